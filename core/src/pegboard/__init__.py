@@ -1,0 +1,151 @@
+"""Pegboard's public API. Every name that is not listed here is private, and may change."""
+
+from pegboard._agent.approval import Approver
+from pegboard._agent.history import estimate_tokens
+from pegboard._agent.log import Log
+from pegboard._agent.opening import open_session
+from pegboard._agent.session import Session
+from pegboard._agent.tools import CallContext, Tool, tool
+from pegboard._cli.subcommand import Subcommand
+from pegboard._plugins.board import Board
+from pegboard._plugins.config import Config, Folders, Layer
+from pegboard._plugins.hookspecs import hookimpl
+from pegboard._repl.parts import ReplPart
+from pegboard._types.effects import Action, Effects, Policy, Verdict
+from pegboard._types.entries import (
+    Charge,
+    Compaction,
+    Entry,
+    Journal,
+    Note,
+    Prefix,
+    PromptLayer,
+    Rewind,
+    Store,
+    TurnEnded,
+    TurnStarted,
+)
+from pegboard._types.errors import ConfigError, PegboardError, ProviderError, StoreError, ToolError
+from pegboard._types.events import (
+    Answer,
+    CallOutput,
+    CallStarted,
+    Choice,
+    Event,
+    Notice,
+    Progress,
+    Question,
+    Retrying,
+)
+from pegboard._types.messages import (
+    Block,
+    Call,
+    Change,
+    Image,
+    Json,
+    Message,
+    Result,
+    Text,
+    Thinking,
+)
+from pegboard._types.models import (
+    Model,
+    Piece,
+    Provider,
+    Reply,
+    Request,
+    TextDelta,
+    ThinkingDelta,
+    ToolSpec,
+    Usage,
+)
+from pegboard._types.sandbox import Guarantee, Sandbox, SandboxPolicy
+from pegboard._types.supplies import Command, CompactionJob, Compactor, Flag, Stop
+from pegboard._types.text import printable, suggest
+from pegboard._workspace.capture import Capture
+from pegboard._workspace.disk import replace_file
+from pegboard._workspace.files import Files
+from pegboard._workspace.limits import Limits
+from pegboard._workspace.process import Process
+from pegboard._workspace.processes import Processes
+
+__all__ = [
+    "Action",
+    "Answer",
+    "Approver",
+    "Block",
+    "Board",
+    "Call",
+    "CallContext",
+    "CallOutput",
+    "CallStarted",
+    "Capture",
+    "Change",
+    "Charge",
+    "Choice",
+    "Command",
+    "Compaction",
+    "CompactionJob",
+    "Compactor",
+    "Config",
+    "ConfigError",
+    "Effects",
+    "Entry",
+    "Event",
+    "Files",
+    "Flag",
+    "Folders",
+    "Guarantee",
+    "Image",
+    "Journal",
+    "Json",
+    "Layer",
+    "Limits",
+    "Log",
+    "Message",
+    "Model",
+    "Note",
+    "Notice",
+    "PegboardError",
+    "Piece",
+    "Policy",
+    "Prefix",
+    "Process",
+    "Processes",
+    "Progress",
+    "PromptLayer",
+    "Provider",
+    "ProviderError",
+    "Question",
+    "ReplPart",
+    "Reply",
+    "Request",
+    "Result",
+    "Retrying",
+    "Rewind",
+    "Sandbox",
+    "SandboxPolicy",
+    "Session",
+    "Stop",
+    "Store",
+    "StoreError",
+    "Subcommand",
+    "Text",
+    "TextDelta",
+    "Thinking",
+    "ThinkingDelta",
+    "Tool",
+    "ToolError",
+    "ToolSpec",
+    "TurnEnded",
+    "TurnStarted",
+    "Usage",
+    "Verdict",
+    "estimate_tokens",
+    "hookimpl",
+    "open_session",
+    "printable",
+    "replace_file",
+    "suggest",
+    "tool",
+]

@@ -1,0 +1,5 @@
+import sys
+
+from pegboard._cli.main import main
+
+sys.exit(main())

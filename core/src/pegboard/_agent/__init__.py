@@ -1,0 +1,1 @@
+"""The session, its turn loop and its call path."""

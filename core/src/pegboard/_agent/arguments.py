@@ -1,0 +1,118 @@
+"""A tool's arguments: the schema that a model sees, and the checking of what it sends."""
+
+import inspect
+from collections.abc import Callable, Collection
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, get_args, get_origin, get_type_hints
+
+from pegboard._plugins.validation import describe
+from pegboard._types.errors import ToolError
+from pegboard._types.messages import Json
+
+
+def takes_context(function: Callable[..., Any]) -> bool:
+    first = next(iter(inspect.signature(function).parameters.values()), None)
+    return first is not None and "CallContext" in str(first.annotation)
+
+
+class Arguments:
+    def __init__(self, tool: str, function: Callable[..., Any]) -> None:
+        from pydantic import create_model
+
+        self._tool = tool
+        self._parameters = dict(inspect.signature(function).parameters)
+        if takes_context(function):
+            del self._parameters[next(iter(self._parameters))]
+        hints = get_type_hints(function, include_extras=True)
+        # Fields are numbered and aliased, as an argument may be called `schema` or `copy`.
+        fields: dict[str, Any] = {
+            f"field{number}": _field(parameter, hints.get(name, Any))
+            for number, (name, parameter) in enumerate(self._parameters.items())
+        }
+        self._model = create_model(tool, **fields)
+
+    @cached_property
+    def schema(self) -> Json:
+        schema: Json = _lean(self._model.model_json_schema())
+        return schema
+
+    def check(self, given: Json, resolve: Callable[[Path], Path]) -> Json:
+        """Every argument, typed and with defaults filled in."""
+        from pydantic import ValidationError
+
+        try:
+            checked = self._model.model_validate(self._mended(given), extra="forbid")
+        except ValidationError as error:
+            problems = [
+                describe(".".join(map(str, problem["loc"])), problem, set())
+                for problem in error.errors()[:5]
+            ]
+            raise ToolError(f"Invalid arguments: {' '.join(problems)} {self._usage}") from error
+        values = (_resolved(value, resolve) for _, value in checked)
+        return dict(zip(self._parameters, values, strict=True))
+
+    @property
+    def _usage(self) -> str:
+        required = self.schema.get("required", ())
+        names = (name if name in required else f"[{name}]" for name in self._parameters)
+        return f"Call it as {self._tool}({', '.join(names)})."
+
+    def _mended(self, given: Json) -> Json:
+        """Forgive what has one clear meaning: null for a default, and a near miss of a name."""
+        mended = {key: value for key, value in given.items() if not self._means_unset(key, value)}
+        for key in [key for key in mended if key not in self._parameters]:
+            if meant := _meant(key, self._parameters.keys() - mended.keys()):
+                mended[meant] = mended.pop(key)
+        return mended
+
+    def _means_unset(self, key: str, value: object) -> bool:
+        parameter = self._parameters.get(key)
+        return value is None and (parameter is None or parameter.default is not parameter.empty)
+
+
+def _meant(key: str, unset: Collection[str]) -> str | None:
+    """The one unset name that the key spells otherwise: replaceAll, file_path or old_str, say."""
+    plain = key.lower().replace("_", "").replace("-", "")
+    fits = [
+        name
+        for name in unset
+        if plain.endswith(bare := name.replace("_", ""))
+        or (len(plain) > 2 and bare.startswith(plain))
+    ]
+    return fits[0] if len(fits) == 1 else None
+
+
+def _field(parameter: inspect.Parameter, hint: Any) -> tuple[Any, Any]:
+    from pydantic import Field
+
+    notes = get_args(hint)[1:] if get_origin(hint) is Annotated else ()
+    texts = [note for note in notes if isinstance(note, str)]
+    described: Json = {"description": texts[0]} if texts else {}
+    default = ... if parameter.default is parameter.empty else parameter.default
+    return hint, Field(default, alias=parameter.name, **described)
+
+
+def _resolved(value: Any, resolve: Callable[[Path], Path]) -> Any:
+    if isinstance(value, list | tuple) and any(isinstance(item, Path) for item in value):
+        return type(value)(_resolved(item, resolve) for item in value)
+    return resolve(value) if isinstance(value, Path) else value
+
+
+def _lean(schema: Any) -> Any:
+    """Drop what costs tokens and tells a model nothing: titles, and the null of an optional."""
+    if isinstance(schema, list):
+        return [_lean(item) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    lean: Json = {}
+    for key, value in schema.items():
+        if key in ("properties", "$defs"):
+            lean[key] = {name: _lean(item) for name, item in value.items()}
+        elif key == "anyOf" and len(value) == 2 and value[1] == {"type": "null"}:
+            lean |= _lean(value[0])
+        elif key in ("items", "anyOf", "prefixItems", "additionalProperties"):
+            lean[key] = _lean(value)
+        elif key != "title" and (key, value) not in (("default", None), ("format", "path")):
+            lean[key] = value
+    return lean

@@ -1,0 +1,50 @@
+"""Running the compactors, and accepting only an outcome that is shorter and still valid."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from pegboard._agent.history import estimate_tokens
+from pegboard._types.entries import Compaction
+from pegboard._types.errors import StoreError, explain
+from pegboard._types.messages import Message
+from pegboard._types.supplies import CompactionJob, Compactor
+
+if TYPE_CHECKING:
+    from pegboard._agent.session import Session
+
+
+async def compact(session: Session, target: int | None, focus: str) -> bool:
+    messages: Sequence[Message] = session.messages
+    size = estimate_tokens(messages)
+    target = size // 2 if target is None else target
+    compactors: list[Compactor] = session._supplies("compactors", Compactor)
+    used = []
+    for compactor in sorted(compactors, key=lambda compactor: compactor.order):
+        try:
+            shorter = await compactor.compact(CompactionJob(messages, target, focus))
+            if not shorter or estimate_tokens(shorter) >= size:
+                continue
+            _check(shorter)
+        except StoreError:
+            raise
+        except Exception as error:
+            session.warn(f"The {compactor.name} compactor failed: {explain(error)}")
+            continue
+        messages, size = shorter, estimate_tokens(shorter)
+        used.append(compactor.name)
+        if size <= target:
+            break
+    if used:
+        session.log.append(Compaction(tuple(messages), tuple(used)))
+    return bool(used)
+
+
+def _check(messages: Sequence[Message]) -> None:
+    if messages[0].role != "user":
+        raise ValueError("its history does not begin with a user message")
+    calls = [[call.id for call in message.calls] for message in messages]
+    results = [[result.call_id for result in message.results] for message in messages]
+    if [[], *calls] != [*results, []]:
+        raise ValueError("it parted a call from its result")

@@ -1,0 +1,72 @@
+"""Finding a session's providers, and the model that a name stands for."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from pegboard._plugins.installing import extras, install_pegboard
+from pegboard._types.errors import ConfigError
+from pegboard._types.models import Model, Provider
+from pegboard._types.text import suggest
+
+if TYPE_CHECKING:
+    from pegboard._agent.session import Session
+
+
+class Models:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._loaded: dict[str, Model] = {}
+
+    @cached_property
+    def providers(self) -> dict[str, Provider]:
+        providers: dict[str, Provider] = self._session._by_name("providers", Provider)
+        return dict(sorted(providers.items(), key=lambda item: item[1].order))
+
+    def provider_of(self, model: str) -> Provider:
+        name, _, model_id = model.partition("/")
+        if name in self.providers and model_id:
+            return self.providers[name]
+        if not self.providers:
+            raise _no_provider()
+        if not model_id:
+            raise ConfigError(f"Name the model as PROVIDER/{name}.{suggest('', self.providers)}")
+        if name in extras():
+            raise ConfigError(
+                f"The {name} provider is not installed. Run: {install_pegboard(name)}"
+            )
+        raise ConfigError(f"There is no provider {name}.{suggest(name, self.providers)}")
+
+    async def load(self, name: str) -> Model:
+        if name not in self._loaded:
+            model = await self.provider_of(name).load(name.partition("/")[2])
+            if window := self._session.config.context_window:
+                model = replace(model, context_window=window)
+            self._loaded[name] = model
+        return self._loaded[name]
+
+    async def default(self) -> str:
+        if not self.providers:
+            raise _no_provider()
+        for provider in self.providers.values():
+            if model_id := await provider.default_model():
+                return f"{provider.name}/{model_id}"
+        ways = [provider.hint for provider in self.providers.values() if provider.hint]
+        ways += [
+            f"For the {name} plugin, run: {install_pegboard(name)}"
+            for name in extras()
+            if name != "all" and all(name != plugin.name for plugin in self._session.board._plugins)
+        ]
+        raise ConfigError("\n  ".join(["No model is chosen. Pass --model PROVIDER/MODEL.", *ways]))
+
+    async def close(self) -> None:
+        for provider in vars(self).get("providers", {}).values():
+            await provider.close()
+
+
+def _no_provider() -> ConfigError:
+    return ConfigError(
+        f"No model provider is installed. For the default plugins, run: {install_pegboard()}"
+    )

@@ -1,0 +1,108 @@
+"""Opening a session, and closing all that it holds."""
+
+import shutil
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import (
+    AbstractAsyncContextManager,
+    AsyncExitStack,
+    asynccontextmanager,
+)
+from pathlib import Path
+
+from pegboard._agent.session import Session
+from pegboard._plugins.board import Board
+from pegboard._plugins.dispatch import fail, settled
+from pegboard._types.entries import Journal, Store
+from pegboard._types.errors import ConfigError
+from pegboard._types.events import Asker, Listener
+from pegboard._types.sandbox import SandboxPolicy
+
+
+@asynccontextmanager
+async def open_session(
+    board: Board | None = None,
+    *,
+    resume: str | None = None,
+    ask: Asker | None = None,
+    listener: Listener | None = None,
+    parent: Session | None = None,
+    save: bool = True,
+) -> AsyncIterator[Session]:
+    """Open a new session, or the stored one with the id `resume`.
+
+    `ask` puts questions to the user; without it, nobody is there. `listener` gets every event.
+    What a session with a `parent` spends is counted in both.
+    """
+    board = board or Board()
+    _require_guards(board)
+    async with AsyncExitStack() as stack:
+        journal = _open_journal(stack, board, resume, parent) if save or resume else None
+        temp = tempfile.TemporaryDirectory(prefix="pegboard-", ignore_cleanup_errors=True)
+        policy = _base_policy(board, Path(stack.enter_context(temp)).resolve())
+        session = Session(board, journal, policy, ask, parent)
+        stack.callback(shutil.rmtree, session._spills.folder, ignore_errors=True)
+        stack.push_async_callback(session._events.flush)
+        stack.push_async_callback(session._models.close)
+        stack.push_async_callback(session.processes._close)
+        if listener:
+            session.subscribe(listener)
+        for warning in () if parent else board.warnings:
+            session.warn(warning)
+        await _enter_plugins(stack, session)
+        yield session
+
+
+def _require_guards(board: Board) -> None:
+    for plugin in board._plugins:
+        if plugin.error and plugin.is_guard:
+            raise ConfigError(
+                f"The {plugin.name} plugin guards what the agent does, and did not load: "
+                f"{plugin.error}. Mend it, or pass --no-plugin {plugin.name}."
+            )
+
+
+def _open_journal(
+    stack: AsyncExitStack, board: Board, resume: str | None, parent: Session | None
+) -> Journal | None:
+    store = board.service(Store)
+    if store is None:
+        if resume:
+            raise ConfigError("No plugin stores sessions, so none can be resumed.")
+        return None
+    if resume:
+        return stack.enter_context(store.open_session(resume))
+    return stack.enter_context(store.create_session(board.cwd, parent.id if parent else None))
+
+
+def _base_policy(board: Board, temp: Path) -> SandboxPolicy:
+    added = [(board.cwd / Path(name).expanduser()).resolve() for name in board.config.add_dirs]
+    for folder in added:
+        if not folder.is_dir():
+            raise ConfigError(f"{folder} cannot be added to the workspace: it is not a folder.")
+    writable = (board.cwd, *added)
+    return SandboxPolicy(cwd=board.cwd, temp=temp, writable=writable, network=board.config.network)
+
+
+async def _enter_plugins(stack: AsyncExitStack, session: Session) -> None:
+    plugins = {plugin.name: plugin for plugin in session.board._plugins if not plugin.error}
+    for name, implementation in session.board._hooks.each("session", session=session):
+        inner = AsyncExitStack()
+        try:
+            scope = await settled(implementation())
+            if isinstance(scope, AbstractAsyncContextManager):
+                await inner.enter_async_context(scope)
+            elif scope is not None:
+                inner.enter_context(scope)
+        except ConfigError:
+            raise
+        except Exception as error:
+            fail(name, "session", error, None if plugins[name].is_guard else session.warn)
+        stack.push_async_callback(_leave, inner, name, session)
+
+
+async def _leave(scope: AsyncExitStack, plugin: str, session: Session) -> None:
+    try:
+        await scope.aclose()
+    except Exception as error:
+        fail(plugin, "session", error, session.warn)

@@ -1,0 +1,228 @@
+"""A session: one conversation. Front ends submit operations to it and render its events."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property, partial
+from typing import Any, TypeVar, cast
+
+from pegboard._agent.calls import run_calls
+from pegboard._agent.compaction import compact
+from pegboard._agent.events import Events
+from pegboard._agent.log import Log, new_id
+from pegboard._agent.models import Models
+from pegboard._agent.requests import build_prefix, charge, send
+from pegboard._agent.tools import Tool
+from pegboard._agent.turn import run_turn
+from pegboard._plugins.board import Board
+from pegboard._plugins.config import ApprovalMode, Config
+from pegboard._plugins.dispatch import log
+from pegboard._types.effects import Policy
+from pegboard._types.entries import Journal, Prefix, TurnEnded, TurnStarted
+from pegboard._types.errors import PegboardError, StoreError, explain
+from pegboard._types.events import Answer, Asker, Event, Listener, Notice, Question
+from pegboard._types.messages import Call, Json, Message, Result
+from pegboard._types.models import Model, Reply, Request
+from pegboard._types.sandbox import Sandbox, SandboxPolicy
+from pegboard._types.supplies import Command
+from pegboard._workspace.capture import Capture, Spills
+from pegboard._workspace.files import Files
+from pegboard._workspace.limits import Limits
+from pegboard._workspace.processes import Processes
+
+T = TypeVar("T")
+
+MAX_OUTPUT_BYTES = 40_000
+
+
+class Session:
+    """Get one from `open_session`."""
+
+    def __init__(
+        self,
+        board: Board,
+        journal: Journal | None,
+        policy: SandboxPolicy,
+        ask: Asker | None,
+        parent: Session | None,
+    ) -> None:
+        self.id = journal.id if journal else new_id()
+        self.board = board
+        self.config: Config = board.config
+        self.cwd = board.cwd
+        self.parent = parent
+        self.interactive = ask is not None
+        self.approval: ApprovalMode = self.config.approval or ("on-request" if ask else "never")
+        self.model = Model("")
+        """Nameless until `use_model` or the first turn."""
+        self.inbox: list[Message] = []
+        """Messages put here join the running turn at its next step."""
+
+        hooks = board._hooks
+        self._events = Events(hooks.each("event", session=self))
+        self.log = Log(journal, self.emit)
+        self.limits = Limits(
+            board.config.sandbox, policy, partial(self._guards, "sandboxes", Sandbox)
+        )
+        self.files = Files(self.limits, self._before_change)
+        self.processes = Processes(self.limits, board.environ)
+
+        self._ask = ask
+        self._asking = asyncio.Lock()
+        self._models = Models(self)
+        self._spills = Spills(board.folders.cache / "output" / new_id())
+        self._stash: dict[object, Any] = {}
+        self._prefix: Prefix | None = None
+        self._turn: asyncio.Task[TurnEnded] | None = None
+        self._call_ids = {call.id for message in self.messages for call in message.calls}
+
+    # Operations
+
+    async def run(self, message: str | Message) -> TurnEnded:
+        """Run one turn. Raises `ConfigError` if there is no model; other failures end the turn."""
+        if not self.model.name:
+            await self.use_model()
+        if self.busy:
+            raise PegboardError("A turn is already running.")
+        self.log.append(TurnStarted())
+        message = Message.user(message) if isinstance(message, str) else message
+        self._turn = asyncio.create_task(run_turn(self, message))
+        ended = TurnEnded("interrupted", reason="Interrupted.")
+        try:
+            ended = await self._turn
+        except asyncio.CancelledError:
+            if (caller := asyncio.current_task()) and caller.cancelling():
+                raise
+        except Exception as error:
+            log.debug("The turn failed", exc_info=error)
+            ended = TurnEnded("failed", reason=explain(error))
+        finally:
+            self._turn = None
+            with suppress(StoreError):  # The caller still learns how the turn ended.
+                self.log.append(ended)
+        return ended
+
+    def cancel(self) -> None:
+        """Interrupt the running turn. The session stays usable."""
+        if self._turn and not self._turn.cancelling():
+            # Soon, not now: a turn cancelled before its first step would lose the user's message.
+            asyncio.get_running_loop().call_soon(self._turn.cancel)
+
+    @property
+    def busy(self) -> bool:
+        return self._turn is not None
+
+    async def use_model(self, name: str | None = None) -> None:
+        """Switch to PROVIDER/MODEL; by default, the configured one or the first that is at hand."""
+        name = name or self.config.model
+        self.model = await self._models.load(name or await self._models.default())
+        self._prefix = None
+        vars(self).pop("tools", None)
+        if not name:
+            self.emit(Notice(f"Using {self.model.name}."))
+
+    async def call(self, tool: str, arguments: Json) -> Result:
+        """Run a tool as the model would, policies and all. The model is not told of it."""
+        results: list[Result] = []
+        await run_calls(self, [Call(tool, arguments, f"call_{new_id()}")], results.append)
+        return results[0]
+
+    async def complete(
+        self, messages: Sequence[Message], *, purpose: str, system: str = "", model: str = ""
+    ) -> Reply:
+        """Ask a model something aside from the conversation. It is counted in the ledger."""
+        chosen = await self._models.load(model) if model else self.model
+        request = Request(chosen, messages, system, purpose=purpose)
+        reply = await send(self, request, lambda _: None)
+        charge(self, request, reply)
+        return reply
+
+    async def compact(self, target: int | None = None, focus: str = "") -> bool:
+        """Shorten the messages toward `target` tokens, or half. False if nothing could be cut."""
+        return await compact(self, target, focus)
+
+    # The user
+
+    async def ask(self, question: Question) -> Answer | None:
+        """None means that nobody is there, or that the question was dismissed."""
+        async with self._asking:
+            return await self._ask(question) if self._ask else None
+
+    def emit(self, event: Event) -> None:
+        self._events.emit(event)
+
+    def warn(self, text: str) -> None:
+        self._events.warn(text)
+
+    def subscribe(self, listener: Listener) -> Callable[[], None]:
+        """Call `listener` with every event from now on. Returns the function that ends that."""
+        self._events.listeners.append(listener)
+        return partial(self._events.listeners.remove, listener)
+
+    # The model's view
+
+    @property
+    def messages(self) -> list[Message]:
+        return self.log._history.messages
+
+    @property
+    def context_size(self) -> int:
+        """About how many tokens the next request holds."""
+        return self.log._history.size
+
+    def next_request(self) -> Request:
+        """The request that the next step would send. This fixes the prompt and the tool list."""
+        if self._prefix is None or self._prefix is not self.log._history.prefix:
+            if (prefix := build_prefix(self)) != self.log._history.prefix:
+                self.log.append(prefix)
+            self._prefix = cast(Prefix, self.log._history.prefix)
+        return Request(self.model, self.messages, self._prefix.system, self._prefix.tools)
+
+    @property
+    def output_limit(self) -> int:
+        """The most bytes that one result may hold: about a quarter of a small model's window."""
+        return max(min(MAX_OUTPUT_BYTES, self.model.context_window or MAX_OUTPUT_BYTES), 2000)
+
+    def capture(self) -> Capture:
+        return Capture(self.output_limit, self._spills)
+
+    # What plugins supply and keep
+
+    def state(self, kind: Callable[[], T]) -> T:
+        """This session's own instance of a class, made on first use. Keep plugin state in one."""
+        if kind not in self._stash:
+            self._stash[kind] = kind()
+        return cast(T, self._stash[kind])
+
+    @cached_property
+    def tools(self) -> Mapping[str, Tool]:
+        tools: dict[str, Tool] = self._by_name("tools", Tool)
+        for name, tool in list(tools.items()):
+            try:
+                tool._check()
+            except Exception as error:
+                self.warn(f"The tool {name} is left out: {explain(error)}")
+                del tools[name]
+        return tools
+
+    @property
+    def commands(self) -> Mapping[str, Command]:
+        return self._by_name("commands", Command)
+
+    @cached_property
+    def _policies(self) -> list[Policy]:
+        return self._guards("policies", Policy)
+
+    def _guards(self, hook: str, kind: type) -> list[Any]:
+        return [item for _, item in self.board._hooks.collect(hook, kind, None, session=self)]
+
+    def _supplies(self, hook: str, kind: type) -> list[Any]:
+        return [item for _, item in self.board._hooks.collect(hook, kind, self.warn, session=self)]
+
+    def _by_name(self, hook: str, kind: type) -> dict[str, Any]:
+        return self.board._hooks.by_name(hook, kind, self.warn, session=self)
+
+    async def _before_change(self, paths: object) -> None:
+        await self.board._hooks.announce("before_change", None, session=self, paths=paths)

@@ -1,0 +1,1 @@
+"""The command line: reads the arguments, then starts the REPL or a subcommand."""

@@ -1,0 +1,135 @@
+"""The `pegboard` command."""
+
+import argparse
+import asyncio
+import gc
+import inspect
+import logging
+import os
+import sys
+from collections.abc import Awaitable, Mapping, Sequence
+
+from pegboard._cli.options import CORE_FLAGS, Parser, as_layers, common_options, take_common
+from pegboard._cli.plugins import PLUGINS
+from pegboard._cli.subcommand import Subcommand
+from pegboard._plugins.board import Board
+from pegboard._plugins.installing import extras, install_pegboard
+from pegboard._types.entries import Store
+from pegboard._types.errors import ConfigError, PegboardError, explain
+from pegboard._types.supplies import Flag
+from pegboard._types.text import nearest, printable
+
+FAILED, MISUSED, INTERRUPTED = 1, 2, 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    # Start-up is imports, whose objects all live on: collecting among them is wasted time.
+    gc.set_threshold(50_000)
+    if debug := "--debug" in argv:
+        logging.basicConfig(format="%(name)s: %(message)s")
+        logging.getLogger("pegboard").setLevel(logging.DEBUG)
+    try:
+        status = _dispatch(argv)
+        sys.stdout.flush()
+        return status
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:
+        # The reader has gone. Keep Python from complaining again as it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return FAILED
+    except Exception as error:
+        if debug:
+            logging.getLogger("pegboard").exception("The command failed")
+        more = "" if debug or isinstance(error, PegboardError | OSError) else " (see --debug)"
+        print(f"pegboard: {printable(explain(error))}{more}", file=sys.stderr)
+        return MISUSED if isinstance(error, ConfigError) else FAILED
+
+
+def _dispatch(argv: Sequence[str]) -> int:
+    # Options decide which plugins load, and plugins add options, so there are two passes.
+    options, rest = take_common(argv, CORE_FLAGS)
+    board = _board(options, CORE_FLAGS)
+    supplied = board._hooks.by_name("cli", (Subcommand, Flag), board.warnings.append)
+    own = common_options(CORE_FLAGS)._option_string_actions
+    flags = [*CORE_FLAGS]
+    flags += [item for item in supplied.values() if isinstance(item, Flag) and item.name not in own]
+    options, remaining = take_common(argv, flags)
+    if remaining != rest:
+        board = _board(options, flags)
+
+    subcommands = {name: item for name, item in supplied.items() if isinstance(item, Subcommand)}
+    subcommands[PLUGINS.name] = PLUGINS
+    if remaining and remaining[0] in subcommands:
+        command = subcommands[remaining.pop(0)]
+        prog = f"pegboard {command.name}"
+        parser = Parser(prog=prog, description=command.help, parents=[common_options(flags)])
+        if command.arguments:
+            command.arguments(parser)
+        # Words may follow options, as in `exec resume ID --json PROMPT`, unless there are verbs.
+        intermixed = not parser._subparsers and "--" not in remaining
+        arguments = (parser.parse_intermixed_args if intermixed else parser.parse_args)(remaining)
+        outcome = command.run(board, arguments)
+    else:
+        _check_not_a_command(remaining, subcommands)
+        outcome = _repl(board, _repl_parser(flags, subcommands).parse_args(remaining))
+    return (asyncio.run(_awaited(outcome)) if inspect.isawaitable(outcome) else outcome) or 0
+
+
+async def _awaited(outcome: Awaitable[int | None]) -> int | None:
+    return await outcome
+
+
+def _board(options: argparse.Namespace, flags: Sequence[Flag]) -> Board:
+    return Board(options.cd, as_layers(options, flags), trust=options.trust)
+
+
+def _check_not_a_command(words: Sequence[str], subcommands: Mapping[str, Subcommand]) -> None:
+    """A prompt is one argument, so a bare word that others follow was meant as a command."""
+    word = words[0] if words else ""
+    if not word.isidentifier():
+        return
+    if word in extras():
+        raise ConfigError(f"The {word} plugin is not installed. Run: {install_pegboard(word)}")
+    if close := nearest(word, subcommands, cutoff=0.75):
+        raise ConfigError(f"There is no command {word}. Did you mean {close}?")
+    if len(words) > 1 and not words[1].startswith("-"):
+        if subcommands.keys() == {PLUGINS.name}:
+            raise ConfigError(f"There is no command {word}. To add more, run: {install_pegboard()}")
+        raise ConfigError(f"There is no command {word}. To send a prompt, put it in quotes.")
+
+
+def _repl_parser(flags: Sequence[Flag], subcommands: Mapping[str, Subcommand]) -> Parser:
+    listing = (f"  {name:12}{command.help}" for name, command in sorted(subcommands.items()))
+    parser = Parser(
+        prog="pegboard",
+        usage="pegboard [OPTIONS] [PROMPT]\n       pegboard COMMAND [OPTIONS] ...",
+        description="A coding agent for the terminal.\n\ncommands:\n" + "\n".join(listing),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        parents=[common_options(flags)],
+    )
+    parser.add_argument("prompt", nargs="?", metavar="PROMPT", help="the first message")
+    parser.add_argument("--version", action="store_true", help="print the version")
+    which = parser.add_mutually_exclusive_group()
+    which.add_argument(
+        "--continue", dest="latest", action="store_true", help="resume this folder's last session"
+    )
+    which.add_argument("--resume", metavar="ID", help="resume a stored session")
+    return parser
+
+
+async def _repl(board: Board, arguments: argparse.Namespace) -> int:
+    if arguments.version:
+        from importlib.metadata import version
+
+        print(f"pegboard {version('pegboard-core')}")
+        return 0
+    from pegboard._repl.repl import run_repl
+
+    resume = arguments.resume
+    if arguments.latest:
+        store = board.service(Store)
+        if not (resume := store and store.latest_session(board.cwd)):
+            raise ConfigError(f"There is no stored session for {board.cwd}.")
+    return await run_repl(board, arguments.prompt, resume)

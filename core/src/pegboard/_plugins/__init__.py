@@ -1,0 +1,1 @@
+"""Hook specifications, plugin loading and layered config."""

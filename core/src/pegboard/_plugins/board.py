@@ -1,0 +1,130 @@
+"""The board: the config and the loaded plugins for one folder. Sessions are opened on it."""
+
+import os
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from pegboard._plugins.config import (
+    Config,
+    Layer,
+    checked,
+    find_folders,
+    find_project,
+    read_layer,
+    stack_layers,
+)
+from pegboard._plugins.dispatch import Hooks, PluginError
+from pegboard._plugins.installing import extras, install_pegboard
+from pegboard._plugins.loading import installed, load_plugins
+from pegboard._types.errors import ConfigError
+from pegboard._types.messages import Json
+from pegboard._types.text import nearest, suggest
+
+T = TypeVar("T")
+
+
+class Board:
+    """Reads the config and loads the plugins. Raises `ConfigError` if the config is wrong.
+
+    `config` overrides every file and variable. `trust` trusts the folder for this board alone.
+    `only` limits the installed plugins to those named, and `plugins` adds objects with hooks.
+    """
+
+    def __init__(
+        self,
+        cwd: str | Path = ".",
+        config: Json | Sequence[Layer] = (),
+        *,
+        trust: bool = False,
+        only: Collection[str] | None = None,
+        plugins: Mapping[str, object] | None = None,
+        environ: Mapping[str, str] = os.environ,
+    ) -> None:
+        self.cwd = Path(cwd).expanduser().resolve()
+        if not self.cwd.is_dir():
+            raise ConfigError(f"{cwd} is not a folder.")
+        self.project = find_project(self.cwd)
+        self.environ = environ
+        self.folders = find_folders(environ)
+        self.trusted = trust
+        self.warnings: list[str] = []
+        """What the user should be told. Each session passes these on as notices."""
+
+        flags = [Layer("config", config)] if isinstance(config, dict) else config
+        self.layers = stack_layers(self._files(), environ, flags)
+        self.config: Config = checked(Config, self.layers)
+
+        points = [point for point in installed() if only is None or point.name in only]
+        manager, self._plugins = load_plugins(points, plugins or {}, self._disabled())
+        self._hooks = Hooks(manager)
+        self._settings: dict[type, Any] = {}
+        self._check_tables()
+        self.warnings += [
+            f"The {plugin.name} plugin did not load: {plugin.error}"
+            for plugin in self._plugins
+            if plugin.error and not plugin.is_guard
+        ]
+
+    def settings(self, shape: type[T]) -> T:
+        """The values of the table whose plugin returns `shape` from `pegboard_settings`."""
+        return cast(T, self._settings.get(shape) or shape())
+
+    def service(self, protocol: Callable[..., T]) -> T | None:
+        """The first service that fits a runtime-checkable Protocol, if there is one."""
+        fits = (each for each in self._services if isinstance(each, cast(type, protocol)))
+        return cast(T | None, next(fits, None))
+
+    @cached_property
+    def _services(self) -> list[object]:
+        found = self._hooks.collect("services", object, self.warnings.append, board=self)
+        return [service for _, service in found]
+
+    def _files(self) -> list[Layer]:
+        layers = [read_layer(self.folders.config / "config.toml")]
+        project = self.project / ".pegboard" / "config.toml"
+        if self.trusted:
+            layers.append(read_layer(project))
+        elif os.path.exists(project) and project.parent != self.folders.config:
+            self.warnings.append(f"{project} is ignored: the folder is not trusted. See --trust.")
+        return layers
+
+    def _disabled(self) -> set[str]:
+        switches = {name: table.get("enabled", True) for name, table in self.config.plugins.items()}
+        for name, switch in switches.items():
+            if not isinstance(switch, bool):
+                raise ConfigError(f"{self._source(name)}: plugins.{name}.enabled is true or false.")
+        return {name for name, enabled in switches.items() if not enabled}
+
+    def _check_tables(self) -> None:
+        """Check each `[plugins.NAME]` now, so that a mistake shows before any work is done."""
+        plugins = {plugin.name: plugin for plugin in self._plugins}
+        shapes = dict(self._hooks.each("settings"))
+        for name, table in self.config.plugins.items():
+            if name not in plugins:
+                self._not_installed(name, plugins)
+            elif table.keys() - {"enabled"} and plugins[name].enabled and not plugins[name].error:
+                if name not in shapes:
+                    raise ConfigError(f"{self._source(name)}: the {name} plugin has no settings.")
+                try:
+                    shape = shapes[name]()
+                except Exception as error:
+                    raise ConfigError(str(PluginError(name, "settings", error))) from error
+                self._settings[shape] = checked(shape, self.layers, ("plugins", name))
+
+    def _not_installed(self, name: str, plugins: Collection[str]) -> None:
+        problem = f"{self._source(name)}: the {name} plugin is not installed."
+        if name in extras():
+            self.warnings.append(f"{problem} Run: {install_pegboard(name)}")
+        elif nearest(name, plugins, cutoff=0.75):
+            raise ConfigError(problem + suggest(name, plugins))
+        else:
+            # A config is shared among computers, and not all need have every plugin.
+            self.warnings.append(problem)
+
+    def _source(self, plugin: str) -> str:
+        naming = (
+            each for each in reversed(self.layers) if plugin in each.values.get("plugins", ())
+        )
+        return next(naming).source

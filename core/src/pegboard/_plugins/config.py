@@ -1,0 +1,150 @@
+"""Layered configuration: defaults, user, project, profile, environment, flags."""
+
+import os
+import tomllib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from pegboard._plugins.validation import Invalid, validate
+from pegboard._types.errors import ConfigError, explain
+from pegboard._types.messages import Json
+from pegboard._types.sandbox import SandboxMode
+from pegboard._types.text import suggest
+
+ApprovalMode = Literal["always", "untrusted", "on-request", "never"]
+
+FORMAT = 1
+MAX_CONFIG_BYTES = 1 << 20
+ENVIRONMENT_KEYS = ("model", "base_url", "approval", "sandbox", "context_window", "profile")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config:
+    """The core's own keys. A plugin reads its table with `board.settings`."""
+
+    model: str | None = None
+    base_url: str | None = None
+    context_window: int | None = None
+    max_steps: int | None = None
+    approval: ApprovalMode | None = None
+    """If unset, `on-request` where there is a user to ask and `never` where there is not."""
+    yes: bool = False
+    sandbox: SandboxMode = "workspace-write"
+    network: bool = False
+    add_dirs: tuple[str, ...] = ()
+    profile: str | None = None
+    profiles: dict[str, Json] = field(default_factory=dict)
+    plugins: dict[str, Json] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for key in ("context_window", "max_steps"):
+            if getattr(self, key) is not None and getattr(self, key) < 1:
+                raise Invalid((key,), f"{key} must be at least 1.")
+
+
+@dataclass(frozen=True)
+class Layer:
+    """Values from one place. `source` names it for people: a path, say, or a variable."""
+
+    source: str
+    values: Json
+
+
+@dataclass(frozen=True)
+class Folders:
+    """Where Pegboard keeps the user's config, what it stores, and what it can rebuild."""
+
+    config: Path
+    data: Path
+    cache: Path
+
+
+def find_folders(environ: Mapping[str, str]) -> Folders:
+    if named := environ.get("PEGBOARD_HOME"):
+        home = Path(named).expanduser().resolve()
+        return Folders(home, home / "data", home / "cache")
+    import platformdirs
+
+    user = platformdirs.PlatformDirs("pegboard", appauthor=False)
+    paths = (user.user_config_path, user.user_data_path, user.user_cache_path)
+    return Folders(*(path.resolve() for path in paths))
+
+
+def find_project(cwd: Path) -> Path:
+    """The root of the repository that holds `cwd`, or `cwd` itself."""
+    roots = (folder for folder in (cwd, *cwd.parents) if os.path.exists(folder / ".git"))
+    return next(roots, cwd)
+
+
+def read_layer(path: Path) -> Layer:
+    try:
+        if path.stat().st_size > MAX_CONFIG_BYTES or not path.is_file():
+            raise ConfigError(
+                f"{path}: a config is a file of at most {MAX_CONFIG_BYTES >> 20} MiB."
+            )
+        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (FileNotFoundError, NotADirectoryError):
+        values = {}
+    except UnicodeDecodeError as error:
+        raise ConfigError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise ConfigError(f"{path} is not valid TOML: {error}") from error
+    except OSError as error:
+        raise ConfigError(explain(error)) from error
+    if (version := values.pop("format", FORMAT)) != FORMAT:
+        raise ConfigError(f"{path} is in format {version!r}, and this Pegboard reads {FORMAT}.")
+    return Layer(str(path), values)
+
+
+def stack_layers(
+    files: Sequence[Layer], environ: Mapping[str, str], flags: Sequence[Layer]
+) -> list[Layer]:
+    """All layers, weakest first."""
+    variables = {key: f"PEGBOARD_{key.upper()}" for key in ENVIRONMENT_KEYS}
+    later = [Layer(v, {key: environ[v]}) for key, v in variables.items() if environ.get(v)]
+    later += flags
+    plain = checked(Config, [*files, *later])
+    if plain.profile is None:
+        return [*files, *later]
+    if plain.profile not in plain.profiles:
+        hint = suggest(plain.profile, plain.profiles)
+        raise ConfigError(f"There is no profile {plain.profile}.{hint}")
+    return [*files, Layer(f"profile {plain.profile}", plain.profiles[plain.profile]), *later]
+
+
+def checked(shape: type[Any], layers: Sequence[Layer], table: Sequence[str] = ()) -> Any:
+    """The layers' merged values, or one table of them, as `shape`. An error names its source."""
+    values = lookup(merge(layer.values for layer in layers), table) or {}
+    if table:
+        values = {key: value for key, value in values.items() if key != "enabled"}
+    try:
+        return validate(shape, values, table) if values else shape()
+    except Invalid as invalid:
+        culprits = [layer for layer in layers if lookup(layer.values, invalid.key) is not None]
+        raise ConfigError(f"{(culprits or layers)[-1].source}: {invalid}") from invalid
+
+
+def merge(tables: Iterable[Json]) -> Json:
+    """Tables merge; anything else is replaced by the later value."""
+    merged: Json = {}
+    for table in tables:
+        for key, value in table.items():
+            both_tables = isinstance(value, dict) and isinstance(merged.get(key), dict)
+            merged[key] = merge([merged[key], value]) if both_tables else value
+    return merged
+
+
+def lookup(values: Any, key: Sequence[str | int]) -> Any:
+    """The value at a key. An array stands for all that is in it, as it comes from one layer."""
+    for part in key:
+        if not isinstance(values, dict):
+            break
+        values = values.get(part)
+    return values
+
+
+def nest(dotted_key: str, value: object) -> Json:
+    first, _, rest = dotted_key.partition(".")
+    return {first: nest(rest, value) if rest else value}

@@ -1,0 +1,56 @@
+"""What a call would do, and whether it may."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from pegboard._types.messages import Call
+
+
+@dataclass(frozen=True, kw_only=True)
+class Effects:
+    """What a tool declares before it runs. `Effects()` is a call that touches nothing."""
+
+    reads: Sequence[Path] = ()
+    writes: Sequence[Path] = ()
+    command: str | None = None
+    """A shell command line, or what a program's arguments would be as one."""
+    escalate: bool = False
+    """The command asks to run outside the sandbox."""
+    network: Sequence[str] = ()
+    """Hosts that the tool itself contacts."""
+    unknown: bool = False
+
+    @property
+    def read_only(self) -> bool:
+        return not (self.writes or self.unknown) and self.command is None
+
+
+@dataclass(frozen=True)
+class Action:
+    """A valid call and its effects, with every path absolute and free of links."""
+
+    call: Call
+    effects: Effects
+    unconfined: str = ""
+    """Why this goes beyond the sandbox, if it does. Such an action is always asked about."""
+    preview: str = ""
+    """The diff that it would make. Worked out only when the user is to be asked."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """A denial with `skip_rest` also cancels the later calls of the same step."""
+
+    decision: Literal["allow", "ask", "deny"]
+    reason: str = ""
+    skip_rest: bool = False
+
+
+@dataclass(frozen=True)
+class Policy:
+    """`judge` returns None to abstain, and may be async."""
+
+    name: str
+    judge: Callable[[Action], Verdict | Awaitable[Verdict | None] | None]

@@ -1,0 +1,155 @@
+"""The records of a session's log, and their JSON form."""
+
+import dataclasses
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
+
+from pegboard._types.messages import Json, Message, Result
+from pegboard._types.models import ToolSpec, Usage
+
+if TYPE_CHECKING:
+    from pydantic import TypeAdapter
+
+
+@dataclass(frozen=True)
+class PromptLayer:
+    """A named part of the system prompt. Layers are joined by `order`, lowest first."""
+
+    name: str
+    text: str
+    order: int = 50
+
+
+@dataclass(frozen=True)
+class Prefix:
+    """How every request starts, until the next such entry."""
+
+    model: str
+    layers: tuple[PromptLayer, ...]
+    tools: tuple[ToolSpec, ...]
+
+    @property
+    def system(self) -> str:
+        return "\n\n".join(layer.text for layer in self.layers)
+
+
+@dataclass(frozen=True)
+class Note:
+    """News for the model, not from the user. The last note with each `pin` outlives compaction."""
+
+    text: str
+    pin: str = ""
+
+
+@dataclass(frozen=True)
+class Charge:
+    """The ledger's record of one model request."""
+
+    model: str
+    purpose: str
+    usage: Usage
+
+
+@dataclass(frozen=True)
+class Compaction:
+    """A shorter history that stands in for all that came before."""
+
+    messages: tuple[Message, ...]
+    compactors: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class TurnStarted:
+    pass
+
+
+@dataclass(frozen=True)
+class TurnEnded:
+    """How a turn went. `reason` explains any status but `done`."""
+
+    status: Literal["done", "failed", "stopped", "interrupted"]
+    answer: str = ""
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Rewind:
+    """Marks a return to an earlier entry, which is this one's parent."""
+
+
+Record = Message | Result | Note | Prefix | Charge | Compaction | TurnStarted | TurnEnded | Rewind
+
+RECORD_TYPES: dict[str, type[Record]] = {
+    "message": Message,
+    "result": Result,
+    "note": Note,
+    "prefix": Prefix,
+    "charge": Charge,
+    "compaction": Compaction,
+    "turn_started": TurnStarted,
+    "turn_ended": TurnEnded,
+    "rewind": Rewind,
+}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One saved record. `data` is plain JSON if `type` is a plugin's own, or unknown."""
+
+    id: str
+    parent: str | None
+    seq: int
+    time: float
+    type: str
+    data: Record | Json
+
+    def to_json(self) -> Json:
+        return dataclasses.asdict(self)
+
+    @classmethod
+    def from_json(cls, stored: Json) -> "Entry":
+        """Raises `ValueError` if the entry is damaged."""
+        entry: _StoredEntry = _adapter(_StoredEntry).validate_python(stored)
+        known: type | None = RECORD_TYPES.get(entry.type)
+        data = _adapter(known).validate_python(entry.data) if known else entry.data
+        return cls(entry.id, entry.parent, entry.seq, entry.time, entry.type, data)
+
+
+@dataclass(frozen=True)
+class _StoredEntry(Entry):
+    data: Json
+
+
+@cache
+def _adapter(shape: type) -> "TypeAdapter[Any]":
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(shape)
+
+
+class Journal(Protocol):
+    """One stored session, held open for writing."""
+
+    @property
+    def id(self) -> str: ...
+
+    def entries(self) -> Sequence[Entry]:
+        """What was saved before, oldest first."""
+
+    def append(self, entry: Entry) -> None:
+        """Return only once the entry is safe. Raise `StoreError` otherwise."""
+
+
+@runtime_checkable
+class Store(Protocol):
+    """The service that keeps sessions. Without one, they live in memory."""
+
+    def create_session(self, cwd: Path, parent: str | None) -> AbstractContextManager[Journal]: ...
+
+    def open_session(self, id: str) -> AbstractContextManager[Journal]: ...
+
+    def latest_session(self, cwd: Path) -> str | None: ...

@@ -1,0 +1,46 @@
+"""Failures that Pegboard expects. Each one's message is fit to show without a traceback."""
+
+from typing import Literal
+
+
+class PegboardError(Exception):
+    """Something went wrong, and the message says what."""
+
+
+class ConfigError(PegboardError):
+    """A flag, a config file or the installation needs mending. The command exits with status 2."""
+
+
+class ToolError(PegboardError):
+    """A call failed. The model gets the message, so say how to mend the call."""
+
+
+class StoreError(PegboardError):
+    """A session could not be saved or opened. The turn stops rather than go on unsaved."""
+
+
+FailureKind = Literal["transient", "overflow", "auth", "model", "request"]
+
+
+class ProviderError(PegboardError):
+    """A model request failed.
+
+    `kind` decides what follows: `transient` is retried, no sooner than `retry_after` seconds;
+    `overflow` compacts the history; `auth`, `model` and `request` end the turn.
+    """
+
+    def __init__(
+        self, message: str, kind: FailureKind = "request", *, retry_after: float | None = None
+    ) -> None:
+        super().__init__(message)
+        self.kind = kind
+        self.retry_after = retry_after
+
+
+def explain(error: BaseException) -> str:
+    """Describe an error in place of its traceback."""
+    if isinstance(error, PegboardError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.strerror}: {error.filename}" if error.filename else error.strerror
+    return f"{type(error).__name__}: {error}"

@@ -1,0 +1,138 @@
+"""What is said in a conversation, in no provider's format.
+
+`opaque` holds whatever a provider must get back, such as a signature. It is replayed only to the
+model that made it.
+"""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Json = dict[str, Any]
+
+MAX_NESTING = 64
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str
+    opaque: Json | None = None
+    type: Literal["text"] = field(default="text", repr=False)
+
+
+@dataclass(frozen=True)
+class Thinking:
+    text: str
+    opaque: Json | None = None
+    type: Literal["thinking"] = field(default="thinking", repr=False)
+
+
+@dataclass(frozen=True)
+class Image:
+    media_type: str
+    base64: str = field(repr=False)
+    type: Literal["image"] = field(default="image", repr=False)
+
+
+@dataclass(frozen=True)
+class Call:
+    """The model's wish to run a tool. With a `problem` it is answered, but never run."""
+
+    name: str
+    arguments: Json = field(default_factory=dict)
+    id: str = ""
+    problem: str = ""
+    opaque: Json | None = None
+    type: Literal["call"] = field(default="call", repr=False)
+
+    @property
+    def summary(self) -> str:
+        """One short line for people: the tool, and its most telling argument."""
+        telling = [self.arguments.get(key) for key in ("command", "pattern", "path")]
+        texts = (value for value in (*telling, *self.arguments.values()) if isinstance(value, str))
+        line, more, _ = next(texts, "").strip().partition("\n")
+        return f"{self.name} {line[:200]}{' …' if more or len(line) > 200 else ''}".strip()
+
+    @classmethod
+    def parse(cls, name: str, arguments: str, id: str = "", opaque: Json | None = None) -> "Call":
+        """Build a call from arguments as a model wrote them, however badly."""
+        try:
+            return cls(name, _parse_object(arguments.strip() or "{}"), id, opaque=opaque)
+        except (ValueError, RecursionError) as error:
+            problem = f"The arguments are not a valid JSON object ({error})."
+            return cls(name, {}, id, problem, opaque)
+
+
+@dataclass(frozen=True)
+class Change:
+    """One file that a call changed. `path` is absolute."""
+
+    path: str
+    kind: Literal["add", "update", "delete"]
+    diff: str
+
+
+@dataclass(frozen=True)
+class Result:
+    """The answer to a call. The model sees `text` and `images`; the rest is for front ends."""
+
+    text: str
+    status: Literal["ok", "error", "denied", "interrupted"] = "ok"
+    images: tuple[Image, ...] = ()
+    details: Json = field(default_factory=dict)
+    changes: tuple[Change, ...] = ()
+    call_id: str = ""
+    type: Literal["result"] = field(default="result", repr=False)
+
+
+Block = Text | Thinking | Image | Call | Result
+
+
+@dataclass(frozen=True)
+class Message:
+    """A `tool` message holds the results of all calls of the message before it, in their order."""
+
+    role: Literal["user", "assistant", "tool"]
+    blocks: tuple[Block, ...]
+    model: str = ""
+
+    @classmethod
+    def user(cls, text: str, *images: Image) -> "Message":
+        return cls("user", (Text(text), *images))
+
+    @property
+    def text(self) -> str:
+        return "".join(block.text for block in self.blocks if isinstance(block, Text))
+
+    @property
+    def calls(self) -> tuple[Call, ...]:
+        return tuple(block for block in self.blocks if isinstance(block, Call))
+
+    @property
+    def results(self) -> tuple[Result, ...]:
+        return tuple(block for block in self.blocks if isinstance(block, Result))
+
+
+def _parse_object(text: str) -> Json:
+    value = json.loads(text, strict=False, object_pairs_hook=_one_value_a_key)
+    if not isinstance(value, dict):
+        raise ValueError(f"found a {type(value).__name__}")
+    _check_depth(value, MAX_NESTING)
+    json.dumps(value, allow_nan=False)  # NaN would make every later request invalid.
+    return value
+
+
+def _one_value_a_key(pairs: list[tuple[str, Any]]) -> Json:
+    found: Json = {}
+    for key, value in pairs:
+        if found.setdefault(key, value) != value:
+            raise ValueError(f"{key!r} is given twice, with different values")
+    return found
+
+
+def _check_depth(value: object, room: int) -> None:
+    if isinstance(value, dict | list):
+        if not room:
+            raise ValueError(f"nested more than {MAX_NESTING} deep")
+        for item in value.values() if isinstance(value, dict) else value:
+            _check_depth(item, room - 1)

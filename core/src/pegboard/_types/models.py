@@ -1,0 +1,107 @@
+"""Models, the requests that they take and the providers that carry them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import AsyncGenerator, Sequence
+from dataclasses import dataclass
+
+from pegboard._types.messages import Block, Json, Message
+
+
+@dataclass(frozen=True)
+class Model:
+    """`name` is PROVIDER/MODEL. A `small` model does best with a short prompt and few tools."""
+
+    name: str
+    context_window: int | None = None
+    small: bool = False
+
+    @property
+    def id(self) -> str:
+        """The name by which its provider knows it."""
+        return self.name.partition("/")[2]
+
+
+@dataclass(frozen=True)
+class ToolSpec:
+    """A tool as the model sees it."""
+
+    name: str
+    description: str
+    schema: Json
+
+
+@dataclass(frozen=True)
+class Request:
+    """`purpose` is `turn` for a step of the conversation; a plugin names its own."""
+
+    model: Model
+    messages: Sequence[Message]
+    system: str = ""
+    tools: Sequence[ToolSpec] = ()
+    purpose: str = "turn"
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Token counts. The first four never overlap; `reasoning` is a part of `output`."""
+
+    fresh: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    output: int = 0
+    reasoning: int = 0
+
+    @property
+    def input(self) -> int:
+        return self.fresh + self.cache_read + self.cache_write
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(**{name: count + getattr(other, name) for name, count in vars(self).items()})
+
+
+@dataclass(frozen=True)
+class TextDelta:
+    text: str
+
+
+@dataclass(frozen=True)
+class ThinkingDelta:
+    text: str
+
+
+@dataclass(frozen=True)
+class Reply:
+    """The model's whole answer. `cut_off` means that it reached the output limit."""
+
+    blocks: tuple[Block, ...]
+    usage: Usage = Usage()
+    cut_off: bool = False
+
+
+Piece = TextDelta | ThinkingDelta | Reply
+
+
+class Provider(ABC):
+    """A way to reach models. Subclass it, set `name` and write `stream`."""
+
+    name: str
+    order: int = 50
+    """With no model configured, providers are asked for a default, lowest first."""
+    hint: str = ""
+    """What a user who has no model can do to get one from here."""
+
+    @abstractmethod
+    def stream(self, request: Request) -> AsyncGenerator[Piece, None]:
+        """Yield deltas as they come, then one `Reply`. Raise `ProviderError`; do not retry."""
+
+    async def load(self, model_id: str) -> Model:
+        """Make a model ready and describe it. Raise `ConfigError` if it cannot be had."""
+        return Model(f"{self.name}/{model_id}")
+
+    async def default_model(self) -> str | None:
+        """The id of a model that would work now, with nothing configured."""
+        return None
+
+    async def close(self) -> None:
+        """Let go of connections and processes when the session ends."""
+        return

@@ -1,0 +1,50 @@
+"""The remaining small objects that hooks hand over."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+
+from pegboard._types.messages import Message
+
+
+@dataclass(frozen=True)
+class Command:
+    """A slash command. `run` gets what follows the name, and returns plain text to show."""
+
+    name: str
+    help: str
+    run: Callable[[str], str | Awaitable[str | None] | None]
+
+
+@dataclass(frozen=True)
+class Flag:
+    """A command-line option that sets a dotted config key; to true, if it has no `metavar`."""
+
+    name: str
+    key: str
+    help: str
+    metavar: str | None = None
+
+
+@dataclass(frozen=True)
+class CompactionJob:
+    """A history to shorten toward `target` tokens. `focus` is what the user wants kept."""
+
+    messages: Sequence[Message]
+    target: int
+    focus: str = ""
+
+
+@dataclass(frozen=True)
+class Compactor:
+    """`compact` returns a shorter history or None. Compactors run by `order`, lowest first."""
+
+    name: str
+    compact: Callable[[CompactionJob], Awaitable[Sequence[Message] | None]]
+    order: int = 50
+
+
+@dataclass(frozen=True)
+class Stop:
+    """A plugin's wish to end the turn."""
+
+    reason: str

@@ -1,0 +1,1 @@
+"""The one file layer and the one process supervisor."""

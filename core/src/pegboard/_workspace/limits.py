@@ -1,0 +1,59 @@
+"""The limits now in force for one session, shared by its file layer and its supervisor."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from pegboard._types.errors import ToolError, explain
+from pegboard._types.sandbox import Guarantee, Sandbox, SandboxMode, SandboxPolicy
+
+
+class Limits:
+    """Plugins may assign `mode` and `policy`; the next call works within the new ones."""
+
+    def __init__(
+        self, mode: SandboxMode, policy: SandboxPolicy, find: Callable[[], Sequence[Sandbox]]
+    ) -> None:
+        self.mode = mode
+        self.policy = policy
+        """The limits under `workspace-write`."""
+        self._find = find
+        self._working: dict[Sandbox, frozenset[Guarantee]] | None = None
+
+    @property
+    def in_force(self) -> SandboxPolicy | None:
+        """The policy as the mode leaves it. None means no confinement."""
+        if self.mode == "danger-full-access":
+            return None
+        return replace(self.policy, writable=()) if self.mode == "read-only" else self.policy
+
+    def can_read(self, path: Path) -> bool:
+        policy = self.in_force
+        return policy is None or policy.can_read(path)
+
+    def can_write(self, path: Path) -> bool:
+        policy = self.in_force
+        return policy is None or policy.can_write(path)
+
+    async def backends(self) -> dict[Sandbox, frozenset[Guarantee]]:
+        """The backends that work here, outermost first, with what each guarantees."""
+        if self._working is None:
+            found = sorted(self._find(), key=lambda backend: backend.order)
+            proved = {backend: await backend.guarantees() for backend in found}
+            self._working = {backend: gives for backend, gives in proved.items() if gives}
+        return self._working
+
+    async def gap(self) -> str:
+        """Why commands cannot be confined as the mode asks, or nothing if they can."""
+        if self.in_force is None:
+            return ""
+        try:
+            given = {name for gives in (await self.backends()).values() for name in gives}
+        except Exception as error:
+            raise ToolError(f"A sandbox failed, so no command runs: {explain(error)}") from error
+        needed = {"writes"} if self.policy.network else {"writes", "network"}
+        if not given:
+            return "no sandbox works on this computer"
+        if missing := sorted(needed - given):
+            return f"no sandbox on this computer can limit {' or '.join(missing)}"
+        return ""

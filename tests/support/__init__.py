@@ -1,0 +1,34 @@
+"""What the tests of every package share: the real command, and a scripted server for it."""
+
+import os
+import shutil
+import time
+
+import pytest
+
+
+def need(program):
+    """The path of an outside program. Without it a test skips, except in CI, where it fails."""
+    return shutil.which(program) or lacking(f"{program} is not installed")
+
+
+def lacking(reason):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def eventually(condition, seconds=30):
+    """Wait for a condition to hold, and return its value."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.02)
+    return value
+
+
+def is_running(pid):
+    """A zombie has ended, even if nothing has collected it yet."""
+    try:
+        with open(f"/proc/{pid}/stat") as status:
+            return status.read().rpartition(")")[2].split()[0] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False

@@ -1,0 +1,31 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from support.chat_server import ChatServer
+from support.command import Command
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    for marker in item.iter_markers("opt_in"):
+        if not os.environ.get(marker.args[0]):
+            pytest.skip(f"set {marker.args[0]}=1 to run it")
+
+
+@pytest.fixture
+def server():
+    with ChatServer() as server:
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def cli(tmp_path, server):
+    """The real command, with `server` as its model."""
+    command = Command(tmp_path)
+    command.use(server)
+    return command
