@@ -1,0 +1,60 @@
+"""The shell tool. Each command is a new process, started by the supervisor in the sandbox."""
+
+import os
+from dataclasses import dataclass, replace
+from typing import Annotated
+
+from pegboard import CallContext, Effects, Result, Session, Tool, ToolError, hookimpl, tool
+from pegboard_bash._jobs import Jobs, describe_exit, job_output, job_stop
+
+# Never looked up on PATH, which may lead into the workspace.
+SHELLS = ("/bin/bash", "/usr/bin/bash", "/usr/local/bin/bash", "/bin/sh")
+
+
+@dataclass(frozen=True)
+class Settings:
+    timeout: float = 120
+    """Seconds that a command gets, unless the model asks for another time."""
+    max_timeout: float = 3600
+    shell: str | None = None
+
+
+@tool(effects=lambda command, escalate, **_: Effects(command=command, escalate=escalate))
+async def bash(
+    context: CallContext,
+    command: str,
+    timeout: Annotated[float | None, "seconds"] = None,
+    background: Annotated[bool, "return at once, for servers and long jobs"] = False,
+    escalate: Annotated[bool, "ask the user to let it out of the sandbox"] = False,
+) -> Result | str:
+    """Run a shell command in the working folder. It gets no input, and cd does not carry over."""
+    settings = context.session.board.settings(Settings)
+    if not command.strip() or "\0" in command:
+        raise ToolError("command is empty, or holds a NUL character.")
+    if timeout is not None and not timeout > 0:
+        raise ToolError("timeout is a number of seconds above 0.")
+    argv = [settings.shell or next(filter(os.path.exists, SHELLS), "bash"), "-c", command]
+    if background:
+        return await context.session.state(Jobs).start(context, argv, command, timeout)
+
+    seconds = min(timeout or settings.timeout, settings.max_timeout)
+    status = await (await context.start(argv)).communicate(context.write, seconds)
+    if status is None:
+        advice = "Give it a longer timeout, or run it in the background."
+        return Result(
+            f"[Stopped after {seconds:g} s. {advice}]", "error", details={"exit_code": None}
+        )
+    if status:
+        return Result(f"[{describe_exit(status)}]", "error", details={"exit_code": status})
+    return Result("", details={"exit_code": 0})
+
+
+@hookimpl
+def pegboard_tools(session: Session) -> list[Tool]:
+    offered = not session.model.small
+    return [bash, replace(job_output, offered=offered), replace(job_stop, offered=offered)]
+
+
+@hookimpl
+def pegboard_settings() -> type:
+    return Settings

@@ -1,0 +1,73 @@
+"""Commands that run on in the background."""
+
+import asyncio
+import signal
+from dataclasses import dataclass
+from typing import Annotated
+
+from pegboard import CallContext, Capture, Effects, Process, ToolError, tool
+
+MAX_JOBS = 32
+MAX_WAIT_SECONDS = 600
+
+
+@dataclass(frozen=True)
+class Job:
+    command: str
+    process: Process
+    output: Capture
+    ended: asyncio.Task[int | None]
+
+    def report(self) -> str:
+        state = describe_exit(self.ended.result()) if self.ended.done() else "Still running"
+        output = self.output.take().removesuffix("\n")
+        return f"{output}\n[{state}]" if output else f"[{state}; no new output]"
+
+
+class Jobs:
+    def __init__(self) -> None:
+        self._jobs: dict[int, Job] = {}
+
+    async def start(
+        self, context: CallContext, argv: list[str], command: str, seconds: float | None
+    ) -> str:
+        if sum(not job.ended.done() for job in self._jobs.values()) >= MAX_JOBS:
+            raise ToolError(f"{MAX_JOBS} jobs are running. Stop one with job_stop first.")
+        process, output = await context.start(argv), context.session.capture()
+        ended = asyncio.create_task(process.communicate(output.write, seconds))
+        number = len(self._jobs) + 1
+        self._jobs[number] = Job(command, process, output, ended)
+        return f"Started job {number}. Use job_output(job={number}) or job_stop(job={number})."
+
+    def find(self, number: int) -> Job:
+        if number not in self._jobs:
+            known = "; ".join(f"{n}: {job.command[:60]}" for n, job in self._jobs.items())
+            raise ToolError(f"There is no job {number}. Jobs: {known or 'none'}.")
+        return self._jobs[number]
+
+
+def describe_exit(status: int | None) -> str:
+    if status is None:
+        return "Stopped at its timeout"
+    if status < 0:
+        return f"Ended by signal {-status} ({signal.strsignal(-status)})"
+    return f"Exit status {status}"
+
+
+@tool(effects=Effects())
+async def job_output(
+    context: CallContext, job: int, wait: Annotated[float, "seconds to wait for it to end"] = 0
+) -> str:
+    """Read what a background job has printed since you last looked."""
+    found = context.session.state(Jobs).find(job)
+    await asyncio.wait([found.ended], timeout=min(max(0, wait), MAX_WAIT_SECONDS))
+    return found.report()
+
+
+@tool(effects=Effects())
+async def job_stop(context: CallContext, job: int) -> str:
+    """Stop a background job."""
+    found = context.session.state(Jobs).find(job)
+    found.process.stop()
+    await asyncio.wait([found.ended])
+    return found.report()

@@ -1,0 +1,85 @@
+"""`pegboard exec`: one turn, with nobody to ask."""
+
+import asyncio
+import signal
+import sys
+from argparse import ArgumentParser, Namespace
+
+from pegboard import (
+    Board,
+    ConfigError,
+    PegboardError,
+    Subcommand,
+    TurnEnded,
+    hookimpl,
+    open_session,
+)
+from pegboard_exec._json import JsonOutput
+from pegboard_exec._text import TextOutput
+
+MAX_PROMPT_BYTES = 16 << 20
+EXIT_STATUS = {"done": 0, "failed": 1, "stopped": 1, "interrupted": 130}
+
+
+@hookimpl
+def pegboard_cli() -> list[Subcommand]:
+    return [Subcommand("exec", "run one turn without a terminal", _run, _arguments)]
+
+
+def _arguments(parser: ArgumentParser) -> None:
+    parser.usage = "pegboard exec [OPTIONS] [resume ID] [PROMPT]"
+    parser.add_argument(
+        "words",
+        nargs="*",
+        metavar="PROMPT",
+        help="if left out or -, it is read from standard input",
+    )
+    parser.add_argument("--json", action="store_true", help="print events, one JSON object a line")
+
+
+def _run(board: Board, arguments: Namespace) -> int:
+    words, resume = arguments.words, None
+    if words[:1] == ["resume"]:
+        if len(words) < 2:
+            raise ConfigError("exec resume needs the id of a session.")
+        resume, words = words[1], words[2:]
+    output = JsonOutput() if arguments.json else TextOutput()
+    try:
+        return asyncio.run(_turn(board, resume, _prompt(words), output))
+    except PegboardError as error:
+        output.could_not_start(error)
+        raise
+
+
+def _prompt(words: list[str]) -> str:
+    if len(words) > 1:
+        raise ConfigError("The prompt is one argument. Put it in quotes.")
+    if words and words != ["-"]:
+        prompt = words[0]
+    elif sys.stdin is None or (sys.stdin.isatty() and not words):
+        prompt = ""
+    else:
+        data = sys.stdin.buffer.read(MAX_PROMPT_BYTES + 1)
+        if len(data) > MAX_PROMPT_BYTES:
+            raise ConfigError(f"The prompt is over {MAX_PROMPT_BYTES >> 20} MiB.")
+        prompt = data.decode("utf-8-sig", errors="replace")
+    if not prompt.strip():
+        raise ConfigError("There is no prompt. Give it as an argument or on standard input.")
+    return prompt
+
+
+async def _turn(
+    board: Board, resume: str | None, prompt: str, output: JsonOutput | TextOutput
+) -> int:
+    loop, task = asyncio.get_running_loop(), asyncio.current_task()
+    assert task is not None
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: loop.call_soon_threadsafe(task.cancel))
+    try:
+        async with open_session(board, resume=resume, listener=output.show) as session:
+            output.opened(session)
+            ended = await session.run(prompt)
+    except asyncio.CancelledError:
+        ended = TurnEnded("interrupted", reason="Interrupted.")
+    output.finished(ended)
+    return EXIT_STATUS[ended.status]

@@ -1,0 +1,69 @@
+"""`write` and `edit`. Each works out the new bytes first, so an approval shows the real diff."""
+
+from pathlib import Path
+from typing import Annotated
+
+from pegboard import CallContext, Effects, ToolError, tool
+from pegboard_files._replace import replace, with_endings
+from pegboard_files._text import decode, encode, split_bom
+
+
+def _writes(path: Path, **_: object) -> Effects:
+    return Effects(writes=[path])
+
+
+def _written(context: CallContext, path: Path, content: str) -> bytes:
+    label = context.files.label(path)
+    before = context.files.read_to_change(path)
+    if not before:
+        return encode(content)
+    bom, body = split_bom(before, label)
+    old = decode(body)
+    if "\ufffd" in content and body.decode(errors="replace") != old:
+        raise ToolError(
+            f"{label} holds bytes that are not UTF-8, and writing them as \ufffd would lose them. "
+            "Use edit on the other lines."
+        )
+    return bom + encode(with_endings(content.removeprefix("\ufeff"), old))
+
+
+def _edited(
+    context: CallContext, path: Path, old_string: str, new_string: str, replace_all: bool
+) -> tuple[bytes, int]:
+    before = context.files.read_to_change(path)
+    if before is None:
+        context.files.read(path)  # fails, and offers the nearest name
+    bom, body = split_bom(before or b"", context.files.label(path))
+    text, count = replace(decode(body), old_string, new_string, replace_all)
+    return bom + encode(text), count
+
+
+def _write_preview(context: CallContext, path: Path, content: str) -> str:
+    return context.files.diff(path, _written(context, path, content))
+
+
+def _edit_preview(
+    context: CallContext, path: Path, old_string: str, new_string: str, replace_all: bool
+) -> str:
+    return context.files.diff(path, _edited(context, path, old_string, new_string, replace_all)[0])
+
+
+@tool(effects=_writes, preview=_write_preview)
+async def write(context: CallContext, path: Path, content: str) -> str:
+    """Create a file, or replace all of one that you have read."""
+    change = await context.files.write(path, _written(context, path, content))
+    return f"{'Created' if change.kind == 'add' else 'Replaced'} {context.files.label(path)}."
+
+
+@tool(effects=_writes, preview=_edit_preview)
+async def edit(
+    context: CallContext,
+    path: Path,
+    old_string: Annotated[str, "exact text from the file, enough to be unique"],
+    new_string: str,
+    replace_all: bool = False,
+) -> str:
+    """Replace old_string with new_string in a file that you have read."""
+    data, count = _edited(context, path, old_string, new_string, replace_all)
+    await context.files.write(path, data)
+    return f"Edited {context.files.label(path)}{f' in {count} places' if count > 1 else ''}."

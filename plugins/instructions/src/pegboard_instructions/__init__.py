@@ -1,0 +1,42 @@
+"""The system prompt: who the agent is, where it is, and what the project asks of it."""
+
+import datetime
+import platform
+from pathlib import Path
+
+from pegboard import PromptLayer, Session, hookimpl
+from pegboard_instructions._files import instruction_layers
+
+
+@hookimpl
+def pegboard_prompt_layers(session: Session) -> list[PromptLayer]:
+    base = Path(__file__).with_name("system-small.md" if session.model.small else "system.md")
+    return [
+        PromptLayer("base", base.read_text(encoding="utf-8").strip(), order=0),
+        PromptLayer("environment", _environment(session), order=10),
+        *instruction_layers(session),
+    ]
+
+
+def _environment(session: Session) -> str:
+    if session.model.small:
+        # Shown an absolute path, a small model copies it, with mistakes.
+        return "Paths are relative to the project's folder."
+    in_git = (session.board.project / ".git").exists()
+    facts = [
+        f"Working folder: {session.cwd}{' (in a git repository)' if in_git else ''}",
+        f"System: {platform.system()}",
+        f"Date: {datetime.date.today()}",
+        f"Sandbox: {_sandbox(session)}",
+    ]
+    if not session.interactive:
+        facts.append("Nobody is there to answer questions, so use your own judgement.")
+    return "\n".join(facts)
+
+
+def _sandbox(session: Session) -> str:
+    policy = session.limits.in_force
+    if policy is None:
+        return "none"
+    roots = ", ".join([*map(str, policy.writable), "$TMPDIR"])
+    return f"writes only in {roots}; network {'on' if policy.network else 'off'}"
