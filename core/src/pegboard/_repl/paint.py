@@ -1,0 +1,94 @@
+"""Turning outside text into styled terminal lines. All of it passes through `printable` here.
+
+Only the terminal's own sixteen colours are used, so that it reads well on any background.
+rich is imported on first use, which is after the prompt is on screen.
+"""
+
+from __future__ import annotations
+
+import io
+import os
+from typing import TYPE_CHECKING
+
+from pegboard._repl.blocks import Block
+from pegboard._types.text import printable
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+# A paragraph longer than any real one is shown as it is: some Markdown takes quadratic time.
+MAX_MARKDOWN = 20_000
+
+_THEME = {
+    "markdown.code": "cyan",
+    "markdown.h1": "bold underline",
+    **{f"markdown.h{level}": "bold" for level in range(2, 7)},
+    "markdown.link": "none",
+    "markdown.link_url": "underline",
+    "markdown.block_quote": "italic",
+}
+_DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan", "\\": "dim"}
+
+
+class Painter:
+    def __init__(self, colour: bool, width: int = 80) -> None:
+        self.width = width
+        self._colour = colour
+
+    def text(self, text: str, style: str = "", lead: str = "", one_line: bool = False) -> list[str]:
+        """`lead` begins the first line, and the others are indented to match."""
+        from rich.text import Text
+
+        lines = self._render(Text(printable(text), style, overflow="fold"), len(lead))
+        if one_line and len(lines) > 1:
+            cut = Text(printable(text), style, no_wrap=True, overflow="ellipsis")
+            lines = self._render(cut, len(lead))[:1]
+        first = self._render(Text(lead, style), 0)[0].rstrip(" ") if lead.strip() else ""
+        gap = " " * (len(lead) - len(lead.rstrip()))
+        return [(" " * len(lead) if n else first + gap) + line for n, line in enumerate(lines)]
+
+    def diff(self, diff: str, lead: str = "") -> list[str]:
+        from rich.text import Text
+
+        styled = Text(overflow="fold")
+        for line in printable(diff).removesuffix("\n").split("\n"):
+            header = line.startswith(("--- ", "+++ "))
+            styled.append(f"{line}\n", "bold" if header else _DIFF_STYLES.get(line[:1]))
+        styled.remove_suffix("\n")
+        return [lead + line for line in self._render(styled, len(lead))]
+
+    def block(self, block: Block) -> list[str]:
+        if len(block.text) > MAX_MARKDOWN:
+            return self.text(block.text)
+        if block.language is not None:
+            from rich.syntax import Syntax
+
+            language = block.language or "text"
+            code = Syntax(printable(block.text), language, theme="ansi_dark", word_wrap=True)
+            return [f"  {line}" for line in self._render(code, 2)]
+        from markdown_it import MarkdownIt
+        from rich.markdown import Markdown
+
+        markdown = Markdown("", code_theme="ansi_dark", hyperlinks=False)
+        # With HTML on, rich would silently drop the end of `List<Item>`.
+        parser = MarkdownIt("commonmark", {"html": False, "breaks": True})
+        markdown.parsed = parser.enable(["strikethrough", "table"]).parse(printable(block.text))
+        lines = self._render(markdown, 0)
+        return lines[next((n for n, line in enumerate(lines) if line), 0) :]
+
+    def _render(self, renderable: RenderableType, indent: int) -> list[str]:
+        from rich.console import Console
+        from rich.theme import Theme
+
+        page = io.StringIO()
+        Console(
+            file=page,
+            width=max(self.width - indent, 10),
+            height=25,
+            color_system="standard" if self._colour else None,
+            force_terminal=self._colour,
+            no_color=bool(os.environ.get("NO_COLOR")),
+            theme=Theme(_THEME),
+        ).print(renderable)
+        # Padding to the full width would wrap when the window is made narrower.
+        return [line.rstrip(" ") for line in page.getvalue().removesuffix("\n").split("\n")]

@@ -1,0 +1,64 @@
+"""The conversation a line at a time, for a pipe or a terminal that cannot move its cursor."""
+
+import asyncio
+import shutil
+import sys
+import threading
+from collections.abc import Sequence
+
+from pegboard._repl.conversation import Conversation
+from pegboard._repl.paint import Painter
+from pegboard._repl.transcript import Transcript
+from pegboard._types.events import Answer, Event, Question
+
+
+class Plain:
+    def __init__(self) -> None:
+        width = shutil.get_terminal_size().columns
+        self.transcript = Transcript(Painter(colour=False, width=width), self._print)
+        self._lines: asyncio.Queue[str] = asyncio.Queue()
+
+    def show(self, event: Event) -> None:
+        self.transcript.show(event)
+
+    async def ask(self, question: Question) -> Answer | None:
+        self.transcript.show_detail(question)
+        choices = (f"  {choice.key}  {choice.label}" for choice in question.choices)
+        self.transcript.say("\n".join([question.text, *choices]))
+        while not self._lines.empty():  # What was typed ahead does not answer this.
+            self._lines.get_nowait()
+        while line := await self._read("? "):
+            if not question.choices:
+                return Answer(text=line.strip())
+            key, _, text = line.strip().partition(" ")
+            if any(key == choice.key for choice in question.choices):
+                return Answer(key, text)
+        return None
+
+    async def run(self, conversation: Conversation) -> None:
+        loop = asyncio.get_running_loop()
+        # A daemon, as a read of the terminal cannot be cancelled and must not hold up the exit.
+        threading.Thread(target=self._listen, args=(loop,), daemon=True).start()
+        await conversation.choose_model()
+        await conversation.catch_up()
+        while not conversation.over and (line := await self._read("\n> ")):
+            if line.strip():
+                conversation.submit(line.strip())
+                await conversation.catch_up()
+
+    async def _read(self, prompt: str) -> str:
+        """The next line, or nothing at the end of the input."""
+        if sys.stdin.isatty():
+            print(prompt, end="", flush=True)
+        if not (line := await self._lines.get()):
+            self._lines.put_nowait("")
+        return line
+
+    def _listen(self, loop: asyncio.AbstractEventLoop) -> None:
+        with open(0, encoding="utf-8-sig", errors="replace", closefd=False) as lines:
+            for line in lines:
+                loop.call_soon_threadsafe(self._lines.put_nowait, line)
+        loop.call_soon_threadsafe(self._lines.put_nowait, "")
+
+    def _print(self, lines: Sequence[str]) -> None:
+        print("\n".join(lines), flush=True)

@@ -1,0 +1,166 @@
+"""A session's events as text: what is finished is printed once, and the rest is a live area."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+
+from pegboard._repl.blocks import Block, Blocks
+from pegboard._repl.paint import Painter
+from pegboard._types.entries import Compaction, Entry, TurnEnded
+from pegboard._types.events import (
+    CallOutput,
+    CallStarted,
+    Event,
+    Notice,
+    Progress,
+    Question,
+    Retrying,
+)
+from pegboard._types.messages import Call, Message, Result
+from pegboard._types.models import TextDelta, ThinkingDelta
+
+RESULT_LINES = 3
+DIFF_LINES = 40
+OUTPUT_LINES = 5
+BAR_CELLS = 20
+SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+
+_STATUS_STYLES = {"ok": "", "error": "red", "denied": "yellow", "interrupted": "yellow"}
+
+
+class Transcript:
+    def __init__(self, paint: Painter, write: Callable[[Sequence[str]], None]) -> None:
+        self.paint = paint
+        self._write = write
+        self._answer = Blocks()
+        self._streamed = False
+        self._thinking: list[str] = []
+        self._calls: dict[str, Call] = {}
+        self._output: dict[str, str] = {}  # the tail of each running call
+        self._previewed = ""
+        self._progress: Progress | None = None
+        self._retry_at = 0.0
+
+    def say(self, text: str, style: str = "") -> None:
+        self._write(["", *self.paint.text(text, style)])
+
+    def show_detail(self, question: Question) -> None:
+        """All of what a question is about goes into the scrollback, however long it is."""
+        if question.syntax == "diff":
+            self._previewed = question.detail
+            self._write(["", *self.paint.diff(question.detail, "  ")])
+        elif question.detail:
+            language = "bash" if question.syntax == "bash" else ""
+            self._write(["", *self.paint.block(Block(question.detail, language))])
+
+    def show(self, event: Event) -> None:
+        match event:
+            case TextDelta(text):
+                self._end_thinking()
+                self._streamed = True
+                self._print(self._answer.feed(text))
+            case ThinkingDelta(text):
+                self._thinking.append(text)
+            case Entry(data=Message(role="user") as message):
+                self._write(["", *self.paint.text(message.text, "bold", "> ")])
+            case Entry(data=Message() as message):
+                self._print([] if self._streamed else self._answer.feed(message.text))
+                self._end_reply()
+                self._calls |= {call.id: call for call in message.calls}
+            case CallStarted(action):
+                self._calls[action.call.id] = action.call
+                self._output[action.call.id] = ""
+            case CallOutput(call_id, text) if call_id in self._output:
+                self._output[call_id] = (self._output[call_id] + text)[-2000:]
+            case Entry(data=Result() as result):
+                self._result(result)
+            case Entry(data=Compaction()):
+                self.say("The history was shortened to fit the model's window.", "dim")
+            case Entry(data=TurnEnded() as ended):
+                self.settle()
+                if ended.reason:
+                    self.say(ended.reason, "red" if ended.status == "failed" else "yellow")
+            case Retrying(reason, seconds):
+                self._end_reply()
+                self._retry_at = time.monotonic() + seconds
+                self.say(f"{reason} The reply will start again.", "yellow")
+            case Progress():
+                self._progress = None if event.done == event.total else event
+            case Notice(text, level):
+                self.say(text, "yellow" if level == "warning" else "dim")
+
+    def settle(self) -> None:
+        """Nothing is running any more."""
+        self._end_reply()
+        self._output.clear()
+        self._progress, self._retry_at = None, 0
+
+    def live(self, height: int, seconds: float) -> list[str]:
+        """What is going on, after `seconds` of work, in at most `height` lines."""
+        room = height * self.paint.width
+        lines = []
+        if self._thinking:
+            lines = self.paint.text("".join(self._thinking[-room:])[-room:].strip(), "dim italic")
+        elif (block := self._answer.unfinished(height, room)).text:
+            lines = self.paint.block(block)
+        for call_id, output in self._output.items():
+            lines += self.paint.text(self._calls[call_id].summary, "bold", "• ", one_line=True)
+            for line in output.splitlines()[-OUTPUT_LINES:]:
+                lines += self.paint.text(line, "dim", "  ", one_line=True)
+        frame = SPINNER[int(seconds * 10) % len(SPINNER)]
+        doing = f"{frame} {self._doing()} · {seconds:.0f} s · Esc stops"
+        spinner = self.paint.text(doing, "dim", one_line=True)
+        return ["", *lines[-max(height - 3, 1) :], "", *spinner] if lines else ["", *spinner]
+
+    def _doing(self) -> str:
+        if (wait := self._retry_at - time.monotonic()) > 0:
+            return f"Trying again in {math.ceil(wait)} s"
+        if self._progress is None:
+            return "Running" if self._output else "Working"
+        if not self._progress.total:
+            return self._progress.label
+        share = self._progress.done / self._progress.total
+        bar = ("█" * int(share * BAR_CELLS)).ljust(BAR_CELLS, "░")
+        return f"{self._progress.label} {bar} {share:.0%}"
+
+    def _print(self, blocks: list[Block]) -> None:
+        for block in blocks:
+            self._write([""] * (not block.continued) + self.paint.block(block))
+
+    def _end_thinking(self) -> None:
+        if thought := "".join(self._thinking).strip():
+            self.say(thought, "dim italic")
+        self._thinking.clear()
+
+    def _end_reply(self) -> None:
+        self._end_thinking()
+        self._print(self._answer.close())
+        self._streamed = False
+
+    def _result(self, result: Result) -> None:
+        self._output.pop(result.call_id, None)
+        call = self._calls.pop(result.call_id, Call("call"))
+        style = _STATUS_STYLES[result.status]
+        lines = ["", *self.paint.text(call.summary, f"bold {style}", "• ", one_line=True)]
+        diff = "".join(change.diff for change in result.changes)
+        if diff and diff != self._previewed:
+            body = diff.removesuffix("\n").split("\n")[2 if len(result.changes) == 1 else 0 :]
+            shown = "\n".join(line[:500] for line in body[:DIFF_LINES])
+            lines += self.paint.diff(shown, "  ") + self._more(len(body) - DIFF_LINES)
+        if not diff or diff == self._previewed or "\n" in result.text:
+            lines += self._excerpt(result)
+        self._write(lines)
+
+    def _excerpt(self, result: Result) -> list[str]:
+        """The start of a result; of a failure, the end, which is where the cause is."""
+        body = result.text.strip("\n").split("\n")
+        if result.status != "ok" and len(body) == 1:
+            return self.paint.text(body[0][:1000], "dim", "  ")
+        part = body[:RESULT_LINES] if result.status == "ok" else body[-RESULT_LINES - 1 :]
+        lines = [self.paint.text(line[:500], "dim", "  ", one_line=True)[0] for line in part]
+        more = self._more(len(body) - len(part))
+        return lines + more if result.status == "ok" else more + lines
+
+    def _more(self, count: int) -> list[str]:
+        plural = "s" if count > 1 else ""
+        return self.paint.text(f"… {count} more line{plural}", "dim", "  ") if count > 0 else []
