@@ -16,9 +16,10 @@ if TYPE_CHECKING:
 
 
 async def compact(session: Session, target: int | None, focus: str) -> bool:
-    messages: Sequence[Message] = session.messages
+    pinned = session.log._history.pinned
+    messages: Sequence[Message] = [each for each in session.messages if each not in pinned]
     size = estimate_tokens(messages)
-    target = size // 2 if target is None else target
+    target = size // 2 if target is None else max(target - estimate_tokens(pinned), 0)
     compactors: list[Compactor] = session._supplies("compactors", Compactor)
     used = []
     for compactor in sorted(compactors, key=lambda compactor: compactor.order):
@@ -46,5 +47,6 @@ def _check(messages: Sequence[Message]) -> None:
         raise ValueError("its history does not begin with a user message")
     calls = [[call.id for call in message.calls] for message in messages]
     results = [[result.call_id for result in message.results] for message in messages]
-    if [[], *calls] != [*results, []]:
+    strays = (message.results and message.role != "tool" for message in messages)
+    if [[], *calls] != [*results, []] or any(strays):
         raise ValueError("it parted a call from its result")

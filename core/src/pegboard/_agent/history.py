@@ -22,8 +22,8 @@ class History:
         # Nothing may come between calls and their results, so notes wait while calls are open.
         self._open: dict[str, Result | None] = {}
         self._waiting: list[Message] = []
-        # The provider's last count of the context, and how many messages that covered.
-        self._counted: tuple[int, int] | None = None
+        # The context's size in tokens, and how many of the messages that covers.
+        self._counted = (0, 0)
         for entry in path:
             self.add(entry)
 
@@ -34,8 +34,14 @@ class History:
     @property
     def size(self) -> int:
         """Tokens in the next request: the last count reported, and an estimate for what is new."""
-        tokens, covered = self._counted or (self.prefix_size, 0)
-        return tokens + estimate_tokens(self.messages[covered:])
+        tokens, covered = self._counted
+        # Kept, so that a step costs no more in a long history whose provider reports no counts.
+        self._counted = (tokens + estimate_tokens(self._messages[covered:]), len(self._messages))
+        return self._counted[0] + estimate_tokens(self._closing())
+
+    @property
+    def pinned(self) -> list[Message]:
+        return [_as_message(note) for note in self._pins.values() if note.text]
 
     @property
     def prefix_size(self) -> int:
@@ -62,13 +68,14 @@ class History:
                 self.prefix = prefix
                 self._start_over(self.messages)
             case Compaction(messages=messages):
-                pinned = [_as_message(note) for note in self._pins.values() if note.text]
-                self._start_over([*messages, *(each for each in pinned if each not in messages)])
+                pinned = (each for each in self.pinned if each not in messages)
+                self._start_over([*messages, *pinned])
 
     def _start_over(self, messages: list[Message]) -> None:
         """Signed thinking holds only after the very request that led to it, so leave it out."""
         model = self.prefix.model if self.prefix else ""
-        self._messages, self._open, self._waiting, self._counted = [], {}, [], None
+        self._messages, self._open, self._waiting = [], {}, []
+        self._counted = (self.prefix_size, 0)
         for message in messages:
             blocks: list[Block] = [b for b in message.blocks if not isinstance(b, Thinking)]
             if message.model != model:

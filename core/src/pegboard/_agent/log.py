@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from pegboard._agent.history import History
-from pegboard._types.entries import RECORD_TYPES, Charge, Entry, Journal, Record, Rewind
+from pegboard._types.entries import RECORD_TYPES, Charge, Entry, Journal, Record, Rewind, path_to
 from pegboard._types.errors import PegboardError
 from pegboard._types.messages import Json
 from pegboard._types.models import Usage
@@ -40,14 +40,7 @@ class Log:
 
     def path(self) -> list[Entry]:
         """The entries from the first to the head."""
-        known = {entry.id for entry in self._entries}
-        path: list[Entry] = []
-        for entry in reversed(self._entries):
-            wanted = path[-1].parent if path else entry.id
-            # If a parent was damaged in storage, the entry before takes its place.
-            if entry.id == wanted or (wanted is not None and wanted not in known):
-                path.append(entry)
-        return path[::-1]
+        return path_to(self._entries)
 
     def append(self, record: Record) -> Entry:
         return self._add(_TYPE_NAMES[type(record)], record)

@@ -119,6 +119,18 @@ class Entry:
         return cls(entry.id, entry.parent, entry.seq, entry.time, entry.type, data)
 
 
+def path_to(entries: Sequence[Entry]) -> list[Entry]:
+    """Of a log's entries, oldest first, the branch that leads to the last."""
+    known = {entry.id for entry in entries}
+    path: list[Entry] = []
+    for entry in reversed(entries):
+        wanted = path[-1].parent if path else entry.id
+        # If a parent was damaged in storage, the entry before takes its place.
+        if entry.id == wanted or (wanted is not None and wanted not in known):
+            path.append(entry)
+    return path[::-1]
+
+
 @dataclass(frozen=True)
 class _StoredEntry(Entry):
     data: Json
@@ -150,6 +162,7 @@ class Store(Protocol):
 
     def create_session(self, cwd: Path, parent: str | None) -> AbstractContextManager[Journal]: ...
 
-    def open_session(self, id: str) -> AbstractContextManager[Journal]: ...
+    def open_session(self, id: str) -> AbstractContextManager[Journal]:
+        """Raises `SessionBusy` if it is open elsewhere, and `ConfigError` if there is none."""
 
     def latest_session(self, cwd: Path) -> str | None: ...

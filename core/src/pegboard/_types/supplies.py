@@ -27,7 +27,10 @@ class Flag:
 
 @dataclass(frozen=True)
 class CompactionJob:
-    """A history to shorten toward `target` tokens. `focus` is what the user wants kept."""
+    """A history to shorten toward `target` tokens. `focus` is what the user wants kept.
+
+    Pinned notes are not among the messages: they are put back afterwards.
+    """
 
     messages: Sequence[Message]
     target: int
