@@ -1,6 +1,7 @@
 """Pegboard's public API. Every name that is not listed here is private, and may change."""
 
 from pegboard._agent.approval import Approver
+from pegboard._agent.checkpoints import Checkpoints, Restoration
 from pegboard._agent.history import estimate_tokens
 from pegboard._agent.log import Log
 from pegboard._agent.opening import open_session
@@ -11,6 +12,7 @@ from pegboard._plugins.board import Board
 from pegboard._plugins.config import Config, Folders, Layer
 from pegboard._plugins.hookspecs import hookimpl
 from pegboard._repl.parts import ReplPart
+from pegboard._types.catalog import Catalog, SessionBusy, SessionInfo
 from pegboard._types.effects import Action, Effects, Policy, Verdict
 from pegboard._types.entries import (
     Charge,
@@ -24,6 +26,7 @@ from pegboard._types.entries import (
     Store,
     TurnEnded,
     TurnStarted,
+    path_to,
 )
 from pegboard._types.errors import ConfigError, PegboardError, ProviderError, StoreError, ToolError
 from pegboard._types.events import (
@@ -63,6 +66,7 @@ from pegboard._types.sandbox import Guarantee, Sandbox, SandboxPolicy
 from pegboard._types.supplies import Command, CompactionJob, Compactor, Flag, Stop
 from pegboard._types.text import printable, suggest
 from pegboard._workspace.capture import Capture
+from pegboard._workspace.diffs import unified_diff
 from pegboard._workspace.disk import replace_file
 from pegboard._workspace.files import Files
 from pegboard._workspace.limits import Limits
@@ -80,8 +84,10 @@ __all__ = [
     "CallOutput",
     "CallStarted",
     "Capture",
+    "Catalog",
     "Change",
     "Charge",
+    "Checkpoints",
     "Choice",
     "Command",
     "Compaction",
@@ -120,12 +126,15 @@ __all__ = [
     "ReplPart",
     "Reply",
     "Request",
+    "Restoration",
     "Result",
     "Retrying",
     "Rewind",
     "Sandbox",
     "SandboxPolicy",
     "Session",
+    "SessionBusy",
+    "SessionInfo",
     "Stop",
     "Store",
     "StoreError",
@@ -144,8 +153,10 @@ __all__ = [
     "estimate_tokens",
     "hookimpl",
     "open_session",
+    "path_to",
     "printable",
     "replace_file",
     "suggest",
     "tool",
+    "unified_diff",
 ]

@@ -13,10 +13,16 @@ from pathlib import Path
 from pegboard._agent.session import Session
 from pegboard._plugins.board import Board
 from pegboard._plugins.dispatch import fail, settled
+from pegboard._types.catalog import Catalog, SessionBusy
 from pegboard._types.entries import Journal, Store
 from pegboard._types.errors import ConfigError
-from pegboard._types.events import Asker, Listener
+from pegboard._types.events import Asker, Choice, Listener, Question
 from pegboard._types.sandbox import SandboxPolicy
+
+FORK = Question(
+    "That session is open elsewhere. Go on in a fork of it?",
+    (Choice("y", "yes"), Choice("n", "no")),
+)
 
 
 @asynccontextmanager
@@ -37,7 +43,7 @@ async def open_session(
     board = board or Board()
     _require_guards(board)
     async with AsyncExitStack() as stack:
-        journal = _open_journal(stack, board, resume, parent) if save or resume else None
+        journal = await _open_journal(stack, board, resume, parent, ask) if save or resume else None
         temp = tempfile.TemporaryDirectory(prefix="pegboard-", ignore_cleanup_errors=True)
         policy = _base_policy(board, Path(stack.enter_context(temp)).resolve())
         session = Session(board, journal, policy, ask, parent)
@@ -62,8 +68,12 @@ def _require_guards(board: Board) -> None:
             )
 
 
-def _open_journal(
-    stack: AsyncExitStack, board: Board, resume: str | None, parent: Session | None
+async def _open_journal(
+    stack: AsyncExitStack,
+    board: Board,
+    resume: str | None,
+    parent: Session | None,
+    ask: Asker | None,
 ) -> Journal | None:
     store = board.service(Store)
     if store is None:
@@ -71,7 +81,13 @@ def _open_journal(
             raise ConfigError("No plugin stores sessions, so none can be resumed.")
         return None
     if resume:
-        return stack.enter_context(store.open_session(resume))
+        try:
+            return stack.enter_context(store.open_session(resume))
+        except SessionBusy:
+            catalog = board.service(Catalog)
+            if not (catalog and ask and (answer := await ask(FORK)) and answer.key == "y"):
+                raise
+            return stack.enter_context(store.open_session(catalog.fork_session(resume)))
     return stack.enter_context(store.create_session(board.cwd, parent.id if parent else None))
 
 
