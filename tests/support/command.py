@@ -19,6 +19,7 @@ class Command:
             "HOME": str(folder),
             "LANG": "C.UTF-8",
             "PEGBOARD_HOME": str(self.home),
+            "PEGBOARD_FIND_SERVERS": "0",
         }
 
     def use(self, server):

@@ -54,6 +54,7 @@ from pegboard._types.messages import (
 from pegboard._types.models import (
     Model,
     Piece,
+    Prices,
     Provider,
     Reply,
     Request,
@@ -116,6 +117,7 @@ __all__ = [
     "Piece",
     "Policy",
     "Prefix",
+    "Prices",
     "Process",
     "Processes",
     "Progress",

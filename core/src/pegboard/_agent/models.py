@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import asyncio
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from pegboard._plugins.installing import extras, install_pegboard
-from pegboard._types.errors import ConfigError
+from pegboard._types.errors import ConfigError, explain
 from pegboard._types.models import Model, Provider
 from pegboard._types.text import suggest
 
@@ -46,6 +47,29 @@ class Models:
                 model = replace(model, context_window=window)
             self._loaded[name] = model
         return self._loaded[name]
+
+    @property
+    def configured(self) -> str | None:
+        """The model that the session starts with, unless one has to be looked for."""
+        config, parent = self._session.config, self._session.parent
+        inherited = parent and (config.roles.get("task") or parent.model.name)
+        return inherited or config.model or config.roles.get("coder")
+
+    async def for_aside(self, purpose: str, name: str) -> Model:
+        """The named model, else the one whose role is this purpose, else the session's own."""
+        name = name or self._session.config.roles.get(purpose, "")
+        return await self.load(name) if name else self._session.model
+
+    async def available(self) -> list[Model]:
+        async def offered_by(provider: Provider) -> list[Model]:
+            try:
+                return sorted(await provider.models(), key=lambda model: model.name)
+            except Exception as error:
+                self._session.warn(f"The models of {provider.name} are left out: {explain(error)}")
+                return []
+
+        lists = await asyncio.gather(*map(offered_by, self.providers.values()))
+        return [model for models in lists for model in models]
 
     async def default(self) -> str:
         if not self.providers:

@@ -116,12 +116,16 @@ class Session:
 
     async def use_model(self, name: str | None = None) -> None:
         """Switch to PROVIDER/MODEL; by default, the configured one or the first that is at hand."""
-        name = name or self.config.model
+        name = name or self._models.configured
         self.model = await self._models.load(name or await self._models.default())
         self._prefix = None
         vars(self).pop("tools", None)
         if not name:
             self.emit(Notice(f"Using {self.model.name}."))
+
+    async def list_models(self) -> list[Model]:
+        """Ask every provider for the models that would work now."""
+        return await self._models.available()
 
     async def call(self, tool: str, arguments: Json) -> Result:
         """Run a tool as the model would, policies and all. The model is not told of it."""
@@ -132,8 +136,11 @@ class Session:
     async def complete(
         self, messages: Sequence[Message], *, purpose: str, system: str = "", model: str = ""
     ) -> Reply:
-        """Ask a model something aside from the conversation. It is counted in the ledger."""
-        chosen = await self._models.load(model) if model else self.model
+        """Ask a model something aside from the conversation. It is counted in the ledger.
+
+        Without a `model`, it is the one configured for the role `purpose`, or the session's own.
+        """
+        chosen = await self._models.for_aside(purpose, model)
         request = Request(chosen, messages, system, purpose=purpose)
         reply = await send(self, request, lambda _: None)
         charge(self, request, reply)

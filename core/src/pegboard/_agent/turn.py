@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from pegboard._agent.session import Session
 
 MAX_CUTS = 8
-MAX_OVERFLOWS = 3
+MAX_RECOVERIES = 3
 
 GO_ON = Note("Your reply reached the output limit. Go on from exactly where it stopped.")
 
@@ -74,13 +74,26 @@ async def _more_to_do(session: Session) -> bool:
 
 
 async def _ask_model(session: Session) -> Reply:
-    for _ in range(MAX_OVERFLOWS):
+    for _ in range(MAX_RECOVERIES):
         try:
             return await _stream_reply(session)
         except ProviderError as error:
-            if error.kind != "overflow" or not await session.compact():
+            if not await _recover(session, error):
                 raise
     return await _stream_reply(session)
+
+
+async def _recover(session: Session, error: ProviderError) -> bool:
+    """Change what retrying alone cannot: the size of the history, or the model."""
+    if error.kind == "overflow":
+        return await session.compact()
+    fallback = session.config.fallback_model
+    if error.kind not in ("transient", "quota") or fallback in (None, session.model.name):
+        return False
+    session.emit(Retrying(str(error), 0))
+    session.warn(f"{session.model.name} is failing. Going on with {fallback}.")
+    await session.use_model(fallback)
+    return True
 
 
 async def _stream_reply(session: Session) -> Reply:

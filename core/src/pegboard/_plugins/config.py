@@ -10,6 +10,7 @@ from typing import Any, Literal
 from pegboard._plugins.validation import Invalid, validate
 from pegboard._types.errors import ConfigError, explain
 from pegboard._types.messages import Json
+from pegboard._types.models import Effort
 from pegboard._types.sandbox import SandboxMode
 from pegboard._types.text import suggest
 
@@ -17,7 +18,16 @@ ApprovalMode = Literal["always", "untrusted", "on-request", "never"]
 
 FORMAT = 1
 MAX_CONFIG_BYTES = 1 << 20
-ENVIRONMENT_KEYS = ("model", "base_url", "approval", "sandbox", "context_window", "profile")
+ROLES = ("coder", "task", "summarizer", "title")
+ENVIRONMENT_KEYS = (
+    "model",
+    "find_servers",
+    "base_url",
+    "approval",
+    "sandbox",
+    "context_window",
+    "profile",
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,6 +36,15 @@ class Config:
 
     model: str | None = None
     base_url: str | None = None
+    roles: dict[str, str] = field(default_factory=dict)
+    fallback_model: str | None = None
+    find_servers: bool = True
+    """Whether to look for model servers on this computer's usual ports."""
+    effort: Effort | None = None
+    temperature: float | None = None
+    max_output_tokens: int | None = None
+    retries: int = 4
+    stall_seconds: float | None = None
     context_window: int | None = None
     max_steps: int | None = None
     approval: ApprovalMode | None = None
@@ -39,9 +58,14 @@ class Config:
     plugins: dict[str, Json] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        for key in ("context_window", "max_steps"):
+        for key in ("context_window", "max_steps", "max_output_tokens"):
             if getattr(self, key) is not None and getattr(self, key) < 1:
                 raise Invalid((key,), f"{key} must be at least 1.")
+        for key in ("temperature", "retries", "stall_seconds"):
+            if not 0 <= (getattr(self, key) or 0) < float("inf"):
+                raise Invalid((key,), f"{key} must be a number from 0 up.")
+        for role in self.roles.keys() - ROLES:
+            raise Invalid(("roles", role), f"there is no role {role}.{suggest(role, ROLES)}")
 
 
 @dataclass(frozen=True)

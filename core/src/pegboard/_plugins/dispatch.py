@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import pluggy
 
 from pegboard._types.errors import PegboardError, explain
+from pegboard._types.supplies import Stop
 
 T = TypeVar("T")
 
@@ -73,11 +74,13 @@ class Hooks:
     async def announce(
         self, hook: str, warn: Callable[[str], None] | None, **arguments: object
     ) -> list[Any]:
-        """Run a moment hook, and return the answers that say something."""
+        """Run a moment hook, and return the answers that say something. A `Stop` is the last."""
         answers = []
         for plugin, implementation in self.each(hook, **arguments):
             try:
                 answers.append(await settled(implementation()))
+                if isinstance(answers[-1], Stop):
+                    break
             except Exception as error:
                 fail(plugin, hook, error, warn)
         return [answer for answer in answers if answer]

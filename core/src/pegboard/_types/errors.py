@@ -19,14 +19,17 @@ class StoreError(PegboardError):
     """A session could not be saved or opened. The turn stops rather than go on unsaved."""
 
 
-FailureKind = Literal["transient", "overflow", "auth", "model", "request"]
+FailureKind = Literal[
+    "transient", "overflow", "thinking", "image", "quota", "auth", "model", "request"
+]
 
 
 class ProviderError(PegboardError):
     """A model request failed.
 
     `kind` decides what follows: `transient` is retried, no sooner than `retry_after` seconds;
-    `overflow` compacts the history; `auth`, `model` and `request` end the turn.
+    `overflow` compacts the history; `thinking` and `image` are sent again without those; `quota`
+    goes to the fallback model, if there is one; `auth`, `model` and `request` end the turn.
     """
 
     def __init__(

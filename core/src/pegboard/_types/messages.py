@@ -4,13 +4,24 @@
 model that made it.
 """
 
+import binascii
 import json
+import re
 from dataclasses import dataclass, field
 from typing import Any, Literal
+
+from pegboard._types.errors import PegboardError
 
 Json = dict[str, Any]
 
 MAX_NESTING = 64
+MAX_IMAGE_BYTES = 20 << 20
+IMAGE_SIGNATURES = {
+    "image/png": rb"\x89PNG\r\n\x1a\n",
+    "image/jpeg": rb"\xff\xd8\xff",
+    "image/gif": rb"GIF8[79]a",
+    "image/webp": rb"(?s)RIFF.{4}WEBP",
+}
 
 
 @dataclass(frozen=True)
@@ -32,6 +43,16 @@ class Image:
     media_type: str
     base64: str = field(repr=False)
     type: Literal["image"] = field(default="image", repr=False)
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Image | None":
+        """None unless it is a PNG, JPEG, GIF or WebP. Raises `PegboardError` if it is too large."""
+        for media_type, signature in IMAGE_SIGNATURES.items():
+            if re.match(signature, data):
+                if len(data) > MAX_IMAGE_BYTES:
+                    raise PegboardError(f"The image is over {MAX_IMAGE_BYTES >> 20} MiB.")
+                return cls(media_type, binascii.b2a_base64(data, newline=False).decode())
+        return None
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Sequence
 from dataclasses import dataclass
+from typing import Literal, Protocol, runtime_checkable
 
 from pegboard._types.messages import Block, Json, Message
+
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 
 
 @dataclass(frozen=True)
@@ -14,6 +17,8 @@ class Model:
     name: str
     context_window: int | None = None
     small: bool = False
+    images: bool = True
+    """If false, it is sent a note in place of each image."""
 
     @property
     def id(self) -> str:
@@ -32,13 +37,19 @@ class ToolSpec:
 
 @dataclass(frozen=True)
 class Request:
-    """`purpose` is `turn` for a step of the conversation; a plugin names its own."""
+    """`purpose` is `turn` for a step of the conversation; a plugin names its own.
+
+    A setting that is None is left to the server.
+    """
 
     model: Model
     messages: Sequence[Message]
     system: str = ""
     tools: Sequence[ToolSpec] = ()
     purpose: str = "turn"
+    effort: Effort | None = None
+    temperature: float | None = None
+    max_output_tokens: int | None = None
 
 
 @dataclass(frozen=True)
@@ -89,10 +100,15 @@ class Provider(ABC):
     """With no model configured, providers are asked for a default, lowest first."""
     hint: str = ""
     """What a user who has no model can do to get one from here."""
+    stall_seconds: float = 300
+    """How long a stream may go without a piece. The first piece gets twice as long."""
 
     @abstractmethod
     def stream(self, request: Request) -> AsyncGenerator[Piece, None]:
-        """Yield deltas as they come, then one `Reply`. Raise `ProviderError`; do not retry."""
+        """Yield deltas as they come, then one `Reply`. Raise `ProviderError`; do not retry.
+
+        An empty delta tells of progress that has nothing to show, such as a call being written.
+        """
 
     async def load(self, model_id: str) -> Model:
         """Make a model ready and describe it. Raise `ConfigError` if it cannot be had."""
@@ -102,6 +118,20 @@ class Provider(ABC):
         """The id of a model that would work now, with nothing configured."""
         return None
 
+    async def models(self) -> Sequence[Model]:
+        """The models that would work now. None, if there is no key or server for them."""
+        return []
+
     async def close(self) -> None:
         """Let go of connections and processes when the session ends."""
         return
+
+
+@runtime_checkable
+class Prices(Protocol):
+    """The service that knows a model, named as PROVIDER/MODEL. None means that it does not."""
+
+    def cost(self, model: str, usage: Usage) -> float | None:
+        """US dollars for one request. Rates vary with a request's size, so do not sum first."""
+
+    def context_window(self, model: str) -> int | None: ...

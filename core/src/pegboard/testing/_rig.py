@@ -27,7 +27,7 @@ class Rig:
         self.workspace.mkdir(exist_ok=True)
         self.home.mkdir(exist_ok=True)
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("PEGBOARD_")}
-        self.environ = {**inherited, "PEGBOARD_HOME": str(self.home)}
+        self.environ = {**inherited, "PEGBOARD_HOME": str(self.home), "PEGBOARD_FIND_SERVERS": "0"}
         self.model = ScriptedProvider()
         self.events: list[api.Event] = []
         self.questions: list[api.Question] = []
