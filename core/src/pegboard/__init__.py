@@ -66,6 +66,7 @@ from pegboard._types.models import (
 from pegboard._types.sandbox import Guarantee, Sandbox, SandboxPolicy
 from pegboard._types.supplies import Command, CompactionJob, Compactor, Flag, Stop
 from pegboard._types.text import printable, suggest
+from pegboard._types.text_calls import calls_in_text
 from pegboard._workspace.capture import Capture
 from pegboard._workspace.diffs import unified_diff
 from pegboard._workspace.disk import replace_file
@@ -152,6 +153,7 @@ __all__ = [
     "TurnStarted",
     "Usage",
     "Verdict",
+    "calls_in_text",
     "estimate_tokens",
     "hookimpl",
     "open_session",
