@@ -1,0 +1,96 @@
+"""The tools that find files and text. They honour ignore files and what the sandbox hides."""
+
+import os
+from collections.abc import Callable
+from contextlib import aclosing
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+from pegboard import CallContext, Effects, Session, Tool, ToolError, hookimpl, tool
+from pegboard_search._scan import scan
+
+MAX_RESULTS = 200
+MAX_ENTRIES = 500
+
+
+def _reads(path: Path, **_: object) -> Effects:
+    return Effects(reads=[path])
+
+
+@tool(effects=_reads)
+async def grep(
+    context: CallContext,
+    pattern: Annotated[str, "a regular expression; (?i) ignores case"],
+    path: Path = Path(),
+    glob: Annotated[str | None, "only files such as *.py"] = None,
+) -> str:
+    """Search the contents of files."""
+    if not pattern:
+        raise ToolError("pattern is empty.")
+    return await _search(context, path, glob, pattern) or "No matches."
+
+
+@tool(effects=_reads)
+async def glob(context: CallContext, pattern: str, path: Path = Path()) -> str:
+    """Find files by name, such as *.py or src/**/*.{ts,tsx}."""
+    return await _search(context, path, pattern or "*", None) or "No files match."
+
+
+@tool(effects=_reads)
+def ls(context: CallContext, path: Path = Path()) -> str:
+    """List a folder."""
+    from pegboard_search._walk import listing, rules_for
+
+    if not path.is_dir():
+        raise ToolError(f"{context.files.label(path)} is not a folder.")
+    kept: list[str] = []
+    ignored: list[str] = []
+    for entry, is_ignored in listing(str(path), rules_for(path)):
+        name = entry.name + "/" * entry.is_dir()
+        (ignored if is_ignored else kept).append(name)
+    lines = kept[:MAX_ENTRIES]
+    if len(kept) > MAX_ENTRIES:
+        lines.append(f"[{len(kept) - MAX_ENTRIES} more. Use glob to narrow it down.]")
+    if ignored:
+        lines.append(f"[Ignored: {', '.join(ignored[:20])}{', …' if len(ignored) > 20 else ''}]")
+    return "\n".join(lines) or "The folder is empty."
+
+
+@hookimpl
+def pegboard_tools(session: Session) -> list[Tool]:
+    return [replace(each, offered=not session.model.small) for each in (grep, glob, ls)]
+
+
+async def _search(context: CallContext, root: Path, names: str | None, pattern: str | None) -> str:
+    if not root.exists():
+        raise ToolError(f"{context.files.label(root)} does not exist.")
+    if not (root.is_dir() or root.is_file()):
+        raise ToolError(f"{context.files.label(root)} is not a folder or a regular file.")
+    fits = _matcher(root, names)
+    found: list[tuple[str, int, str]] = []
+    async with aclosing(scan(context.session, root, names, pattern)) as hits:
+        async for name, number, text in hits:
+            if fits(name) and context.session.limits.can_read(Path(name)):
+                found.append((context.files.label(name), number, text))
+                if len(found) > MAX_RESULTS:
+                    break
+    shown = sorted(found[:MAX_RESULTS])
+    lines = [f"{name}:{number}:{text}" if number else name for name, number, text in shown]
+    if len(found) > MAX_RESULTS:
+        lines.append(f"[These are {MAX_RESULTS} of more. Narrow the search.]")
+    return "\n".join(lines)
+
+
+def _matcher(root: Path, names: str | None) -> Callable[[str], bool]:
+    if not names:
+        return lambda _: True
+    from wcmatch import glob as globs
+
+    prefix = os.path.join(root if root.is_dir() else root.parent, "")
+    names = names.removeprefix(prefix).removeprefix("./")
+    if os.path.isabs(names) or names.startswith(("../", "~")):
+        raise ToolError("Give the folder as path, and a pattern that is relative to it.")
+    flags = globs.GLOBSTAR | globs.BRACE | globs.MATCHBASE | globs.DOTGLOB
+    compiled = globs.compile(names, flags=flags | globs.NEGATE | globs.NEGATEALL)
+    return lambda name: compiled.match(name.removeprefix(prefix))

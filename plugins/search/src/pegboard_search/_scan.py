@@ -1,0 +1,82 @@
+"""Running ripgrep, or our stand-in for it, and reading what it finds.
+
+Either is a child process, so that a search can be stopped at any moment.
+"""
+
+import asyncio
+import os
+import re
+import shutil
+import sys
+from collections.abc import AsyncGenerator
+from pathlib import Path
+
+from pegboard import Session, ToolError
+
+SECONDS = 60
+MAX_COLUMNS = 300
+
+
+async def scan(
+    session: Session, root: Path, names: str | None, pattern: str | None
+) -> AsyncGenerator[tuple[str, int, str], None]:
+    """Yield each matching line's file, number and text or, with no pattern, each file.
+
+    `names` only saves work: the caller still has to check each file against it.
+    """
+    if ripgrep := _find_ripgrep(session):
+        argv = [ripgrep, *_ripgrep_arguments(root, names, pattern)]
+    else:
+        stand_in = str(Path(__file__).with_name("_walk.py"))
+        argv = [sys.executable, "-I", stand_in, str(root), *([pattern] if pattern else [])]
+    # Neither runs anything from the workspace, so a computer without a sandbox can still search.
+    unconfined = bool(await session.limits.gap())
+    process = await session.processes.start(argv, pipes=True, unconfined=unconfined)
+    assert process.stderr is not None
+    complaints = asyncio.create_task(process.stderr.read())
+    deadline = asyncio.get_running_loop().time() + SECONDS
+    try:
+        rest = b""
+        while True:
+            async with asyncio.timeout_at(deadline):
+                data = await process.stdout.read(1 << 16)
+            if not data:
+                break
+            *lines, rest = (rest + data).split(b"\n")
+            for line in lines:
+                name, _, hit = line.partition(b"\0")
+                number, _, text = hit.decode(errors="replace").partition(":")
+                if number or not pattern:  # Other lines are remarks about binary files.
+                    yield os.fsdecode(name), int(number or 0), text.removesuffix("\r")
+        if await process.wait() not in (0, 1) and (complaint := (await complaints).strip()):
+            raise ToolError(complaint.decode(errors="replace")[-1000:])
+    except TimeoutError:
+        raise ToolError(f"The search took over {SECONDS} s. Narrow the path or pattern.") from None
+    finally:
+        process.stop()
+        complaints.cancel()
+
+
+def _find_ripgrep(session: Session) -> str | None:
+    """Searching needs no approval, so it never runs a program that the agent could have written."""
+    for folder in filter(os.path.isabs, os.get_exec_path(session.board.environ)):
+        if found := shutil.which("rg", path=folder):
+            real = Path(found).resolve()
+            if not session.limits.policy.can_write(real):
+                return str(real)
+    return None
+
+
+def _ripgrep_arguments(root: Path, names: str | None, pattern: str | None) -> list[str]:
+    arguments = ["--no-config", "--no-messages", "--hidden", "--glob=!.git"]
+    arguments.append("--glob=!*\n*")  # Such a name would be read as two.
+    if not any((folder / ".git").exists() for folder in (root, *root.parents)):
+        arguments.append("--no-require-git")
+    # As a type, not a --glob: that would override the ignore files.
+    if simple := re.fullmatch(r"(?:[^!{}]*/)?([\w.?-]*\*?[\w.?-]+\*?)", names or ""):
+        arguments += [f"--type-add=wanted:{simple[1]}", "--type=wanted"]
+    if pattern is None:
+        return [*arguments, "--files", str(root)]
+    arguments += ["--null", "--line-number", "--with-filename", "--no-heading", "--crlf"]
+    arguments += [f"--max-columns={MAX_COLUMNS}", "--max-columns-preview"]
+    return [*arguments, "--regexp", pattern, str(root)]

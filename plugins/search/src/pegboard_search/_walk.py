@@ -1,0 +1,95 @@
+"""Walking a tree by its ignore files. As a program, this stands in for ripgrep.
+
+_walk.py ROOT [PATTERN]
+"""
+
+import os
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec, Pattern
+
+IGNORE_FILES = (".git/info/exclude", ".gitignore", ".ignore")  # the weakest first
+MAX_IGNORE_BYTES = 1 << 20
+MAX_COLUMNS = 300
+
+Rules = tuple[tuple[str, GitIgnoreSpec], ...]
+"""Each ignore file that applies, with the folder that its patterns start from."""
+
+
+def rules_for(folder: Path) -> Rules:
+    rules: Rules = ()
+    for each in (folder, *folder.parents):
+        rules = _own_rules(str(each)) + rules
+        if (each / ".git").exists():
+            break
+    return rules
+
+
+def listing(folder: str, rules: Rules) -> Iterator[tuple[os.DirEntry[str], bool]]:
+    """A folder's entries in order, each with whether it is ignored."""
+    with os.scandir(folder) as entries:
+        for entry in sorted(entries, key=lambda entry: entry.name):
+            path = entry.path + "/" * entry.is_dir(follow_symlinks=False)
+            verdicts = (spec.check_file(path[len(base) :]).include for base, spec in rules[::-1])
+            ignored = next((verdict for verdict in verdicts if verdict is not None), False)
+            yield entry, ignored or entry.name == ".git"
+
+
+def walk(root: Path) -> Iterator[str]:
+    """Regular files only: links are not followed."""
+    folders = [(str(root), rules_for(root))]
+    while folders:
+        folder, rules = folders.pop()
+        with suppress(OSError):
+            for entry, ignored in listing(folder, rules):
+                if ignored or "\n" in entry.name:
+                    continue
+                if entry.is_dir(follow_symlinks=False):
+                    folders.append((entry.path, rules + _own_rules(entry.path)))
+                elif entry.is_file(follow_symlinks=False):
+                    yield entry.path
+
+
+def _own_rules(folder: str) -> Rules:
+    patterns: list[Pattern] = []
+    for path in filter(os.path.isfile, (os.path.join(folder, name) for name in IGNORE_FILES)):
+        with suppress(OSError), open(path, encoding="utf-8-sig", errors="replace") as file:
+            for line in file.read(MAX_IGNORE_BYTES).splitlines():
+                with suppress(ValueError, re.error):  # Git too passes over a bad pattern.
+                    patterns += GitIgnoreSpec.from_lines([line]).patterns
+    return ((os.path.join(folder, ""), GitIgnoreSpec(patterns)),) if patterns else ()
+
+
+def _hits(path: str, pattern: re.Pattern[str]) -> Iterator[str]:
+    with (
+        suppress(OSError),
+        open(path, encoding="utf-8-sig", errors="replace", newline="\n") as file,
+    ):
+        if "\0" in file.read(8192):
+            return
+        file.seek(0)
+        for number, line in enumerate(file, 1):
+            text = line.rstrip("\r\n")
+            if pattern.search(text):
+                more = " [... omitted end of long line]" if len(text) > MAX_COLUMNS else ""
+                yield f"{number}:{text[:MAX_COLUMNS]}{more}"
+
+
+def main(root: str, expression: str = "") -> int:
+    try:
+        pattern = re.compile(expression)
+    except re.error as error:
+        print(f"regex parse error: {error}", file=sys.stderr)
+        return 2
+    for path in walk(Path(root)) if os.path.isdir(root) else [root]:
+        for hit in _hits(path, pattern) if expression else [""]:
+            sys.stdout.buffer.write(os.fsencode(path) + f"\0{hit}\n".encode())
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))
