@@ -1,0 +1,137 @@
+"""Offering, fetching and asking a local model."""
+
+import re
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from dataclasses import dataclass
+
+from pegboard import (
+    Block,
+    Call,
+    Choice,
+    ConfigError,
+    Json,
+    Model,
+    Notice,
+    Piece,
+    Progress,
+    Provider,
+    ProviderError,
+    Question,
+    Reply,
+    Request,
+    Session,
+    Text,
+    TextDelta,
+    Usage,
+    calls_in_text,
+)
+from pegboard_local._prompt import as_chat, as_schemas
+from pegboard_local._worker import Worker
+
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM3-3B"
+SMALL_BYTES = 20e9  # about ten billion parameters
+
+CAVEAT = (
+    "A model this small is for trying Pegboard out: it is slow, and gets even simple tasks wrong. "
+    "For real work, set a provider's key or choose a larger model."
+)
+# From here on a reply may be a call, which is not for showing as prose.
+_MAYBE_CALL = re.compile(r"\A\s*[\[{]|<tool|<t?o?o?\Z")
+
+
+@dataclass(frozen=True)
+class Settings:
+    quantization: str = "Q4K"
+    """One of mistral.rs's in-situ types, or empty to run the weights as they are."""
+    context_window: int = 16_384
+    max_output: int = 2048
+    temperature: float = 0
+
+
+class LocalProvider(Provider):
+    name = "local"
+    order = 100
+    hint = f"To download a small model and run it here, pass --model local/{DEFAULT_MODEL}"
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._settings = session.board.settings(Settings)
+        self._worker = Worker(session)
+        self._folders: dict[str, str] = {}
+
+    async def default_model(self) -> str | None:
+        return DEFAULT_MODEL if self._session.interactive else None
+
+    async def load(self, model_id: str) -> Model:
+        try:
+            found = await self._worker.answer("find", model=model_id, cwd=str(self._session.cwd))
+            if "folder" not in found:
+                await self._consent(model_id, found["bytes"])
+                found = await self._download(model_id, found["bytes"])
+        except ProviderError as error:
+            raise ConfigError(f"local/{model_id}: {error}") from error
+        self._folders[model_id] = found["folder"]
+        if small := found["bytes"] < SMALL_BYTES:
+            self._session.emit(Notice(CAVEAT))
+        window = min(
+            found["window"] or self._settings.context_window, self._settings.context_window
+        )
+        return Model(f"local/{model_id}", window, small)
+
+    async def stream(self, request: Request) -> AsyncGenerator[Piece, None]:
+        chat = self._worker.ask(
+            "chat",
+            folder=self._folders[request.model.id],
+            messages=as_chat(request),
+            tools=as_schemas(request),
+            **vars(self._settings),
+        )
+        text, shown = "", 0
+        calls: list[Call] = []
+        async with aclosing(chat) as reports:
+            async for report in reports:
+                if "loading" in report:
+                    label = "Loading the model, which takes a minute or two"
+                    self._session.emit(Progress(label, total=None if report["loading"] else 0))
+                calls += [Call.parse(*call) for call in report.get("calls", ())]
+                text += report.get("text", "")
+                maybe_call = _MAYBE_CALL.search(text)
+                if (safe := maybe_call.start() if maybe_call else len(text)) > shown:
+                    yield TextDelta(text[shown:safe])
+                    shown = safe
+
+        prose, written = calls_in_text(text, [tool.name for tool in request.tools])
+        if not request.tools:
+            prose, written = text, []
+        if rest := prose.strip().removeprefix(text[:shown].strip()):
+            yield TextDelta(rest if written else text[shown:])
+        said = [Text(prose)] if prose else []
+        blocks: tuple[Block, ...] = (*said, *calls, *written)
+        yield Reply(
+            blocks, Usage(fresh=report["input"], output=report["output"]), report["cut_off"]
+        )
+
+    async def close(self) -> None:
+        self._worker.stop()
+
+    async def _consent(self, model_id: str, size: int) -> None:
+        """With nobody to ask, naming the model was the consent."""
+        if not self._session.interactive:
+            return
+        question = Question(
+            f"Download {model_id} ({size / 1e9:.1f} GB) from Hugging Face and run it here?",
+            (Choice("y", "yes"), Choice("n", "no")),
+            f"While it loads it needs about {2 * size / 1e9:.0f} GB of memory.",
+        )
+        answer = await self._session.ask(question)
+        if not answer or answer.key != "y":
+            raise ConfigError("Nothing was downloaded. Choose a model with --model PROVIDER/MODEL.")
+
+    async def _download(self, model_id: str, size: int) -> Json:
+        label = f"Downloading {size / 1e9:.1f} GB"
+        async with aclosing(self._worker.ask("download", model=model_id)) as reports:
+            async for report in reports:
+                done = min(report["done"], size - 1) if "done" in report else size
+                self._session.emit(Progress(label, done, size))
+        return report
