@@ -52,15 +52,21 @@ def replace(text: str, old: str, new: str, replace_all: bool) -> tuple[str, int]
 
 
 def with_endings(new: str, old: str, ending: str | None = None) -> str:
-    """Give each line of `new` the ending that it has in `old`, or else that of the line before."""
+    """Give each line of `new` its ending in `old`, or that of the line it replaces or follows."""
     ending = ending or ending_near(old)
-    endings: dict[str, deque[str]] = defaultdict(deque)
-    for line, had in re.findall(r"([^\n]*?)(\r?\n)", old[: old.rfind("\n") + 1]):
-        endings[line].append(had)
+    former = re.findall(r"([^\n]*?)(\r?\n)", old[: old.rfind("\n") + 1])
+    places: dict[str, deque[int]] = defaultdict(deque)
+    for index, (line, _) in enumerate(former):
+        places[line].append(index)
     *lines, last = new.split("\n")
-    ended = []
+    surviving = set(lines)
+    ended, index = [], -1
     for line in lines:
-        ending = endings[line].popleft() if endings.get(line) else ending
+        if places.get(line):
+            index = places[line].popleft()
+        elif index + 1 < len(former) and former[index + 1][0] not in surviving:
+            index += 1
+        ending = former[index][1] if index >= 0 else ending
         ended.append(line + ("\n" if line.endswith("\r") else ending))
     return "".join(ended) + last
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from pathspec import GitIgnoreSpec, Pattern
+from pathspec import GitIgnoreSpec
 
 IGNORE_FILES = (".git/info/exclude", ".gitignore", ".ignore")  # the weakest first
 MAX_IGNORE_BYTES = 1 << 20
@@ -55,13 +55,14 @@ def walk(root: Path) -> Iterator[str]:
 
 
 def _own_rules(folder: str) -> Rules:
-    patterns: list[Pattern] = []
+    usable = []
     for path in filter(os.path.isfile, (os.path.join(folder, name) for name in IGNORE_FILES)):
         with suppress(OSError), open(path, encoding="utf-8-sig", errors="replace") as file:
             for line in file.read(MAX_IGNORE_BYTES).splitlines():
                 with suppress(ValueError, re.error):  # Git too passes over a bad pattern.
-                    patterns += GitIgnoreSpec.from_lines([line]).patterns
-    return ((os.path.join(folder, ""), GitIgnoreSpec(patterns)),) if patterns else ()
+                    GitIgnoreSpec.from_lines([line])
+                    usable.append(line)
+    return ((os.path.join(folder, ""), GitIgnoreSpec.from_lines(usable)),) if usable else ()
 
 
 def _hits(path: str, pattern: re.Pattern[str]) -> Iterator[str]:
