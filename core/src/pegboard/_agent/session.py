@@ -20,7 +20,7 @@ from pegboard._plugins.board import Board
 from pegboard._plugins.config import ApprovalMode, Config
 from pegboard._plugins.dispatch import log
 from pegboard._types.effects import Policy
-from pegboard._types.entries import Journal, Prefix, TurnEnded, TurnStarted
+from pegboard._types.entries import Journal, Prefix, TurnEnded
 from pegboard._types.errors import PegboardError, StoreError, explain
 from pegboard._types.events import Answer, Asker, Event, Listener, Notice, Question
 from pegboard._types.messages import Call, Json, Message, Result
@@ -86,7 +86,6 @@ class Session:
             await self.use_model()
         if self.busy:
             raise PegboardError("A turn is already running.")
-        self.log.append(TurnStarted())
         message = Message.user(message) if isinstance(message, str) else message
         self._turn = asyncio.create_task(run_turn(self, message))
         ended = TurnEnded("interrupted", reason="Interrupted.")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from pegboard._agent.calls import run_calls
 from pegboard._agent.requests import charge, send
-from pegboard._types.entries import Note, TurnEnded
+from pegboard._types.entries import Note, TurnEnded, TurnStarted
 from pegboard._types.errors import ProviderError
 from pegboard._types.events import Retrying
 from pegboard._types.messages import Message, Text
@@ -26,6 +26,7 @@ GO_ON = Note("Your reply reached the output limit. Go on from exactly where it s
 
 async def run_turn(session: Session, message: Message) -> TurnEnded:
     """Take steps until the model answers without a call and nobody has more to say."""
+    session.log.append(TurnStarted())
     session.log.append(message)
     await _consult(session, "before_turn", message=message)
     cut_parts: list[str] = []
