@@ -1,0 +1,84 @@
+"""When to compact, and what the window is spent on."""
+
+from collections import Counter
+
+from pegboard import Message, Prefix, Session, Stop, estimate_tokens
+from pegboard_compaction._history import is_note, prefix_tokens, tokens
+from pegboard_compaction._settings import Settings
+
+WARN_AT = 0.85
+"""The share of the threshold at which the model is told."""
+
+RUNNING_LOW = (
+    "About {left} tokens of context are left before older steps are condensed. Keep output short, "
+    "and write down anything that must not be lost. Then carry on: there is no need to stop."
+)
+
+
+class Budget:
+    def __init__(self) -> None:
+        self._warned = False
+        self._floor = 0  # The size that the last compaction could not get below.
+
+    async def check(self, session: Session) -> str | Stop | None:
+        if not (window := session.model.context_window):
+            return None
+        session.next_request()  # So that the prompt and the tools count.
+        size = session.context_size
+        limit = int(window * session.board.settings(Settings).threshold)
+        # Where little could be cut, wait for growth rather than pay for a summary at every step.
+        if size > max(limit, min((self._floor + window) // 2, window)):
+            return await self._compact(session, limit, window)
+        warned, self._warned = self._warned, size > limit * WARN_AT
+        if self._warned and not warned and size < limit:
+            return RUNNING_LOW.format(left=limit - size)
+        return None
+
+    async def _compact(self, session: Session, limit: int, window: int) -> Stop | None:
+        fixed = prefix_tokens(session)
+        # Compactors work in estimates, which run low for some text: correct for that.
+        scale = min((fixed + estimate_tokens(session.messages)) / session.context_size, 1)
+        await session.compact(max(int(limit * scale) - fixed, (window - fixed) // 4, 0) // 2)
+        self._floor = session.context_size if session.context_size > limit * WARN_AT else 0
+        self._warned = bool(self._floor)
+        if session.context_size <= window:
+            return None
+        largest = ", ".join(f"{name} ({size:,})" for name, size in _parts(session).most_common(3))
+        return Stop(
+            f"The request needs about {session.context_size:,} tokens even after compaction, and "
+            f"{session.model.name} takes {window:,}. The largest parts: {largest}. "
+            "Shorten them, or use a model with a larger window."
+        )
+
+
+def report(session: Session) -> str:
+    session.next_request()
+    size, window = session.context_size, session.model.context_window
+    if window:
+        limit = int(window * session.board.settings(Settings).threshold)
+        head = f"{size:,} of {window:,} tokens ({size / window:.0%}). Compacts past {limit:,}."
+    else:
+        head = (
+            f"{size:,} tokens. The window of {session.model.name} is unknown: set context_window."
+        )
+    rows = [f"{count:>9,}  {name}" for name, count in _parts(session).most_common() if count]
+    return "\n".join([head, "By estimate:", *rows])
+
+
+def _parts(session: Session) -> Counter[str]:
+    path = reversed(session.log.path())
+    prefix = next(entry.data for entry in path if isinstance(entry.data, Prefix))
+    parts = Counter({f"{len(prefix.tools)} tool definitions": tokens(str(prefix.tools))})
+    for layer in prefix.layers:
+        parts[f"prompt: {layer.name}"] += tokens(layer.text)
+    tools = {call.id: call.name for message in session.messages for call in message.calls}
+    for message in session.messages:
+        for result in message.results:
+            size = estimate_tokens([Message("tool", (result,))])
+            parts[f"output of {tools[result.call_id]}"] += size
+        if message.role == "assistant":
+            parts["the model's replies and calls"] += estimate_tokens([message])
+        elif message.role == "user":
+            name = "notes, summaries and pinned text" if is_note(message) else "your messages"
+            parts[name] += estimate_tokens([message])
+    return parts
