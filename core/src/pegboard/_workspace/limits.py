@@ -1,7 +1,7 @@
 """The limits now in force for one session, shared by its file layer and its supervisor."""
 
+import asyncio
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from pegboard._types.errors import ToolError, explain
@@ -25,7 +25,7 @@ class Limits:
         """The policy as the mode leaves it. None means no confinement."""
         if self.mode == "danger-full-access":
             return None
-        return replace(self.policy, writable=()) if self.mode == "read-only" else self.policy
+        return self.policy._without_writes if self.mode == "read-only" else self.policy
 
     def can_read(self, path: Path) -> bool:
         policy = self.in_force
@@ -39,18 +39,24 @@ class Limits:
         """The backends that work here, outermost first, with what each guarantees."""
         if self._working is None:
             found = sorted(self._find(), key=lambda backend: backend.order)
-            proved = {backend: await backend.guarantees() for backend in found}
-            self._working = {backend: gives for backend, gives in proved.items() if gives}
+            proved = await asyncio.gather(*(backend.guarantees() for backend in found))
+            self._working = {
+                each: gives for each, gives in zip(found, proved, strict=True) if gives
+            }
         return self._working
+
+    async def guarantees(self) -> frozenset[Guarantee]:
+        """What the backends give together."""
+        try:
+            return frozenset(name for gives in (await self.backends()).values() for name in gives)
+        except Exception as error:
+            raise ToolError(f"A sandbox failed, so no command runs: {explain(error)}") from error
 
     async def gap(self) -> str:
         """Why commands cannot be confined as the mode asks, or nothing if they can."""
         if self.in_force is None:
             return ""
-        try:
-            given = {name for gives in (await self.backends()).values() for name in gives}
-        except Exception as error:
-            raise ToolError(f"A sandbox failed, so no command runs: {explain(error)}") from error
+        given = await self.guarantees()
         needed = {"writes"} if self.policy.network else {"writes", "network"}
         if not given:
             return "no sandbox works on this computer"

@@ -35,8 +35,7 @@ class Spawner:
 
     async def open(self, backends: Sequence[Sandbox], policy: SandboxPolicy) -> None:
         """Start inside the backends, the first outermost, and wait until it answers."""
-        # The real path: a virtual environment's link and its config may be the agent's to write.
-        argv = [os.path.realpath(sys.executable), "-I", "-S", str(_MAIN)]
+        argv = bare_python(_MAIN)
         with self._their_end, tempfile.TemporaryFile() as complaints:
             try:
                 for backend in reversed(backends):
@@ -47,7 +46,7 @@ class Spawner:
                     stdout=subprocess.DEVNULL,
                     stderr=complaints,
                     cwd=policy.cwd.anchor,
-                    env=_spawner_environment(),
+                    env=spawner_environment(),
                     start_new_session=True,
                 )
                 self._their_end.close()
@@ -122,7 +121,14 @@ class Spawner:
         return asyncio.StreamWriter(transport, protocol, None, loop), theirs
 
 
-def _spawner_environment() -> dict[str, str]:
+def bare_python(script: Path) -> list[str]:
+    """The command that runs a script with the standard library alone, whatever the environment."""
+    # The real path: a virtual environment's link and its config may be the agent's to write.
+    python = getattr(sys, "_base_executable", sys.executable)
+    return [os.path.realpath(python), "-I", "-S", str(script)]
+
+
+def spawner_environment() -> dict[str, str]:
     """Commands can read the spawner's environment, so it gets only what Python needs to start."""
-    names = ("LANG", "LC_ALL", "LC_CTYPE", "LD_LIBRARY_PATH")
+    names = ("LANG", "LC_ALL", "LC_CTYPE", "LD_LIBRARY_PATH", "SYSTEMROOT")
     return {name: os.environ[name] for name in names if name in os.environ}
