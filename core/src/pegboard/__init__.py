@@ -74,6 +74,8 @@ from pegboard._workspace.files import Files
 from pegboard._workspace.limits import Limits
 from pegboard._workspace.process import Process
 from pegboard._workspace.processes import Processes
+from pegboard._workspace.proof import prove
+from pegboard._workspace.spawner import bare_python
 
 __all__ = [
     "Action",
@@ -153,12 +155,14 @@ __all__ = [
     "TurnStarted",
     "Usage",
     "Verdict",
+    "bare_python",
     "calls_in_text",
     "estimate_tokens",
     "hookimpl",
     "open_session",
     "path_to",
     "printable",
+    "prove",
     "replace_file",
     "suggest",
     "tool",

@@ -86,12 +86,29 @@ def around(root: str, holes: list[str]) -> Iterator[str]:
 # Seccomp: a classic BPF program over `struct seccomp_data`.
 
 X86_64 = {
-    "socket": 41, "ioctl": 16, "prlimit": 302, "truncate": 76, "open": 2, "openat": 257,
-    "add_key": 248, "request_key": 249, "keyctl": 250, "bpf": 321, "userfaultfd": 323,
+    "socket": 41,
+    "ioctl": 16,
+    "prlimit": 302,
+    "truncate": 76,
+    "open": 2,
+    "openat": 257,
+    "add_key": 248,
+    "request_key": 249,
+    "keyctl": 250,
+    "bpf": 321,
+    "userfaultfd": 323,
 }
 GENERIC = {
-    "socket": 198, "ioctl": 29, "prlimit": 261, "truncate": 45, "openat": 56,
-    "add_key": 217, "request_key": 218, "keyctl": 219, "bpf": 280, "userfaultfd": 282,
+    "socket": 198,
+    "ioctl": 29,
+    "prlimit": 261,
+    "truncate": 45,
+    "openat": 56,
+    "add_key": 217,
+    "request_key": 218,
+    "keyctl": 219,
+    "bpf": 280,
+    "userfaultfd": 282,
 }
 MACHINES = {
     "x86_64": (0xC000003E, X86_64),
