@@ -1,60 +1,107 @@
-"""The Chat Completions API."""
+"""The Chat Completions API, as OpenAI and its many imitators speak it."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from pegboard import (
     Block,
     Call,
+    Image,
     Json,
     Message,
+    ProviderError,
     Reply,
     Request,
     Text,
     TextDelta,
+    Thinking,
     ThinkingDelta,
+    ToolSpec,
     Usage,
 )
 from pegboard_openai._failures import failure
-from pegboard_openai._provider import HttpProvider, Reader
+from pegboard_openai._provider import Deltas, HttpProvider, Reader, short_id
+
+THINKING_FIELDS = ("reasoning_content", "reasoning")
+SIGNED_FIELDS = ("reasoning_details", "thinking_blocks")  # OpenRouter's, and LiteLLM's
+CALL_EXTRAS = ("extra_content", "provider_specific_fields")  # Gemini's, and LiteLLM's
 
 
 class ChatProvider(HttpProvider):
     path = "/chat/completions"
+    limit_field = "max_tokens"
+    asks_for_usage = True
 
     def fields(self, request: Request) -> Json:
-        fields: Json = {"model": request.model.id, "stream": True}
-        fields["stream_options"] = {"include_usage": True}
-        if request.tools:
-            functions = (
-                {"name": tool.name, "description": tool.description, "parameters": tool.schema}
-                for tool in request.tools
-            )
-            fields["tools"] = [{"type": "function", "function": each} for each in functions]
-        if request.system:
-            fields["messages"] = [{"role": "system", "content": request.system}]
-        return fields
+        fields = {
+            "model": request.model.id,
+            "stream": True,
+            "stream_options": {"include_usage": True} if self.asks_for_usage else None,
+            "reasoning_effort": request.effort,
+            "temperature": request.temperature,
+            self.limit_field: request.max_output_tokens,
+            "tools": [as_function(tool) for tool in request.tools] or None,
+            "messages": [{"role": "system", "content": request.system}] if request.system else [],
+        }
+        return {key: value for key, value in fields.items() if value is not None}
 
-    def items(self, message: Message) -> list[Json]:
-        if message.role == "tool":
-            return [
-                {"role": "tool", "tool_call_id": result.call_id, "content": result.text}
-                for result in message.results
-            ]
-        item: Json = {"role": message.role, "content": message.text}
-        if message.calls:
-            item["tool_calls"] = [
-                {
-                    "id": call.id,
-                    "type": "function",
-                    "function": {"name": call.name, "arguments": json.dumps(call.arguments)},
-                }
-                for call in message.calls
-            ]
-        return [item]
+    def items(self, message: Message, after: str) -> list[Json]:
+        if message.role == "user":
+            return [_user(message.blocks)]
+        if message.role == "assistant":
+            return [self._assistant(message)]
+        items: list[Json] = [
+            {"role": "tool", "tool_call_id": self.call_id(result.call_id), "content": result.text}
+            for result in message.results
+        ]
+        # A tool message holds only text, so its images follow as the user's.
+        if images := [image for result in message.results for image in result.images]:
+            items.append(_user([Text("The images from those results:"), *images]))
+        return items
 
     def reader(self) -> Reader:
         return ChatReader()
+
+    def call_id(self, id: str) -> str:
+        return short_id(id, r".{1,40}")
+
+    def _assistant(self, message: Message) -> Json:
+        item: Json = {"role": "assistant", "content": message.text}
+        for block in message.blocks:
+            if isinstance(block, Thinking) and block.opaque:
+                # It goes back in the field that it came in. Signed parts hold the text too.
+                item |= block.opaque.get("signed") or {block.opaque["field"]: block.text}
+        if message.calls:
+            item["content"] = message.text or None
+            item["tool_calls"] = [self._call(call) for call in message.calls]
+        return item
+
+    def _call(self, call: Call) -> Json:
+        function = {"name": call.name, "arguments": json.dumps(call.arguments, ensure_ascii=False)}
+        item = {"id": self.call_id(call.id), "type": "function", "function": function}
+        return item | (call.opaque or {})
+
+
+def as_function(tool: ToolSpec) -> Json:
+    function = {"name": tool.name, "description": tool.description, "parameters": tool.schema}
+    return {"type": "function", "function": function}
+
+
+def data_url(image: Image) -> str:
+    return f"data:{image.media_type};base64,{image.base64}"
+
+
+def _user(blocks: Iterable[Block]) -> Json:
+    parts: list[Json] = []
+    for block in blocks:
+        if isinstance(block, Image):
+            parts.append({"type": "image_url", "image_url": {"url": data_url(block)}})
+        elif isinstance(block, Text) and block.text:
+            parts.append({"type": "text", "text": block.text})
+    if all(part["type"] == "text" for part in parts):  # Not every server takes a list.
+        return {"role": "user", "content": "".join(part["text"] for part in parts)}
+    return {"role": "user", "content": parts}
 
 
 @dataclass
@@ -63,48 +110,122 @@ class _OpenCall:
     index: int | None
     name: str = ""
     arguments: list[str] = field(default_factory=list)
+    extras: Json = field(default_factory=dict)
+
+    def closed(self) -> Call:
+        return Call.parse(self.name, "".join(self.arguments), self.id, self.extras or None)
 
 
 class ChatReader(Reader):
     def __init__(self) -> None:
         self._text: list[str] = []
+        self._thoughts: list[str] = []
+        self._thinking_field = ""
+        self._signed: dict[str, list[Json]] = {}
         self._calls: list[_OpenCall] = []
         self._usage = Usage()
         self._finish = ""
 
-    def feed(self, event: Json) -> list[TextDelta | ThinkingDelta]:
-        if event.get("error"):
+    def feed(self, event: Json) -> Deltas:
+        if event.get("error") or event.get("object") == "error":
             raise failure(event)
-        if usage := event.get("usage"):
-            cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0
-            fresh = (usage.get("prompt_tokens") or 0) - cached
-            self._usage = Usage(fresh, cached, output=usage.get("completion_tokens") or 0)
+        if usage := event.get("usage") or ("x_groq" in event and event["x_groq"].get("usage")):
+            self._usage = _usage(usage)
         if not (choices := event.get("choices")):
-            return []
+            return ()
         self._finish = choices[0].get("finish_reason") or self._finish
         delta = choices[0].get("delta") or {}
-        for part in delta.get("tool_calls") or ():
-            self._add_to_call(part)
-        if text := delta.get("content"):
-            self._text.append(text)
-            return [TextDelta(text)]
-        return []
+        if len(delta) == 1 and isinstance(text := delta.get("content"), str) and text:
+            self._text.append(text)  # Nearly every event is this one.
+            return (TextDelta(text),)
+        return self._unusual(delta)
 
     def reply(self) -> Reply | None:
         if not (self._finish or self.ended):
             return None
-        blocks: list[Block] = [Text("".join(self._text))] if self._text else []
-        blocks += [Call.parse(each.name, "".join(each.arguments), each.id) for each in self._calls]
-        return Reply(tuple(blocks), self._usage, self._finish == "length")
+        if self._finish == "error":
+            raise ProviderError("The server failed in the middle of its reply.", "transient")
+        if self._finish == "content_filter":
+            raise ProviderError("The server's content filter stopped the reply.")
+        blocks: list[Block] = []
+        if self._thoughts or self._signed:
+            replay: Json = {"field": self._thinking_field} if self._thinking_field else {}
+            if self._signed and not (self._finish == "length" and not (self._text or self._calls)):
+                replay = {"signed": {key: _joined(parts) for key, parts in self._signed.items()}}
+            blocks.append(Thinking("".join(self._thoughts), replay or None))
+        if self._text:
+            blocks.append(Text("".join(self._text)))
+        blocks += [call.closed() for call in self._calls]
+        return Reply(tuple(blocks), self._usage, self._finish in ("length", "model_length"))
+
+    def _unusual(self, delta: Json) -> Deltas:
+        text, thought = delta.get("content") or delta.get("refusal") or "", ""
+        if isinstance(text, list):  # Mistral's reasoning models send typed parts.
+            thoughts = (each for part in text for each in part.get("thinking") or ())
+            thought = "".join(each.get("text", "") for each in thoughts)
+            text = "".join(part.get("text", "") for part in text)
+        for name in THINKING_FIELDS:
+            if delta.get(name) and not thought:
+                thought, self._thinking_field = delta[name], name
+        for name in SIGNED_FIELDS:
+            if delta.get(name):
+                self._signed.setdefault(name, []).extend(delta[name])
+        deltas: list[TextDelta | ThinkingDelta] = []
+        if thought:
+            self._thoughts.append(thought)
+            deltas.append(ThinkingDelta(thought))
+        for part in delta.get("tool_calls") or ():
+            self._add_to_call(part)
+        if text:
+            self._text.append(text)
+        if text or delta.get("tool_calls"):
+            deltas.append(TextDelta(text))
+        return deltas
 
     def _add_to_call(self, part: Json) -> None:
         id, index, function = part.get("id") or "", part.get("index"), part.get("function") or {}
-        fits = (
-            call
-            for call in reversed(self._calls)
-            if (call.id == id if id else index in (None, call.index))
-        )
-        if not (call := next(fits, None)):
+        name, arguments = function.get("name") or "", function.get("arguments") or ""
+        if not (call := self._continued(id, index, name)):
             self._calls.append(call := _OpenCall(id, index))
-        call.name = call.name or function.get("name") or ""
-        call.arguments.append(function.get("arguments") or "")
+        call.name = call.name or name
+        call.arguments.append(arguments if isinstance(arguments, str) else json.dumps(arguments))
+        call.extras |= {key: part[key] for key in CALL_EXTRAS if part.get(key)}
+
+    def _continued(self, id: str, index: int | None, name: str) -> _OpenCall | None:
+        """The call that a part belongs to, by id, then index, then the last. None if it is new."""
+        for call in reversed(self._calls):
+            same_index = index is None or call.index in (None, index)
+            if same_index and (id in ("", call.id) or not name):
+                # Some servers give every call the same index and no id.
+                is_next = name and not id and call.arguments[-1:] != [""] and _is_whole(call)
+                return None if is_next else call
+        return next((call for call in self._calls if id and call.id == id and not name), None)
+
+
+def _is_whole(call: _OpenCall) -> bool:
+    return call.arguments[-1].rstrip().endswith("}") and not call.closed().problem
+
+
+def _joined(fragments: list[Json]) -> list[Json]:
+    """Signed thinking streams in pieces, and must go back as the blocks that were signed."""
+    blocks: list[Json] = []
+    for fragment in fragments:
+        last = blocks[-1] if blocks else {}
+        key = next((k for k in ("text", "summary", "thinking") if k in last), None)
+        same = all(last.get(each) == fragment.get(each) for each in ("type", "index"))
+        if key and same and not last.get("signature"):
+            last |= fragment | {key: (last[key] or "") + (fragment.get(key) or "")}
+        else:
+            blocks.append(dict(fragment))
+    return blocks
+
+
+def _usage(usage: Json) -> Usage:
+    details = usage.get("prompt_tokens_details") or {}
+    prompt, output = usage.get("prompt_tokens") or 0, usage.get("completion_tokens") or 0
+    read = details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or 0
+    written = details.get("cache_write_tokens") or usage.get("cache_creation_input_tokens") or 0
+    # Gemini and xAI count reasoning in the total, and not in the completion.
+    uncounted = max((usage.get("total_tokens") or 0) - prompt - output, 0)
+    reasoning = (usage.get("completion_tokens_details") or {}).get("reasoning_tokens") or uncounted
+    return Usage(max(prompt - read - written, 0), read, written, output + uncounted, reasoning)

@@ -9,18 +9,18 @@ from typing import Any
 
 from pegboard import ProviderError
 
-MAX_MESSAGE = 500
-
 # Vendors agree on few codes, so these match a complaint's code, type and text together.
 OVERFLOW = (
     r"context.(length|size|window)|prompt is too long|input is too long|maximum prompt length"
-    r"|input token count.*exceeds|reduce the length|request_too_large|too many tokens"
+    r"|input token count.*exceeds|reduce the length|request_too_large"
 )
 BAD_KEY = r"authentication_error|(invalid|incorrect).{0,3}api.key|api.key.(not valid|invalid)"
 NO_MODEL = (
     r"model_not_found|not_found_error model|(invalid|unknown|no such).model|not a valid model"
     r"|model\b.{0,120}(not found|not exist|decommissioned)"
 )
+THINKING = r"signature|\bthinking\b.{0,40}block|encrypted.content|type .reasoning."
+IMAGE = r"(\b|_)(images?|vision|multimodal)(\b|_)|content must be a string"
 NO_CREDIT = r"insufficient_quota|billing_error|credit balance"
 FINAL = r"invalid_|_violation|_policy|permission_error"
 
@@ -30,20 +30,26 @@ def failure(body: Any, status: int = 0, headers: Mapping[str, str] | None = None
     message, labels = _read(body)
     status = status or next((int(each) for each in labels if re.fullmatch(r"[45]\d\d", each)), 0)
     said = " ".join([*labels, message]).lower()
-    message = " ".join(message.split())[:MAX_MESSAGE].rstrip(".") or "No reason was given"
-    message += f" (HTTP {status})." if status else "."
+    message = " ".join(message.split()).rstrip(".") or "No reason was given"
+    message = f"HTTP {status}: {message}." if status else f"{message}."
 
     if status == 401 or re.search(BAD_KEY, said):
         return ProviderError(message, "auth")
     if status == 402 or re.search(NO_CREDIT, said):
-        return ProviderError(message)
+        return ProviderError(message, "quota")
     if status != 429 and (status == 413 or re.search(OVERFLOW, said)):
         return ProviderError(message, "overflow")
+    if status < 500 and status != 429 and re.search(NO_MODEL, said):
+        return ProviderError(message, "model")
+    if status <= 500 and status != 429 and re.search(IMAGE, said):  # llama.cpp says 500.
+        return ProviderError(message, "image")
+    if status in (0, 400) and re.search(THINKING, said):
+        return ProviderError(message, "thinking")
     if status in (408, 409, 429) or status >= 500 or not (status or re.search(FINAL, said)):
         return ProviderError(message, "transient", retry_after=_retry_after(headers or {}))
-    if status == 404 or re.search(NO_MODEL, said):
-        return ProviderError(message, "model")
-    return ProviderError(message)
+    if 300 <= status < 400:
+        return ProviderError(f"HTTP {status}: the server has moved. Check the base URL.")
+    return ProviderError(message, "model" if status == 404 else "request")
 
 
 def _read(body: Any) -> tuple[str, list[str]]:

@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import cast
 
 from pegboard import ConfigError, ProviderError
+from pegboard_openai._endpoint import is_local
 
 # httpx does without its command line if that cannot be imported, which spares rich and click.
 sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
@@ -62,10 +63,11 @@ class Connection:
     async def open(
         self, path: str, headers: Mapping[str, str], body: bytes | None = None
     ) -> AsyncIterator[Response]:
+        path, _, query = path.partition("?")
         url = self._base.copy_with(path=self._base.path.rstrip("/") + path)
         request = httpx.Request(
             "GET" if body is None else "POST",
-            url,
+            url.copy_merge_params(query) if query else url,
             headers={"content-type": "application/json", "user-agent": "pegboard", **headers},
             content=body,
             extensions={"timeout": {"connect": CONNECT_SECONDS}},
@@ -99,7 +101,7 @@ def _proxy(url: httpx.URL, environ: Mapping[str, str]) -> str | None:
     def variable(name: str) -> str:
         return environ.get(f"{name}_proxy") or environ.get(f"{name.upper()}_PROXY", "")
 
-    if not (proxy := variable(url.scheme) or variable("all")):
+    if not (proxy := variable(url.scheme) or variable("all")) or is_local(str(url)):
         return None
     from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 

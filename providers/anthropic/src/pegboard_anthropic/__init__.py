@@ -1,0 +1,25 @@
+"""Claude models over Anthropic's Messages API."""
+
+from dataclasses import dataclass, replace
+
+from pegboard import Provider, Session, hookimpl
+from pegboard_anthropic._messages import MessagesProvider
+from pegboard_openai import Endpoint
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(Endpoint):
+    key_variable: str | None = "ANTHROPIC_API_KEY"
+    default_model: str | None = "claude-sonnet-5-5"
+
+
+@hookimpl
+def pegboard_settings() -> type:
+    return Settings
+
+
+@hookimpl
+def pegboard_providers(session: Session) -> list[Provider]:
+    settings = session.board.settings(Settings)
+    url = settings.base_url or "https://api.anthropic.com"
+    return [MessagesProvider(session, "anthropic", replace(settings, base_url=url))]

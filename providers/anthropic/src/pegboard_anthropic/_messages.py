@@ -1,0 +1,195 @@
+"""The Messages API."""
+
+import json
+import re
+from collections.abc import Iterable
+
+from pegboard import (
+    Block,
+    Call,
+    Image,
+    Json,
+    Message,
+    Model,
+    ProviderError,
+    Reply,
+    Request,
+    Result,
+    Text,
+    TextDelta,
+    Thinking,
+    ThinkingDelta,
+    Usage,
+)
+from pegboard_openai import Deltas, HttpProvider, Reader, failure, short_id
+
+OUTPUT_TOKENS = 32_000
+CACHED = {"type": "ephemeral"}
+# Models up to 4.5 take a budget for thinking. Later ones decide for themselves, given an effort.
+BUDGETED = r"claude-(3|\w+-4(-[015]\b|-20|$))"
+BUDGETS = {"minimal": 1024, "low": 2048, "medium": 8192, "high": 16_000}
+LARGEST_BUDGET = 28_000
+
+
+class MessagesProvider(HttpProvider):
+    order = 40
+
+    @property
+    def path(self) -> str:  # type: ignore[override]
+        return self._versioned("/messages")
+
+    def headers(self, key: str) -> dict[str, str]:
+        return {"anthropic-version": "2023-06-01", **({"x-api-key": key} if key else {})}
+
+    async def listing(self) -> list[Model]:
+        listed = (await self.fetch(self._versioned("/models?limit=1000")))["data"]
+        return [self.describe(each["id"], each.get("max_input_tokens")) for each in listed]
+
+    def fields(self, request: Request) -> Json:
+        limit = request.max_output_tokens or OUTPUT_TOKENS
+        fields: Json = {"model": request.model.id, "stream": True, "max_tokens": limit}
+        fields |= _thinking(request, limit)
+        if request.temperature is not None and request.effort in (None, "none"):
+            fields["temperature"] = request.temperature  # Thinking forbids one.
+        if request.tools:
+            fields["tools"] = [
+                {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
+                for tool in request.tools
+            ]
+        if request.system:
+            fields["system"] = [{"type": "text", "text": request.system}]
+        # Writing to the cache costs extra, and only a conversation is sent twice. One breakpoint
+        # ends the prompt, which outlives compaction. The server moves the other to the last block.
+        if request.purpose == "turn":
+            fields["cache_control"] = CACHED
+            if request.system:
+                fields["system"][0]["cache_control"] = CACHED
+        return fields
+
+    def items(self, message: Message, after: str) -> list[Json]:
+        role = "assistant" if message.role == "assistant" else "user"
+        content = _content(message.blocks)
+        return [{"role": role, "content": content}] if content else []
+
+    def reader(self) -> Reader:
+        return MessagesReader()
+
+    def _versioned(self, path: str) -> str:
+        """Anthropic's SDKs take a base URL without /v1, and others' one with it."""
+        return path if self.base_url.rstrip("/").endswith("/v1") else f"/v1{path}"
+
+
+def _thinking(request: Request, limit: int) -> Json:
+    if request.effort is None:
+        return {}
+    if request.effort == "none":
+        return {"thinking": {"type": "disabled"}}
+    if re.search(BUDGETED, request.model.id):
+        budget = min(BUDGETS.get(request.effort, LARGEST_BUDGET), limit * 7 // 8)
+        enough = budget >= BUDGETS["minimal"]
+        return {"thinking": {"type": "enabled", "budget_tokens": budget}} if enough else {}
+    return {
+        "thinking": {"type": "adaptive", "display": "summarized"},
+        "output_config": {"effort": "low" if request.effort == "minimal" else request.effort},
+    }
+
+
+def _content(blocks: Iterable[Block]) -> list[Json]:
+    return [part for block in blocks if (part := _part(block))]
+
+
+def _part(block: Block) -> Json | None:
+    match block:
+        case Text(text=text) if text.strip():
+            return {"type": "text", "text": text}
+        case Image():
+            source = {"type": "base64", "media_type": block.media_type, "data": block.base64}
+            return {"type": "image", "source": source}
+        case Thinking(opaque={"signature": signature}):
+            return {"type": "thinking", "thinking": block.text, "signature": signature}
+        case Thinking(opaque={"data": data}):
+            return {"type": "redacted_thinking", "data": data}
+        case Call():
+            call = {"type": "tool_use", "id": _call_id(block.id), "name": block.name}
+            return call | {"input": block.arguments}
+        case Result():
+            return {
+                "type": "tool_result",
+                "tool_use_id": _call_id(block.call_id),
+                "content": _content([Text(block.text), *block.images]),
+                "is_error": block.status != "ok",
+            }
+    return None
+
+
+def _call_id(id: str) -> str:
+    return short_id(id, r"[A-Za-z0-9_-]{1,64}")
+
+
+class MessagesReader(Reader):
+    def __init__(self) -> None:
+        self._blocks: dict[int, tuple[Json, list[str]]] = {}
+        self._usage: Json = {}
+        self._stop = ""
+
+    def feed(self, event: Json) -> Deltas:
+        match event.get("type", "error"):
+            case "content_block_delta":
+                return (self._add(*self._blocks[event["index"]], event["delta"]),)
+            case "content_block_start":
+                self._blocks[event["index"]] = event["content_block"], []
+            case "message_start":
+                self._count(event["message"])
+            case "message_delta":
+                self._count(event)
+                self._stop = event["delta"].get("stop_reason") or self._stop
+            case "message_stop":
+                self.ended = True
+            case "error":
+                raise failure(event)
+        return ()
+
+    def reply(self) -> Reply | None:
+        if not (self._stop or self.ended):
+            return None
+        if self._stop == "refusal":
+            raise ProviderError("The model declined to go on. Reword the request.")
+        blocks = (_block(start, "".join(parts)) for start, parts in self._blocks.values())
+        names = ("input", "cache_read_input", "cache_creation_input", "output", "thinking")
+        counts = self._usage | self._usage.get("output_tokens_details", {})
+        usage = Usage(*(counts.get(f"{name}_tokens", 0) for name in names))
+        cut_off = self._stop in ("max_tokens", "model_context_window_exceeded")
+        return Reply(tuple(filter(None, blocks)), usage, cut_off)
+
+    def _count(self, holder: Json) -> None:
+        """Counts are running totals, and exclude one another already."""
+        self._usage |= {key: count for key, count in (holder.get("usage") or {}).items() if count}
+
+    def _add(self, start: Json, parts: list[str], delta: Json) -> TextDelta | ThinkingDelta:
+        match delta["type"]:
+            case "text_delta":
+                parts.append(delta["text"])
+                return TextDelta(delta["text"])
+            case "thinking_delta":
+                parts.append(delta["thinking"])
+                return ThinkingDelta(delta["thinking"])
+            case "input_json_delta":
+                parts.append(delta["partial_json"])
+            case "signature_delta":
+                start["signature"] = (start.get("signature") or "") + delta["signature"]
+        return TextDelta("")
+
+
+def _block(start: Json, streamed: str) -> Block | None:
+    match start["type"]:
+        case "text":
+            return Text(start.get("text", "") + streamed)
+        case "thinking":
+            signed = {"signature": start["signature"]} if start.get("signature") else None
+            return Thinking(start.get("thinking", "") + streamed, signed)
+        case "redacted_thinking":
+            return Thinking("", {"data": start["data"]})
+        case "tool_use":
+            arguments = streamed or json.dumps(start.get("input") or {})
+            return Call.parse(start["name"], arguments, start.get("id") or "")
+    return None

@@ -1,0 +1,50 @@
+"""Shrinking an image to what a server takes. Imported only when there is one."""
+
+import base64
+import io
+
+import PIL.Image
+import PIL.ImageOps
+
+from pegboard import Image
+
+# The tightest limits among vendors: Anthropic's side in a request with many images, and Groq's
+# size. Models scale an image down to about this anyway.
+MAX_SIDE = 2000
+MAX_BASE64 = 4_000_000
+MAX_PIXELS = 80_000_000
+KEPT_FORMATS = ("PNG", "JPEG")
+
+
+def fitted(image: Image) -> Image | None:
+    """A PNG or JPEG within the limits, or None if it cannot be read."""
+    try:
+        data = io.BytesIO(base64.b64decode(image.base64))
+        with PIL.Image.open(data, formats=[*KEPT_FORMATS, "GIF", "WEBP"]) as picture:
+            if picture.width * picture.height > MAX_PIXELS:
+                return None
+            picture.load()
+            fits = max(picture.size) <= MAX_SIDE and len(image.base64) <= MAX_BASE64
+            if fits and picture.format in KEPT_FORMATS:
+                return Image(f"image/{picture.format.lower()}", image.base64)
+            return _shrunk(picture)
+    except (OSError, ValueError, SyntaxError, PIL.Image.DecompressionBombError):
+        return None
+
+
+def _shrunk(original: PIL.Image.Image) -> Image:
+    upright = PIL.ImageOps.exif_transpose(original).convert("RGBA")
+    upright.thumbnail((MAX_SIDE, MAX_SIDE))
+    picture = PIL.Image.new("RGB", upright.size, "white")
+    picture.paste(upright, mask=upright)
+    # PNG keeps the text of a screenshot sharp, if it fits.
+    image = _saved(picture, "jpeg" if original.format == "JPEG" else "png")
+    while len(image.base64) > MAX_BASE64:
+        image = _saved(picture, "jpeg")
+        picture = picture.reduce(2)
+    return image
+
+
+def _saved(picture: PIL.Image.Image, format: str) -> Image:
+    picture.save(file := io.BytesIO(), format, quality=85)
+    return Image(f"image/{format}", base64.b64encode(file.getvalue()).decode())
