@@ -4,21 +4,45 @@ import asyncio
 import signal
 import sys
 from argparse import ArgumentParser, Namespace
+from dataclasses import dataclass
+from pathlib import Path
 
 from pegboard import (
     Board,
     ConfigError,
+    Image,
+    Message,
     PegboardError,
+    Session,
     Subcommand,
     TurnEnded,
     hookimpl,
     open_session,
 )
 from pegboard_exec._json import JsonOutput
+from pegboard_exec._schema import Schema
 from pegboard_exec._text import TextOutput
 
 MAX_PROMPT_BYTES = 16 << 20
+MAX_IMAGE_FILE_BYTES = 32 << 20
 EXIT_STATUS = {"done": 0, "failed": 1, "stopped": 1, "interrupted": 130}
+
+
+@dataclass
+class Wanted:
+    schema: Schema | None = None
+
+
+@hookimpl
+def pegboard_before_turn(session: Session) -> str | None:
+    schema = session.state(Wanted).schema
+    return schema.demand if schema else None
+
+
+@hookimpl
+def pegboard_before_stop(session: Session) -> str | None:
+    schema = session.state(Wanted).schema
+    return schema.ask_to_mend(session.messages) if schema else None
 
 
 @hookimpl
@@ -35,6 +59,12 @@ def _arguments(parser: ArgumentParser) -> None:
         help="if left out or -, it is read from standard input",
     )
     parser.add_argument("--json", action="store_true", help="print events, one JSON object a line")
+    parser.add_argument(
+        "--image", action="append", default=[], type=Path, metavar="FILE", help="attach an image"
+    )
+    parser.add_argument(
+        "--output-schema", type=Path, metavar="FILE", help="a JSON Schema for the final answer"
+    )
 
 
 def _run(board: Board, arguments: Namespace) -> int:
@@ -45,7 +75,9 @@ def _run(board: Board, arguments: Namespace) -> int:
         resume, words = words[1], words[2:]
     output = JsonOutput() if arguments.json else TextOutput()
     try:
-        return asyncio.run(_turn(board, resume, _prompt(words), output))
+        schema = Schema(arguments.output_schema) if arguments.output_schema else None
+        message = Message.user(_prompt(words), *map(_image, arguments.image))
+        return asyncio.run(_turn(board, resume, message, schema, output))
     except PegboardError as error:
         output.could_not_start(error)
         raise
@@ -68,8 +100,25 @@ def _prompt(words: list[str]) -> str:
     return prompt
 
 
+def _image(path: Path) -> Image:
+    try:
+        with path.open("rb") as file:
+            image = Image.from_bytes(file.read(MAX_IMAGE_FILE_BYTES))
+    except OSError as error:
+        raise ConfigError(f"{path}: {error.strerror}.") from error
+    except PegboardError as error:
+        raise ConfigError(f"{path}: {error}") from error
+    if image is None:
+        raise ConfigError(f"{path} is not a PNG, JPEG, GIF or WebP image.")
+    return image
+
+
 async def _turn(
-    board: Board, resume: str | None, prompt: str, output: JsonOutput | TextOutput
+    board: Board,
+    resume: str | None,
+    message: Message,
+    schema: Schema | None,
+    output: JsonOutput | TextOutput,
 ) -> int:
     loop, task = asyncio.get_running_loop(), asyncio.current_task()
     assert task is not None
@@ -78,8 +127,10 @@ async def _turn(
     try:
         async with open_session(board, resume=resume, listener=output.show) as session:
             output.opened(session)
-            ended = await session.run(prompt)
+            session.state(Wanted).schema = schema
+            ended = await session.run(message)
     except asyncio.CancelledError:
         ended = TurnEnded("interrupted", reason="Interrupted.")
+    ended = schema.judge(ended) if schema else ended
     output.finished(ended)
     return EXIT_STATUS[ended.status]

@@ -18,6 +18,7 @@ from pegboard import (
     Result,
     Retrying,
     Session,
+    Text,
     Thinking,
     TurnEnded,
     TurnStarted,
@@ -33,6 +34,7 @@ class JsonOutput:
         self._ids = (f"item_{number}" for number in itertools.count())
         self._calls: dict[str, tuple[str, Call, Effects | None]] = {}
         self._usage = Usage()
+        self._last_text = ""
         self._aside = TextOutput()
 
     def opened(self, session: Session) -> None:
@@ -63,6 +65,9 @@ class JsonOutput:
             _print("turn.failed", error={"message": ended.reason})
             say(f"pegboard: {ended.reason}")
             return
+        if ended.answer.strip() != self._last_text.strip():
+            # Readers take the last message for the answer, so it must be the whole of that.
+            self._said(Message("assistant", (Text(ended.answer),)))
         usage = {
             "input_tokens": self._usage.input,
             "cached_input_tokens": self._usage.cache_read,
@@ -73,6 +78,7 @@ class JsonOutput:
         _print("turn.completed", usage=usage)
 
     def _said(self, message: Message) -> None:
+        self._last_text = message.text
         thoughts = "".join(block.text for block in message.blocks if isinstance(block, Thinking))
         for kind, text in (("reasoning", thoughts), ("agent_message", message.text)):
             if text:

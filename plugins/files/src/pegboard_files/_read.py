@@ -3,7 +3,7 @@ import itertools
 from pathlib import Path
 from typing import Annotated
 
-from pegboard import CallContext, Effects, ToolError, tool
+from pegboard import CallContext, Effects, Image, Result, ToolError, tool
 from pegboard_files._text import split_bom
 
 PAGE_LINES = 2000
@@ -17,9 +17,12 @@ def read(
     path: Path,
     offset: Annotated[int | None, "first line, counted from 1"] = None,
     limit: Annotated[int | None, "number of lines"] = None,
-) -> str:
-    """Read a text file. The number and tab before each line are not part of the file."""
+) -> str | Result:
+    """Read a text file or image. The number and tab before each line are not part of the file."""
     data, label = context.files.read(path), context.files.label(path)
+    if image := Image.from_bytes(data):
+        context.files.mark_seen(path, data)
+        return Result(f"[{label} is an image.]", images=(image,))
     _, body = split_bom(data, label)
     total = body.count(b"\n") + (not body.endswith(b"\n")) if body else 0
     first = offset or 1
