@@ -1,0 +1,93 @@
+"""`pegboard models` lists the models at hand, and `/model` switches among them."""
+
+import json
+import sys
+from argparse import ArgumentParser, Namespace
+from functools import partial
+
+from pegboard import (
+    Board,
+    Command,
+    Event,
+    Json,
+    Model,
+    Notice,
+    PegboardError,
+    Prices,
+    Session,
+    Subcommand,
+    Usage,
+    hookimpl,
+    open_session,
+    printable,
+)
+
+NONE_FOUND = "No key or running model server was found."
+SAMPLE = 1000  # tokens: too few to reach the dearer rates for a long prompt
+
+
+@hookimpl
+def pegboard_cli() -> list[Subcommand]:
+    return [Subcommand("models", "list models, with context size and price", _list, _arguments)]
+
+
+@hookimpl
+def pegboard_commands(session: Session) -> list[Command]:
+    return [Command("model", "list models, or switch to PROVIDER/MODEL", partial(_switch, session))]
+
+
+def _arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("text", nargs="?", default="", help="list only names that hold this")
+    parser.add_argument("--json", action="store_true", help="print a JSON list")
+
+
+async def _list(board: Board, arguments: Namespace) -> None:
+    async with open_session(board, listener=_tell, save=False) as session:
+        rows = await _rows(session, arguments.text)
+    print(json.dumps(rows, indent=2) if arguments.json else printable(_table(rows, arguments.text)))
+
+
+def _tell(event: Event) -> None:
+    if isinstance(event, Notice):
+        print(printable(event.text), file=sys.stderr)
+
+
+async def _switch(session: Session, name: str) -> str:
+    if "/" not in name:
+        table = _table(await _rows(session, name), name)
+        using = session.model.name or "no model"
+        return f"{table}\n\nUsing {using}. To switch: /model PROVIDER/MODEL"
+    if session.busy:
+        raise PegboardError("Stop the turn, or let it end, before switching models.")
+    await session.use_model(name)
+    return f"Using {session.model.name}."
+
+
+async def _rows(session: Session, text: str) -> list[Json]:
+    prices = session.board.service(Prices)
+    models = await session.list_models()
+    return [_row(model, prices) for model in models if text.lower() in model.name.lower()]
+
+
+def _row(model: Model, prices: Prices | None) -> Json:
+    def per_million(usage: Usage) -> float | None:
+        cost = prices.cost(model.name, usage) if prices else None
+        return None if cost is None else round(cost * 1e6 / SAMPLE, 6)
+
+    return {
+        "name": model.name,
+        "context_window": model.context_window or (prices and prices.context_window(model.name)),
+        "input_price": per_million(Usage(fresh=SAMPLE)),
+        "output_price": per_million(Usage(output=SAMPLE)),
+    }
+
+
+def _table(rows: list[Json], text: str) -> str:
+    if not rows:
+        return f"No model at hand has {text} in its name." if text else NONE_FOUND
+    width = max(len(row["name"]) for row in rows)
+    lines = [f"{'model':{width}}  {'context':>9}  {'$/M in':>8}  {'$/M out':>8}"]
+    for name, *figures in (row.values() for row in rows):
+        window, fresh, output = ("unknown" if each is None else f"{each:,}" for each in figures)
+        lines.append(f"{name:{width}}  {window:>9}  {fresh:>8}  {output:>8}")
+    return "\n".join(lines)
