@@ -43,7 +43,7 @@ class Painter:
         if one_line and len(lines) > 1:
             cut = Text(printable(text), style, no_wrap=True, overflow="ellipsis")
             lines = self._render(cut, len(lead))[:1]
-        first = self._render(Text(lead, style), 0)[0].rstrip(" ") if lead.strip() else ""
+        first = self._render(Text(lead.rstrip(), style), 0)[0] if lead.strip() else ""
         gap = " " * (len(lead) - len(lead.rstrip()))
         return [(" " * len(lead) if n else first + gap) + line for n, line in enumerate(lines)]
 

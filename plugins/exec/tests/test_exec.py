@@ -1,0 +1,133 @@
+import json
+import signal
+import sys
+
+import pytest
+
+from pegboard.testing import call
+from support import eventually, is_running
+
+PYTEST = f"{sys.executable} -m pytest -q -p no:cacheprovider"
+
+
+def events(done):
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+def test_a_failing_test_is_run_read_fixed_and_run_again(cli, server):
+    source = cli.write("total.py", "def total(n):\n    return sum(range(n))\n")
+    cli.write(
+        "test_total.py", "from total import total\ndef test_it():\n    assert total(3) == 6\n"
+    )
+    run_tests = call("bash", command=f"PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 {PYTEST}")
+    fix = call("edit", path="total.py", old_string="range(n)", new_string="range(n + 1)")
+    server.script += [run_tests, call("read", path="total.py"), fix, run_tests, "Fixed."]
+
+    done = cli("exec", "Fix the failing test.")
+
+    assert (done.returncode, done.stdout) == (0, "Fixed.\n")
+    assert "> edit total.py" in done.stderr
+    failing, read, _, passing = server.results
+    assert "assert 3 == 6" in failing
+    assert "2\t    return sum(range(n))" in read
+    assert "1 passed" in passing
+    assert "range(n + 1)" in source.read_text()
+
+
+def test_commands_are_sandboxed_by_default(cli, server, tmp_path):
+    connect = f"echo > /dev/tcp/127.0.0.1/{server.server_port} && echo connected"
+    commands = ["touch inside", f"touch {tmp_path}/outside", connect]
+    server.script += [[call("bash", command=command) for command in commands], "ok"]
+    cli("exec", "--yes", "go")
+    assert (cli.workspace / "inside").exists()
+    assert not (tmp_path / "outside").exists()
+    assert "connected" not in server.results[2].split()
+
+
+def test_json_is_the_event_stream_of_codex(cli, server):
+    server.script += [
+        [call("bash", command="echo hi"), call("write", path="a", content=""), call("ls")],
+        call("bash", command="echo out", escalate=True),
+        "Done.",
+    ]
+    stream = events(cli("exec", "--json", "go"))
+    kinds = [event["type"] for event in stream]
+    assert kinds[:3] == ["thread.started", "turn.started", "item.started"]
+    assert kinds[-1] == "turn.completed"
+    assert stream[-1]["usage"]["input_tokens"] >= 300
+    command, change, other, declined, answer = (
+        event["item"] for event in stream if event["type"] == "item.completed"
+    )
+    assert command == {
+        "id": "item_0",
+        "type": "command_execution",
+        "command": "echo hi",
+        "aggregated_output": "hi\n",
+        "exit_code": 0,
+        "status": "completed",
+    }
+    assert change["changes"] == [{"path": str(cli.workspace / "a"), "kind": "add"}]
+    assert (other["type"], other["result"]["content"][0]["text"]) == ("mcp_tool_call", "a")
+    assert declined["status"] == "declined"
+    assert (answer["type"], answer["text"]) == ("agent_message", "Done.")
+
+
+def test_the_prompt_may_come_on_stdin_and_the_answer_is_verbatim(cli, server):
+    server.script.append("\x1b[1m*as is*\n")
+    assert cli("exec", stdin="from a pipe é").stdout == "\x1b[1m*as is*\n"
+    assert server.requests[0]["messages"][-1]["content"] == "from a pipe é"
+
+
+def test_options_may_stand_anywhere(cli, server, tmp_path):
+    (tmp_path / "other").mkdir()
+    server.script += [call("write", path="a", content=""), "ok"]
+    assert cli("--cd", tmp_path / "other", "exec", "--yes", "--", "--go").returncode == 0
+    assert (tmp_path / "other/a").exists()
+
+
+def test_a_limit_or_a_failure_is_status_1(cli, server):
+    server.script += [call("ls")]
+    stopped = cli("exec", "--json", "--max-steps", 1, "go")
+    assert (stopped.returncode, events(stopped)[-1]["type"]) == (1, "turn.failed")
+    failed = cli("exec", "go")
+    assert (failed.returncode, failed.stdout) == (1, "")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["exec", "--jsno", "go"], "Did you mean --json?"),
+        (["--modle", "x"], "Did you mean --model?"),
+        (["exce", "go"], "Did you mean exec?"),
+        (["exec"], "There is no prompt"),
+        (["exec", "--approval", "nevre", "go"], "Did you mean never?"),
+        (["exec", "--config", "sandbx=read-only", "go"], "Did you mean sandbox?"),
+        (["exec", "--no-plugin", "bsah", "go"], "Did you mean bash?"),
+        (["exec", "--model", "openai-compatibel/x", "go"], "Did you mean openai-compatible?"),
+        (["exec", "--cd", "nowhere", "go"], "nowhere is not a folder"),
+    ],
+)
+def test_a_mistake_is_one_line_and_status_2(cli, arguments, message):
+    done = cli(*arguments)
+    (line,) = done.stderr.splitlines()
+    assert message in line
+    assert done.returncode == 2
+
+
+def test_a_traceback_needs_debug(cli):
+    assert "Traceback" in cli("exec", "--debug").stderr
+
+
+@pytest.mark.parametrize(
+    ("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 130), (signal.SIGKILL, -9)]
+)
+def test_commands_die_with_pegboard(cli, server, number, status):
+    server.script.append(
+        call("bash", command="(trap '' TERM; sleep 600) & echo $! $$ > pids; wait")
+    )
+    pids = cli.workspace / "pids"
+    with cli.start("exec", "--sandbox", "danger-full-access", "go") as process:
+        started = eventually(lambda: pids.exists() and pids.read_text().split())
+        process.send_signal(number)
+        assert process.wait() == status
+    eventually(lambda: not any(map(is_running, started)))

@@ -1,0 +1,131 @@
+"""The shape of the project, kept by tests."""
+
+import ast
+import json
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+import pegboard
+from pegboard._plugins.loading import HOOKS
+from pegboard.testing import call
+from support.terminal import Terminal
+
+ROOT = Path(__file__).parent.parent
+PACKAGES = sorted(
+    found.parent
+    for kind in ("plugins", "providers", "sandbox")
+    for found in ROOT.glob(f"{kind}/*/pyproject.toml")
+)
+LIGHT = {"pegboard", "pluggy", "platformdirs"}
+
+
+def nodes(package):
+    for path in (package / "src").rglob("*.py"):
+        yield from ((path.name, node) for node in ast.walk(ast.parse(path.read_bytes())))
+
+
+def test_loading_every_plugin_imports_no_heavy_library(cli):
+    script = """
+import json, sys
+before = set(sys.modules)
+import pegboard
+board = pegboard.Board()
+print(json.dumps([board.warnings, [name.split(".")[0] for name in sys.modules.keys() - before]]))
+"""
+    options = {"env": {"PEGBOARD_HOME": str(cli.home)}, "cwd": cli.workspace}
+    warnings, modules = json.loads(
+        subprocess.check_output([sys.executable, "-c", script], **options)
+    )
+    ours = {f"pegboard_{package.name}" for package in PACKAGES}
+    assert warnings == []
+    assert ours <= set(modules)
+    others = set(modules) - sys.stdlib_module_names - LIGHT - ours
+    assert {name for name in others if not name.startswith("_sysconfigdata")} == set()
+
+
+@pytest.mark.parametrize("package", PACKAGES, ids=lambda package: package.name)
+def test_a_plugin_uses_only_the_public_api(package):
+    allowed = {f"pegboard_{package.name}"}
+    if package.parent.name == "providers":
+        allowed.add("pegboard_openai")
+    for file, node in nodes(package):
+        if isinstance(node, ast.ImportFrom) and node.module == "pegboard":
+            assert {alias.name for alias in node.names} <= set(pegboard.__all__), file
+        elif isinstance(node, ast.ImportFrom | ast.Import):
+            for name in [node.module] if hasattr(node, "module") else [a.name for a in node.names]:
+                if name.startswith("pegboard") and name != "pegboard":
+                    assert name.split(".")[0] in allowed, file
+        elif isinstance(node, ast.Attribute) and node.attr[0] == "_" and node.attr[1] != "_":
+            assert ast.unparse(node.value) in ("self", "cls", "os"), f"{file}: {ast.unparse(node)}"
+
+
+def test_the_core_imports_no_plugin():
+    for file, node in nodes(ROOT / "core"):
+        if isinstance(node, ast.ImportFrom | ast.Import):
+            assert not ast.unparse(node).split()[1].startswith("pegboard_"), file
+
+
+def test_every_package_is_a_default_or_an_extra():
+    root = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    listed = root["tool"]["hatch"]["metadata"]["hooks"]["custom"]
+    folders = [ROOT / folder for folder in listed["default"] + listed["extras"]]
+    assert sorted(folders) == sorted([ROOT / "core", *PACKAGES])
+
+
+def test_every_hook_is_documented_as_it_is(tmp_path):
+    subprocess.run([sys.executable, ROOT / "scripts/_reference.py", tmp_path], check=True)
+    for page in tmp_path.iterdir():
+        assert page.read_text() == (ROOT / "docs" / page.name).read_text(), "run scripts/reference"
+    documented = (ROOT / "docs/hooks.md").read_text()
+    assert all(f"\n## {hook}\n" in documented for hook in HOOKS)
+    assert "\nNone\n" not in documented
+
+
+SPY = """
+import inspect, os, pegboard
+from dataclasses import dataclass
+from pegboard._plugins import hookspecs
+
+@dataclass
+class Settings:
+    watching: bool = False
+
+def fired(name):
+    with open(os.environ["SPY_LOG"], "a") as log:
+        print(name, file=log)
+
+for name, spec in vars(hookspecs).copy().items():
+    if name.startswith("pegboard_"):
+        exec(f"def {name}({', '.join(inspect.signature(spec).parameters)}): fired({name!r})")
+
+def pegboard_settings():
+    fired("pegboard_settings")
+    return Settings
+
+def pegboard_commands(session):
+    fired("pegboard_commands")
+    async def squeeze(argument):
+        await session.compact()
+        return "Squeezed."
+    return [pegboard.Command("squeeze", "", squeeze)]
+"""
+
+
+def test_every_hook_fires_in_the_real_program(cli, server, tmp_path):
+    (tmp_path / "spy.py").write_text(SPY)
+    (tmp_path / "spy-1.dist-info").mkdir()
+    (tmp_path / "spy-1.dist-info/METADATA").write_text("Name: spy\nVersion: 1\n")
+    (tmp_path / "spy-1.dist-info/entry_points.txt").write_text("[pegboard]\nspy = spy\n")
+    cli.environ |= {"PYTHONPATH": str(tmp_path), "SPY_LOG": str(tmp_path / "fired")}
+    server.script += [call("bash", command="touch a"), "Touched."]
+
+    with Terminal(cli, "--config", "plugins.spy.watching=true", "go") as terminal:
+        terminal.wait_for("Touched.")
+        terminal.enter("/squeeze")
+        terminal.wait_for("Squeezed.")
+
+    assert set((tmp_path / "fired").read_text().split()) == set(HOOKS)

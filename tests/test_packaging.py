@@ -1,0 +1,90 @@
+"""Installing as users do, into clean environments, and running outside the checkout."""
+
+import json
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from pegboard.testing import call
+from support import need
+
+ROOT = Path(__file__).parent.parent
+pytestmark = pytest.mark.timeout(480)
+
+
+def run(*argv, **options):
+    done = subprocess.run(argv, capture_output=True, text=True, check=False, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    """A repository of the files as they are now, committed or not."""
+    copy = tmp_path / "checkout"
+    listed = run(need("git"), "ls-files", "-zco", "--exclude-standard", cwd=ROOT)
+    for name in listed.split("\0"):
+        if (ROOT / name).is_file():
+            (copy / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, copy / name)
+    author = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
+    for command in (["init", "-q"], ["add", "."], [*author, "commit", "-qm", "All"]):
+        run("git", *command, cwd=copy)
+    return copy
+
+
+@pytest.fixture
+def pip(tmp_path, cli):
+    """pip in a new environment, whose `pegboard` the `cli` fixture then runs."""
+    run(sys.executable, "-m", "venv", tmp_path / "env")
+    cli.program = tmp_path / "env/bin/pegboard"
+    return lambda *arguments: run(tmp_path / "env/bin/pip", "--quiet", *arguments, cwd=tmp_path)
+
+
+def offered_tools(cli, server):
+    server.script.append("ok")
+    assert cli("exec", "go").stdout == "ok\n"
+    return {tool["function"]["name"] for tool in server.requests[-1]["tools"]}
+
+
+def assert_works(cli, server):
+    server.script += [call("write", path="a", content="hi"), call("bash", command="cat a"), "ok"]
+    done = cli("exec", "go")
+    assert (done.returncode, server.results[-1]) == (0, "hi"), done.stderr
+    assert [row for row in json.loads(cli("plugins", "--json").stdout) if row["error"]] == []
+
+
+def test_from_wheels_the_core_starts_alone_and_each_plugin_stands_alone(checkout, pip, cli, server):
+    wheels = checkout.with_name("wheels")
+    uv = Path(sys.executable).with_name("uv")
+    run(uv, "build", "--quiet", "--all-packages", "--wheel", "--out-dir", wheels, cwd=checkout)
+    shutil.rmtree(checkout)
+
+    pip("install", "--no-compile", *wheels.glob("pegboard_core-*.whl"))
+    alone = cli(stdin="/help\n")
+    assert alone.returncode == 0
+    assert "No model provider is installed" in alone.stdout
+    assert "/exit" in alone.stdout
+
+    advice = cli("plugins").stdout.partition("run: ")[2]
+    run(*shlex.split(advice), "--no-compile")
+    assert_works(cli, server)
+
+    before = offered_tools(cli, server)
+    pip("uninstall", "--yes", "pegboard-bash")
+    assert offered_tools(cli, server) == before - {"bash", "job_output", "job_stop"}
+    assert "bash" in before
+
+
+def test_from_a_git_url_it_runs_and_names_the_command_for_an_extra(checkout, pip, cli, server):
+    pip("install", "--no-compile", f"git+{checkout.as_uri()}")
+    shutil.rmtree(checkout)
+    assert_works(cli, server)
+
+    missing = cli("exec", "--model", "local/any", "go")
+    assert missing.returncode == 2
+    assert f"pip install 'pegboard[local] @ git+{checkout.as_uri()}@" in missing.stderr
