@@ -1,12 +1,7 @@
 """Running a model with mistral.rs."""
 
-import json
 from collections.abc import Iterator
 from typing import Any
-
-
-class TooLong(Exception):
-    """The prompt does not fit the model."""
 
 
 class Engine:
@@ -18,11 +13,9 @@ class Engine:
         self,
         folder: str,
         messages: list[dict[str, str]],
-        tools: list[dict[str, Any]],
         quantization: str,
         max_output: int,
         temperature: float,
-        context_window: int,
     ) -> Iterator[dict[str, Any]]:
         import mistralrs
 
@@ -42,29 +35,16 @@ class Engine:
         request = mistralrs.ChatCompletionRequest(
             model="default",
             messages=messages,
-            tool_schemas=[json.dumps(tool) for tool in tools] or None,
-            tool_choice=mistralrs.ToolChoice.Auto if tools else None,
             max_tokens=max_output,
             temperature=temperature,
             enable_thinking=False,
             stream=True,
         )
-        try:
-            for chunk in self._runner.send_chat_completion_request(request):
-                yield _report(chunk)
-        except ValueError as error:
-            if "too long" in str(error) or "greater than" in str(error):
-                raise TooLong(error) from error
-            raise
-
-
-def _report(chunk: Any) -> dict[str, Any]:
-    choice = chunk.choices[0]
-    calls = [call.function for call in choice.delta.tool_calls or ()]
-    return {
-        "text": choice.delta.content or "",
-        "calls": [(function.name, function.arguments) for function in calls],
-        "input": chunk.usage.prompt_tokens if chunk.usage else 0,
-        "output": chunk.usage.completion_tokens if chunk.usage else 0,
-        "cut_off": choice.finish_reason == "length",
-    }
+        for chunk in self._runner.send_chat_completion_request(request):
+            choice, usage = chunk.choices[0], chunk.usage
+            yield {
+                "text": choice.delta.content or "",
+                "input": usage.prompt_tokens if usage else 0,
+                "output": usage.completion_tokens if usage else 0,
+                "cut_off": choice.finish_reason == "length",
+            }

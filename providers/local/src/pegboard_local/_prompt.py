@@ -1,11 +1,14 @@
 """A request as plain chat messages.
 
-Chat templates differ in whether they show earlier calls at all, so calls and results are written
-into the text, in the tags that most open models were trained on.
+Tools, calls and results are written into the text, in the tags that most open models were trained
+on. Some chat templates drop earlier calls, and given tools, mistral.rs forces a call into a grammar
+that need not be the model's own.
 """
 
 import json
 import re
+from pathlib import Path
+from string import Template
 
 from pegboard import Block, Call, Image, Json, Request, Result, Text
 
@@ -14,7 +17,8 @@ _MARKUP = re.compile(r"<(?=\|\w+\|>|/?tool_response>)")
 
 
 def as_chat(request: Request) -> list[Json]:
-    chat = [{"role": "system", "content": _inert(request.system)}] if request.system else []
+    system = _inert(_system(request))
+    chat = [{"role": "system", "content": system}] if system else []
     for message in request.messages:
         role = "assistant" if message.role == "assistant" else "user"
         content = "\n".join(filter(None, map(_as_text, message.blocks)))
@@ -25,12 +29,16 @@ def as_chat(request: Request) -> list[Json]:
     return chat
 
 
-def as_schemas(request: Request) -> list[Json]:
+def _system(request: Request) -> str:
+    if not request.tools:
+        return request.system
     functions = (
         {"name": tool.name, "description": tool.description, "parameters": tool.schema}
         for tool in request.tools
     )
-    return [{"type": "function", "function": function} for function in functions]
+    guide = Template(Path(__file__).with_name("tools.md").read_text(encoding="utf-8"))
+    listing = "\n".join(json.dumps(function, ensure_ascii=False) for function in functions)
+    return f"{request.system}\n\n{guide.substitute(tools=listing)}".strip()
 
 
 def _as_text(block: Block) -> str:

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 from pegboard import (
     Block,
-    Call,
     Choice,
     ConfigError,
     Json,
+    Message,
     Model,
     Notice,
     Piece,
@@ -25,13 +25,15 @@ from pegboard import (
     TextDelta,
     Usage,
     calls_in_text,
+    estimate_tokens,
 )
-from pegboard_local._prompt import as_chat, as_schemas
+from pegboard_local._prompt import as_chat
 from pegboard_local._worker import Worker
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM3-3B"
 SMALL_BYTES = 20e9  # about ten billion parameters
 
+LOADING = "Loading the model, which takes a minute or two"
 CAVEAT = (
     "A model this small is for trying Pegboard out: it is slow, and gets even simple tasks wrong. "
     "For real work, set a provider's key or choose a larger model."
@@ -80,37 +82,36 @@ class LocalProvider(Provider):
         return Model(f"local/{model_id}", window, small)
 
     async def stream(self, request: Request) -> AsyncGenerator[Piece, None]:
+        messages = as_chat(request)
+        size = estimate_tokens(Message.user(message["content"]) for message in messages)
+        if size > (request.model.context_window or size):
+            raise ProviderError("The conversation no longer fits the model's window.", "overflow")
         chat = self._worker.ask(
             "chat",
             folder=self._folders[request.model.id],
-            messages=as_chat(request),
-            tools=as_schemas(request),
-            **vars(self._settings),
+            messages=messages,
+            quantization=self._settings.quantization,
+            max_output=self._settings.max_output,
+            temperature=self._settings.temperature,
         )
         text, shown = "", 0
-        calls: list[Call] = []
         async with aclosing(chat) as reports:
             async for report in reports:
                 if "loading" in report:
-                    label = "Loading the model, which takes a minute or two"
-                    self._session.emit(Progress(label, total=None if report["loading"] else 0))
-                calls += [Call.parse(*call) for call in report.get("calls", ())]
+                    self._session.emit(Progress(LOADING, total=None if report["loading"] else 0))
                 text += report.get("text", "")
                 maybe_call = _MAYBE_CALL.search(text)
                 if (safe := maybe_call.start() if maybe_call else len(text)) > shown:
                     yield TextDelta(text[shown:safe])
                     shown = safe
 
-        prose, written = calls_in_text(text, [tool.name for tool in request.tools])
-        if not request.tools:
-            prose, written = text, []
-        if rest := prose.strip().removeprefix(text[:shown].strip()):
-            yield TextDelta(rest if written else text[shown:])
-        said = [Text(prose)] if prose else []
-        blocks: tuple[Block, ...] = (*said, *calls, *written)
-        yield Reply(
-            blocks, Usage(fresh=report["input"], output=report["output"]), report["cut_off"]
-        )
+        names = [tool.name for tool in request.tools]
+        prose, calls = calls_in_text(text, names) if names else (text, [])
+        if rest := prose.removeprefix(text[:shown].strip()) if calls else text[shown:]:
+            yield TextDelta(rest)
+        blocks: list[Block] = [Text(prose)] if prose else []
+        usage = Usage(fresh=report["input"], output=report["output"])
+        yield Reply((*blocks, *calls), usage, report["cut_off"])
 
     async def close(self) -> None:
         self._worker.stop()

@@ -44,7 +44,7 @@ class Worker:
                     self.stop()
                 raise
             if "error" in report:
-                raise ProviderError(report["error"], report["kind"])
+                raise ProviderError(report["error"])
 
     def stop(self) -> None:
         if self._process:

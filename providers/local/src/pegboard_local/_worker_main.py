@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from pegboard_local._engine import Engine, TooLong
+from pegboard_local._engine import Engine
 from pegboard_local._hub import download, find
 
 
@@ -37,8 +37,7 @@ def main() -> None:
                     break
                 print(json.dumps({"id": job["id"], **report}), file=reports, flush=True)
         except Exception as error:
-            kind = "overflow" if isinstance(error, TooLong) else "request"
-            ending |= {"error": " ".join(str(error).split())[:500], "kind": kind}
+            ending["error"] = " ".join(str(error).split())[:500]
         print(json.dumps({"id": job["id"], **ending}), file=reports, flush=True)
 
 
