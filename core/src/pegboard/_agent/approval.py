@@ -36,6 +36,8 @@ async def why_unconfined(limits: Limits, effects: Effects) -> str:
 
 async def judge(session: Session, action: Action) -> Verdict:
     """The strictest verdict. A policy that fails is a denial."""
+    if action.unconfined and not session.board._managed.allows("sandbox", "danger-full-access"):
+        return Verdict("deny", f"{action.unconfined}, which the administrator does not allow")
     verdicts = [Verdict("ask", action.unconfined)] if action.unconfined else []
     try:
         policies = session._policies
@@ -54,7 +56,8 @@ async def judge(session: Session, action: Action) -> Verdict:
         if agreeing := [verdict for verdict in verdicts if verdict.decision == decision]:
             reasons = dict.fromkeys(verdict.reason for verdict in agreeing if verdict.reason)
             skip_rest = any(verdict.skip_rest for verdict in agreeing)
-            return Verdict(agreeing[0].decision, "; ".join(reasons), skip_rest)
+            within = next((verdict.within for verdict in verdicts if verdict.within), None)
+            return Verdict(agreeing[0].decision, "; ".join(reasons), skip_rest, within)
     return Verdict("ask", "no policy allows it")
 
 

@@ -64,9 +64,9 @@ async def run_calls(
                 skip_rest = verdict.skip_rest
                 answer(call, Result(f"Refused: {verdict.reason or 'not allowed'}", "denied"))
             elif alone:
-                await _run(session, ready, answer)
+                await _run(session, ready, verdict, answer)
             else:
-                running.append(asyncio.create_task(_run(session, ready, answer)))
+                running.append(asyncio.create_task(_run(session, ready, verdict, answer)))
         await _finish(running)
     finally:
         for task in running:
@@ -115,12 +115,14 @@ async def _authorize(session: Session, ready: _Ready) -> Verdict | Result:
                 ready.tool.preview, ready.arguments
             )
             action = replace(action, preview=preview)
-        return await approve(session, action, verdict.reason)
+        return replace(await approve(session, action, verdict.reason), within=verdict.within)
     except Exception as error:
         return _failure(error)
 
 
-async def _run(session: Session, ready: _Ready, answer: Callable[[Call, Result], None]) -> None:
+async def _run(
+    session: Session, ready: _Ready, verdict: Verdict, answer: Callable[[Call, Result], None]
+) -> None:
     action, hooks = ready.action, session.board._hooks
     context = CallContext(session, action)
     result = Result("Interrupted before it finished.", "interrupted")
@@ -128,7 +130,8 @@ async def _run(session: Session, ready: _Ready, answer: Callable[[Call, Result],
         try:
             if action.effects.command is not None or action.effects.unknown:
                 await hooks.announce("before_change", None, session=session, paths=None)
-            returned = await context._invoke(ready.tool.function, ready.arguments)
+            async with context._limited(verdict):
+                returned = await context._invoke(ready.tool.function, ready.arguments)
             result = returned if isinstance(returned, Result) else Result(_as_text(returned))
         except StoreError:
             raise

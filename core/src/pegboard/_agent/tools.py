@@ -6,7 +6,8 @@ import asyncio
 import inspect
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -14,10 +15,11 @@ from typing import TYPE_CHECKING, Any
 
 from pegboard._agent.arguments import Arguments, takes_context
 from pegboard._plugins.dispatch import settled
-from pegboard._types.effects import Action, Effects
+from pegboard._types.effects import Action, Effects, Verdict
 from pegboard._types.events import CallOutput
 from pegboard._types.messages import Change, Json
 from pegboard._types.models import ToolSpec
+from pegboard._types.sandbox import SandboxPolicy
 from pegboard._workspace.process import Process
 
 if TYPE_CHECKING:
@@ -93,6 +95,8 @@ class CallContext:
     def __init__(self, session: Session, action: Action) -> None:
         self.session = session
         self.action = action
+        self.own_limits: SandboxPolicy | None = None
+        """Limits granted to this call alone. What it starts under them ends when it does."""
         self._changes: list[Change] = []
         self._output = session.capture()
         self.files = session.files._for_call(action.effects.writes, self._changes)
@@ -100,15 +104,29 @@ class CallContext:
     async def start(
         self, argv: Sequence[str], *, cwd: Path | None = None, pipes: bool = False
     ) -> Process:
-        """Like `session.processes.start`, but outside the sandbox if this call was let out."""
-        let_out = bool(self.action.unconfined) and self.action.effects.command is not None
-        return await self.session.processes.start(argv, cwd=cwd, pipes=pipes, unconfined=let_out)
+        """Like `session.processes.start`, but with the limits that were approved for this call."""
+        processes, effects = self.session.processes, self.action.effects
+        let_out = bool(self.action.unconfined) and effects.command is not None
+        if let_out and effects.escalate:
+            return await processes.start(argv, cwd=cwd, pipes=pipes, unconfined=True)
+        if let_out or self.own_limits:  # A gap was approved, but what does work still holds.
+            policy = self.own_limits or self.session.limits.in_force
+            return await processes._start(policy, argv, cwd, None, pipes)
+        return await processes.start(argv, cwd=cwd, pipes=pipes)
 
     def write(self, output: bytes) -> None:
         """Show output as it comes. It leads the result, even if the call fails or is cancelled."""
         self._output.write(output)
         latest = output[-LIVE_OUTPUT_BYTES:].decode(errors="replace")
         self.session.emit(CallOutput(self.action.call.id, latest))
+
+    @asynccontextmanager
+    async def _limited(self, verdict: Verdict) -> AsyncIterator[None]:
+        async with AsyncExitStack() as stack:
+            if verdict.within:
+                self.own_limits = stack.enter_context(verdict.within())
+                await stack.enter_async_context(self.session.processes._for_now(self.own_limits))
+            yield
 
     async def _invoke(self, function: Callable[..., Any], arguments: Json) -> Any:
         leading = [self] if takes_context(function) else []

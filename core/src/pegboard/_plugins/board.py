@@ -1,5 +1,6 @@
 """The board: the config and the loaded plugins for one folder. Sessions are opened on it."""
 
+import copy
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property
@@ -12,12 +13,15 @@ from pegboard._plugins.config import (
     checked,
     find_folders,
     find_project,
+    lookup,
     read_layer,
     stack_layers,
 )
 from pegboard._plugins.dispatch import Hooks, PluginError
 from pegboard._plugins.installing import extras, install_pegboard
 from pegboard._plugins.loading import installed, load_plugins
+from pegboard._plugins.managed import Managed
+from pegboard._plugins.trust import Trust
 from pegboard._types.errors import ConfigError
 from pegboard._types.messages import Json
 from pegboard._types.text import nearest, suggest
@@ -48,16 +52,20 @@ class Board:
         self.project = find_project(self.cwd)
         self.environ = environ
         self.folders = find_folders(environ)
-        self.trusted = trust
+        self._managed = Managed()
+        self._trust = Trust(self.project, self.folders)
+        self.trusted = trust or self._trust.granted
+        """Whether `.pegboard` and `.mcp.json` in `project` may be used."""
         self.warnings: list[str] = []
         """What the user should be told. Each session passes these on as notices."""
 
         flags = [Layer("config", config)] if isinstance(config, dict) else config
-        self.layers = stack_layers(self._files(), environ, flags)
-        self.config: Config = checked(Config, self.layers)
+        self._configure(stack_layers(self._files(), environ, flags))
 
         points = [point for point in installed() if only is None or point.name in only]
-        manager, self._plugins = load_plugins(points, plugins or {}, self._disabled())
+        banned = {point.name for point in points if not self._managed.allows("plugins", point.name)}
+        manager, self._plugins = load_plugins(points, plugins or {}, self._disabled() | banned)
+        self._keep_guards(banned)
         self._hooks = Hooks(manager)
         self._settings: dict[type, Any] = {}
         self._check_tables()
@@ -76,6 +84,38 @@ class Board:
         fits = (each for each in self._services if isinstance(each, cast(type, protocol)))
         return cast(T | None, next(fits, None))
 
+    def extended(self, layer: Layer) -> "Board":
+        """A board with the same plugins and one more layer of config: an agent's own, say."""
+        board = copy.copy(self)
+        board.warnings, board._settings = [], {}
+        board._configure(
+            [each for each in (*self.layers, layer) if each is not self._managed.layer]
+        )
+        board._check_tables()
+        return board
+
+    def _configure(self, layers: list[Layer]) -> None:
+        managed = self._managed.layer
+        self.layers = [*layers, managed] if managed.values else layers
+        self.config: Config = self._managed.bound(checked(Config, self.layers), self.layers)
+        self.warnings += [
+            f"{layer.source}: {key} is ignored, as {managed.source} sets it."
+            for layer in layers
+            for key, value in managed.values.items()
+            if not isinstance(value, dict) and layer.values.get(key, value) != value
+        ]
+
+    def _keep_guards(self, banned: Collection[str]) -> None:
+        """An administrator's rules would mean nothing if their enforcer could be switched off."""
+        for plugin in self._plugins if self._managed.in_use else ():
+            off = not plugin.enabled and plugin.name not in banned and plugin.is_guard
+            if (
+                off
+                and lookup(self._managed.layer.values, ("plugins", plugin.name, "enabled")) is None
+            ):
+                source = self._managed.layer.source
+                raise ConfigError(f"Under {source}, the {plugin.name} plugin cannot be disabled.")
+
     @cached_property
     def _services(self) -> list[object]:
         found = self._hooks.collect("services", object, self.warnings.append, board=self)
@@ -83,11 +123,15 @@ class Board:
 
     def _files(self) -> list[Layer]:
         layers = [read_layer(self.folders.config / "config.toml")]
-        project = self.project / ".pegboard" / "config.toml"
         if self.trusted:
-            layers.append(read_layer(project))
-        elif os.path.exists(project) and project.parent != self.folders.config:
-            self.warnings.append(f"{project} is ignored: the folder is not trusted. See --trust.")
+            layers.append(read_layer(self.project / ".pegboard" / "config.toml"))
+        elif self._trust.needed:
+            ignored = ", ".join(list(self._trust.files)[:5]) or self._trust.problem
+            why = "has changed since you trusted it" if self._trust.changed else "is not trusted"
+            self.warnings.append(
+                f"{self.project} {why}, so its settings are ignored ({ignored}). "
+                "Run pegboard trust, or pass --trust."
+            )
         return layers
 
     def _disabled(self) -> set[str]:

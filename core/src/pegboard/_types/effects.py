@@ -1,11 +1,13 @@
 """What a call would do, and whether it may."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from pegboard._types.messages import Call
+from pegboard._types.sandbox import SandboxPolicy
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,6 +20,8 @@ class Effects:
     """A shell command line, or what a program's arguments would be as one."""
     escalate: bool = False
     """The command asks to run outside the sandbox."""
+    reason: str = ""
+    """Why it asks to, in the model's words."""
     network: Sequence[str] = ()
     """Hosts that the tool itself contacts."""
     unknown: bool = False
@@ -46,6 +50,8 @@ class Verdict:
     decision: Literal["allow", "ask", "deny"]
     reason: str = ""
     skip_rest: bool = False
+    within: Callable[[], AbstractContextManager[SandboxPolicy]] | None = None
+    """From a policy: if the call runs, its commands get these limits, and end when it does."""
 
 
 @dataclass(frozen=True)

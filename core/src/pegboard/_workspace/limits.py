@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from pathlib import Path
 
 from pegboard._types.errors import ToolError, explain
@@ -14,11 +15,22 @@ class Limits:
     def __init__(
         self, mode: SandboxMode, policy: SandboxPolicy, find: Callable[[], Sequence[Sandbox]]
     ) -> None:
-        self.mode = mode
+        self._mode = mode
+        self._check_mode: Callable[[SandboxMode], None] = lambda _: None
         self.policy = policy
         """The limits under `workspace-write`."""
         self._find = find
         self._working: dict[Sandbox, frozenset[Guarantee]] | None = None
+
+    @property
+    def mode(self) -> SandboxMode:
+        """Setting one that the administrator does not allow raises `ConfigError`."""
+        return self._mode
+
+    @mode.setter
+    def mode(self, mode: SandboxMode) -> None:
+        self._check_mode(mode)
+        self._mode = mode
 
     @property
     def in_force(self) -> SandboxPolicy | None:
@@ -35,10 +47,14 @@ class Limits:
         policy = self.in_force
         return policy is None or policy.can_write(path)
 
+    @cached_property
+    def _installed(self) -> list[Sandbox]:
+        return sorted(self._find(), key=lambda backend: backend.order)
+
     async def backends(self) -> dict[Sandbox, frozenset[Guarantee]]:
         """The backends that work here, outermost first, with what each guarantees."""
         if self._working is None:
-            found = sorted(self._find(), key=lambda backend: backend.order)
+            found = self._installed
             proved = await asyncio.gather(*(backend.guarantees() for backend in found))
             self._working = {
                 each: gives for each, gives in zip(found, proved, strict=True) if gives

@@ -1,14 +1,18 @@
 """The one process supervisor: every command starts here."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 from pegboard._types.errors import ToolError
 from pegboard._types.sandbox import SandboxPolicy
+from pegboard._workspace.direct import DirectSpawner
+from pegboard._workspace.hiding import Hiding
 from pegboard._workspace.limits import Limits
 from pegboard._workspace.process import Process
-from pegboard._workspace.spawner import Spawner
+from pegboard._workspace.spawner import Proxy, Spawner
 
 # Nobody is there to answer an editor, a pager or a password prompt, whatever the user has set.
 UNATTENDED = {
@@ -19,6 +23,8 @@ UNATTENDED = {
     "NO_COLOR": "1",
 }
 
+AnySpawner = Spawner | DirectSpawner
+
 
 class Processes:
     """Commands get their own group and no terminal, and die with the session or with Pegboard."""
@@ -26,9 +32,12 @@ class Processes:
     def __init__(self, limits: Limits, environ: Mapping[str, str]) -> None:
         self.environ = {**environ, **UNATTENDED}
         """What every command inherits. Plugins may change it."""
+        self.proxy: Proxy | None = None
+        """Serves connections to the HTTP proxy of a sandbox with a loopback and no network."""
         self._limits = limits
-        self._shared: dict[SandboxPolicy | None, Spawner] = {}
-        self._all: list[Spawner] = []
+        self._hiding = Hiding()
+        self._shared: dict[SandboxPolicy | None, tuple[AnySpawner, object]] = {}
+        self._all: list[AnySpawner] = []
         self._lock = asyncio.Lock()
 
     async def start(
@@ -48,28 +57,65 @@ class Processes:
         policy = None if unconfined else self._limits.in_force
         if policy and (gap := await self._limits.gap()):
             raise ToolError(f"The command was not run: {gap}.")
+        return await self._start(policy, argv, cwd, env, pipes)
+
+    async def _start(
+        self,
+        policy: SandboxPolicy | None,
+        argv: Sequence[str],
+        cwd: Path | None,
+        env: Mapping[str, str] | None,
+        pipes: bool,
+    ) -> Process:
+        """Start it inside whichever backends work, even if they leave a gap."""
         cwd = cwd or self._limits.policy.cwd
-        environ = {**self.environ, **_private_folders(policy), "PWD": str(cwd), **(env or {})}
         async with self._lock:
             spawner = await self._spawner(policy)
-        return await spawner.start(argv, cwd, environ, pipes)
+        ours = {**_private_folders(policy), **_proxy_variables(spawner.proxy_port), "PWD": str(cwd)}
+        return await spawner.start(argv, cwd, {**self.environ, **ours, **(env or {})}, pipes)
 
-    async def _spawner(self, policy: SandboxPolicy | None) -> Spawner:
-        spawner = self._shared.get(policy)
-        if spawner is None or not spawner.alive:
-            backends = list(await self._limits.backends()) if policy else []
-            spawner = Spawner()
-            try:
-                await spawner.open(backends, policy or self._limits.policy)
-            except BaseException:
+    @asynccontextmanager
+    async def _for_now(self, policy: SandboxPolicy) -> AsyncIterator[None]:
+        """On leaving, end all that was started under a policy that is not the session's own."""
+        try:
+            yield
+        finally:
+            if policy != self._limits.in_force and policy in self._shared:
+                spawner, _ = self._shared.pop(policy)
+                self._all.remove(spawner)
                 await spawner.close()
-                raise
-            self._all.append(spawner)
-            self._shared[policy] = spawner
+
+    async def _spawner(self, policy: SandboxPolicy | None) -> AnySpawner:
+        exact = policy and await self._hiding.spelt_out(policy, self._limits.policy.writable)
+        spawner, covered = self._shared.get(policy, (None, None))
+        if spawner and spawner.alive and covered == _covered(exact):
+            return spawner
+        # An outdated spawner is left to its background jobs.
+        backends = list(await self._limits.backends()) if policy else []
+        proxied = policy and not policy.network and "loopback" in await self._limits.guarantees()
+        spawner = DirectSpawner() if os.name == "nt" else Spawner()
+        try:
+            await spawner.open(
+                backends, exact or self._limits.policy, self.proxy if proxied else None
+            )
+        except BaseException:
+            await spawner.close()
+            raise
+        self._all.append(spawner)
+        self._shared[policy] = spawner, _covered(exact)
         return spawner
 
     async def _close(self) -> None:
         await asyncio.gather(*(spawner.close() for spawner in self._all))
+
+
+def _covered(policy: SandboxPolicy | None) -> dict[Path, int]:
+    """Which file is at each path of the policy. Saving a file anew takes it from under a mount."""
+    inodes = {}
+    for path in policy.zones if policy else ():
+        with suppress(OSError):
+            inodes[path] = os.stat(path).st_ino
+    return inodes
 
 
 def _private_folders(policy: SandboxPolicy | None) -> dict[str, str]:
@@ -78,7 +124,17 @@ def _private_folders(policy: SandboxPolicy | None) -> dict[str, str]:
         return {}
     cache = policy.temp / "cache"
     return {
-        "TMPDIR": str(policy.temp),
+        **dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(policy.temp)),
         "XDG_CACHE_HOME": str(cache),
         "npm_config_cache": str(cache / "npm"),
     }
+
+
+def _proxy_variables(port: int | None) -> dict[str, str]:
+    if port is None:
+        return {}
+    variables = dict.fromkeys(
+        ("http_proxy", "https_proxy", "all_proxy"), f"http://127.0.0.1:{port}"
+    )
+    variables["no_proxy"] = "localhost,127.0.0.1,::1"
+    return variables | {name.upper(): value for name, value in variables.items()}

@@ -3,11 +3,12 @@
 import asyncio
 import json
 import os
+import selectors
 import socket
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -18,12 +19,16 @@ from pegboard._workspace.process import Process
 START_SECONDS = 30
 END_SECONDS = 5
 
+Proxy = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]
+
 _MAIN = Path(__file__).with_name("spawner_main.py")
 
 
 class Spawner:
     def __init__(self) -> None:
+        self.proxy_port: int | None = None
         self._cleanup = ExitStack()
+        self._connections: set[asyncio.Future[None]] = set()
         self._transports: list[asyncio.BaseTransport] = []
         self._child: subprocess.Popen[bytes] | None = None
         self._control, self._their_end = socket.socketpair()
@@ -33,9 +38,11 @@ class Spawner:
     def alive(self) -> bool:
         return self._child is not None and self._child.poll() is None
 
-    async def open(self, backends: Sequence[Sandbox], policy: SandboxPolicy) -> None:
+    async def open(
+        self, backends: Sequence[Sandbox], policy: SandboxPolicy, proxy: Proxy | None
+    ) -> None:
         """Start inside the backends, the first outermost, and wait until it answers."""
-        argv = bare_python(_MAIN)
+        argv = [*bare_python(_MAIN), *(["--listen"] if proxy else [])]
         with self._their_end, tempfile.TemporaryFile() as complaints:
             try:
                 for backend in reversed(backends):
@@ -52,6 +59,8 @@ class Spawner:
                 self._their_end.close()
                 async with asyncio.timeout(START_SECONDS):
                     if await asyncio.get_running_loop().sock_recv(self._control, 1):
+                        if proxy:
+                            await self._serve(proxy)
                         return
                 complaints.seek(0)
                 cause = complaints.read(2000).decode(errors="replace").strip()
@@ -88,6 +97,8 @@ class Spawner:
         """End the spawner, and with it all that it started."""
         self._control.close()
         self._their_end.close()
+        for connection in self._connections:
+            connection.cancel()
         try:
             if self._child:
                 with suppress(subprocess.TimeoutExpired):
@@ -98,6 +109,24 @@ class Spawner:
             for transport in self._transports:
                 transport.close()
             self._cleanup.close()
+
+    async def _serve(self, proxy: Proxy) -> None:
+        """Take over the socket that listens on the sandbox's own loopback."""
+
+        def connected(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+            connection = asyncio.ensure_future(proxy(reader, writer))
+            self._connections.add(connection)
+            connection.add_done_callback(self._connections.discard)
+            connection.add_done_callback(lambda _: writer.close())
+
+        with selectors.DefaultSelector() as selector:
+            selector.register(self._control, selectors.EVENT_READ)
+            await asyncio.to_thread(selector.select, START_SECONDS)
+        _, (descriptor,), _, _ = socket.recv_fds(self._control, 1, 1)
+        listener = socket.socket(fileno=descriptor)
+        listener.set_inheritable(False)
+        self.proxy_port = listener.getsockname()[1]
+        self._cleanup.callback((await asyncio.start_server(connected, sock=listener)).close)
 
     async def _reader(self, sent: ExitStack) -> tuple[asyncio.StreamReader, int]:
         ours, theirs = os.pipe()

@@ -5,6 +5,8 @@ a channel, and the command's three standard streams. The channel carries a line 
 exit status out; if Pegboard shuts it early, the command is stopped. When the socket closes,
 Pegboard has ended, perhaps by `kill -9`, and everything started here is killed.
 
+It greets with one byte. With `--listen` a second follows, with a socket that listens in here.
+
 This file runs alone, under `python -I -S`, so it imports only the standard library.
 """
 
@@ -154,6 +156,9 @@ def main() -> None:
     try:
         with socket.socket(fileno=0) as control:
             control.send(b"!")
+            if "--listen" in sys.argv:
+                with socket.create_server(("127.0.0.1", 0)) as listener:
+                    socket.send_fds(control, [b"!"], [listener.fileno()])
             spawner.serve(control)
     finally:
         spawner.kill_everything()

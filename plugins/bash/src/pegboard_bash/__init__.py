@@ -8,7 +8,10 @@ from pegboard import CallContext, Effects, Result, Session, Tool, ToolError, hoo
 from pegboard_bash._jobs import Jobs, describe_exit, job_output, job_stop
 
 # Never looked up on PATH, which may lead into the workspace.
-SHELLS = ("/bin/bash", "/usr/bin/bash", "/usr/local/bin/bash", "/bin/sh")
+SHELLS = (
+    *("/bin/bash", "/usr/bin/bash", "/usr/local/bin/bash", "/bin/sh"),
+    r"C:\Program Files\Git\bin\bash.exe",
+)
 
 
 @dataclass(frozen=True)
@@ -19,13 +22,23 @@ class Settings:
     shell: str | None = None
 
 
-@tool(effects=lambda command, escalate, **_: Effects(command=command, escalate=escalate))
+def _effects(command: str, escalate: bool | str, **_: object) -> Effects:
+    # Models also give a plain yes or no, as a boolean or as text.
+    reason = str(escalate).strip()
+    if reason.lower() in ("", "false", "no", "none", "null"):
+        return Effects(command=command)
+    return Effects(
+        command=command, escalate=True, reason="" if reason.lower() == "true" else reason
+    )
+
+
+@tool(effects=_effects)
 async def bash(
     context: CallContext,
     command: str,
     timeout: Annotated[float | None, "seconds"] = None,
     background: Annotated[bool, "return at once, for servers and long jobs"] = False,
-    escalate: Annotated[bool, "ask the user to let it out of the sandbox"] = False,
+    escalate: Annotated[str | bool, "to ask the user to let it out of the sandbox: why"] = False,
 ) -> Result | str:
     """Run a shell command in the working folder. It gets no input, and cd does not carry over."""
     settings = context.session.board.settings(Settings)
@@ -34,6 +47,8 @@ async def bash(
     if timeout is not None and not timeout > 0:
         raise ToolError("timeout is a number of seconds above 0.")
     argv = [settings.shell or next(filter(os.path.exists, SHELLS), "bash"), "-c", command]
+    if background and context.own_limits:
+        raise ToolError("This was approved to run in the foreground only. Leave out background.")
     if background:
         return await context.session.state(Jobs).start(context, argv, command, timeout)
 

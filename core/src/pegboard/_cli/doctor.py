@@ -1,0 +1,76 @@
+"""`pegboard doctor`: what works on this computer, and how to mend what does not."""
+
+import json
+import shutil
+from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
+from dataclasses import asdict
+from functools import partial
+
+from pegboard._agent.opening import open_session
+from pegboard._agent.session import Session
+from pegboard._cli.subcommand import Subcommand
+from pegboard._plugins.board import Board
+from pegboard._plugins.dispatch import settled
+from pegboard._types.errors import explain
+from pegboard._types.events import Event, Notice
+from pegboard._types.sandbox import GUARANTEES
+from pegboard._types.supplies import Checkup, Finding
+from pegboard._types.text import printable
+from pegboard._workspace.proof import PROOFS
+
+
+def _arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print a JSON list")
+
+
+async def _run(board: Board, arguments: Namespace) -> None:
+    shutil.rmtree(board.folders.cache / PROOFS, ignore_errors=True)
+    events: list[Event] = []
+    async with open_session(board, listener=events.append, save=False) as session:
+        own = Checkup("Sandbox", partial(_sandbox, session))
+        checkups: list[Checkup] = [own, *session._supplies("checkups", Checkup)]
+        sections = [(checkup.name, await _findings(checkup)) for checkup in checkups]
+    warnings = [Finding("warning", False, e.text) for e in events if isinstance(e, Notice)]
+    sections.append(("Start-up", warnings))
+    if arguments.json:
+        rows = [{"section": name, **asdict(each)} for name, found in sections for each in found]
+        print(json.dumps(rows, indent=2))
+    else:
+        print(printable("\n\n".join(_section(name, found) for name, found in sections if found)))
+
+
+async def _findings(checkup: Checkup) -> Sequence[Finding]:
+    try:
+        return list(await settled(checkup.run()))
+    except Exception as error:
+        return [Finding("check", False, f"It failed: {explain(error)}")]
+
+
+def _section(name: str, findings: Sequence[Finding]) -> str:
+    width = max(len(each.name) for each in findings)
+    rows = [f"  {'ok' if f.ok else 'NO'}  {f.name:{width}}  {f.detail}".rstrip() for f in findings]
+    gaps: dict[str, list[str]] = {}
+    for finding in findings:
+        if finding.advice and not finding.ok:
+            gaps.setdefault(finding.advice, []).append(finding.name)
+    advice = [f"  For {', '.join(names)}: {text}" for text, names in gaps.items()]
+    return "\n".join([name, *rows, *advice])
+
+
+async def _sandbox(session: Session) -> list[Finding]:
+    limits = session.limits
+    working = await limits.backends()
+    installed = limits._installed
+    # What is not working at all is the likeliest way to close a gap.
+    helpful = [each for each in installed if each not in working] or installed
+    advice = " ".join(each.advice for each in helpful) or "Install a sandbox plugin."
+    findings = [Finding("mode", limits.in_force is not None, limits.mode)]
+    for name, meaning in GUARANTEES.items():
+        givers = ", ".join(backend.name for backend, gives in working.items() if name in gives)
+        detail = f"{meaning:54}{givers}".rstrip()
+        findings.append(Finding(name, bool(givers), detail, "" if givers else advice))
+    return findings
+
+
+DOCTOR = Subcommand("doctor", "check the sandbox and what plugins need", _run, _arguments)
