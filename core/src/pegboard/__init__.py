@@ -64,7 +64,7 @@ from pegboard._types.models import (
     Usage,
 )
 from pegboard._types.sandbox import Guarantee, Sandbox, SandboxPolicy
-from pegboard._types.supplies import Command, CompactionJob, Compactor, Flag, Stop
+from pegboard._types.supplies import Checkup, Command, CompactionJob, Compactor, Finding, Flag, Stop
 from pegboard._types.text import printable, suggest
 from pegboard._types.text_calls import calls_in_text
 from pegboard._workspace.capture import Capture
@@ -92,6 +92,7 @@ __all__ = [
     "Change",
     "Charge",
     "Checkpoints",
+    "Checkup",
     "Choice",
     "Command",
     "Compaction",
@@ -103,6 +104,7 @@ __all__ = [
     "Entry",
     "Event",
     "Files",
+    "Finding",
     "Flag",
     "Folders",
     "Guarantee",

@@ -24,12 +24,15 @@ class Models:
     @cached_property
     def providers(self) -> dict[str, Provider]:
         providers: dict[str, Provider] = self._session._by_name("providers", Provider)
+        managed = self._session.board._managed
+        providers = {n: each for n, each in providers.items() if managed.allows("providers", n)}
         return dict(sorted(providers.items(), key=lambda item: item[1].order))
 
     def provider_of(self, model: str) -> Provider:
         name, _, model_id = model.partition("/")
         if name in self.providers and model_id:
             return self.providers[name]
+        self._session.board._managed.require("providers", name)
         if not self.providers:
             raise _no_provider()
         if not model_id:

@@ -54,7 +54,7 @@ class Session:
         self.cwd = board.cwd
         self.parent = parent
         self.interactive = ask is not None
-        self.approval: ApprovalMode = self.config.approval or ("on-request" if ask else "never")
+        self.approval = self.config.approval or ("on-request" if ask else "never")
         self.model = Model("")
         """Nameless until `use_model` or the first turn."""
         self.inbox: list[Message] = []
@@ -66,6 +66,7 @@ class Session:
         self.limits = Limits(
             board.config.sandbox, policy, partial(self._guards, "sandboxes", Sandbox)
         )
+        self.limits._check_mode = partial(board._managed.require, "sandbox")
         self.files = Files(self.limits, self._before_change)
         self.processes = Processes(self.limits, board.environ)
 
@@ -150,6 +151,16 @@ class Session:
         return await compact(self, target, focus)
 
     # The user
+
+    @property
+    def approval(self) -> ApprovalMode:
+        """Setting a mode that the administrator does not allow raises `ConfigError`."""
+        return self._approval
+
+    @approval.setter
+    def approval(self, mode: ApprovalMode) -> None:
+        self.board._managed.require("approval", mode)
+        self._approval = mode
 
     async def ask(self, question: Question) -> Answer | None:
         """None means that nobody is there, or that the question was dismissed."""

@@ -9,9 +9,11 @@ import os
 import sys
 from collections.abc import Awaitable, Mapping, Sequence
 
+from pegboard._cli.doctor import DOCTOR
 from pegboard._cli.options import CORE_FLAGS, Parser, as_layers, common_options, take_common
 from pegboard._cli.plugins import PLUGINS
 from pegboard._cli.subcommand import Subcommand
+from pegboard._cli.trust import TRUST, offer_trust
 from pegboard._plugins.board import Board
 from pegboard._plugins.installing import extras, install_pegboard
 from pegboard._types.entries import Store
@@ -20,6 +22,7 @@ from pegboard._types.supplies import Flag
 from pegboard._types.text import nearest, printable
 
 FAILED, MISUSED, INTERRUPTED = 1, 2, 130
+BUILT_IN = {command.name: command for command in (DOCTOR, PLUGINS, TRUST)}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -60,7 +63,7 @@ def _dispatch(argv: Sequence[str]) -> int:
         board = _board(options, flags)
 
     subcommands = {name: item for name, item in supplied.items() if isinstance(item, Subcommand)}
-    subcommands[PLUGINS.name] = PLUGINS
+    subcommands |= BUILT_IN
     if remaining and remaining[0] in subcommands:
         command = subcommands[remaining.pop(0)]
         prog = f"pegboard {command.name}"
@@ -73,7 +76,10 @@ def _dispatch(argv: Sequence[str]) -> int:
         outcome = command.run(board, arguments)
     else:
         _check_not_a_command(remaining, subcommands)
-        outcome = _repl(board, _repl_parser(flags, subcommands).parse_args(remaining))
+        arguments = _repl_parser(flags, subcommands).parse_args(remaining)
+        if not arguments.version and offer_trust(board):
+            board = _board(options, flags)
+        outcome = _repl(board, arguments)
     return (asyncio.run(_awaited(outcome)) if inspect.isawaitable(outcome) else outcome) or 0
 
 
@@ -95,7 +101,7 @@ def _check_not_a_command(words: Sequence[str], subcommands: Mapping[str, Subcomm
     if close := nearest(word, subcommands, cutoff=0.75):
         raise ConfigError(f"There is no command {word}. Did you mean {close}?")
     if len(words) > 1 and not words[1].startswith("-"):
-        if subcommands.keys() == {PLUGINS.name}:
+        if subcommands.keys() == BUILT_IN.keys():
             raise ConfigError(f"There is no command {word}. To add more, run: {install_pegboard()}")
         raise ConfigError(f"There is no command {word}. To send a prompt, put it in quotes.")
 

@@ -99,6 +99,11 @@ def pegboard_repl(session: api.Session) -> Iterable[api.ReplPart] | None:
 
 
 @hookspec
+def pegboard_checkups(session: api.Session) -> Iterable[api.Checkup] | None:
+    """Supply sections of `pegboard doctor`. Called only by that command. A failure is a warning."""
+
+
+@hookspec
 def pegboard_settings() -> type | None:
     """Return the dataclass or pydantic model of this plugin's `[plugins.NAME]` table.
 

@@ -51,3 +51,21 @@ class Stop:
     """A plugin's wish to end the turn."""
 
     reason: str
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A line of `pegboard doctor`. `advice` says how to mend one that is not `ok`."""
+
+    name: str
+    ok: bool
+    detail: str = ""
+    advice: str = ""
+
+
+@dataclass(frozen=True)
+class Checkup:
+    """A section of `pegboard doctor`. `run` may be async."""
+
+    name: str
+    run: Callable[[], Sequence[Finding] | Awaitable[Sequence[Finding]]]
