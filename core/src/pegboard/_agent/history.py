@@ -12,6 +12,7 @@ from pegboard._types.messages import Block, Call, Image, Message, Result, Text, 
 BYTES_PER_TOKEN = 3.5
 IMAGE_TOKENS = 1500
 UNANSWERED = Result("Interrupted. The call may or may not have had its effect.", "interrupted")
+LOST_START = Note("The start of this conversation could not be read back.")
 
 
 class History:
@@ -84,6 +85,8 @@ class History:
 
     def _append(self, message: Message) -> None:
         if message.text.strip() or not all(isinstance(b, Text | Thinking) for b in message.blocks):
+            if not self._messages and message.role != "user":
+                self._messages.append(_as_message(LOST_START))
             self._messages.append(message)
 
     def _closing(self) -> list[Message]:

@@ -1,0 +1,94 @@
+"""The export that can be read back: a header line, then one line for each entry."""
+
+import json
+import re
+from collections.abc import Sequence
+from typing import Any, BinaryIO
+
+from pydantic import TypeAdapter, ValidationError
+
+from pegboard import ConfigError, Entry, Message, SessionInfo
+from pegboard_sessions._store import Stored
+
+FORMAT = 1
+MAX_BYTES = 1 << 30
+MAX_TIME = 2**33
+
+
+def dump(info: SessionInfo, bodies: Sequence[bytes]) -> str:
+    header = {"type": "pegboard.session", "format": FORMAT, "entries": len(bodies), **vars(info)}
+    return "\n".join([json.dumps(header, default=str), *map(bytes.decode, bodies), ""])
+
+
+def load(file: BinaryIO, name: str) -> tuple[SessionInfo, Stored]:
+    """Check all of a file before any of it is stored."""
+    info, expected, stored, size, number = None, 0, dict[str, tuple[Entry, bytes]](), 0, 0
+    try:
+        while line := file.readline(MAX_BYTES + 1):
+            number, size = number + 1, size + len(line)
+            if size > MAX_BYTES:
+                raise ValueError(f"an export is at most {MAX_BYTES >> 30} GiB")
+            if not (text := line.decode("utf-8-sig").strip()):
+                continue
+            value = json.loads(text, parse_constant=_refuse)
+            if info is None:
+                info, expected = _header(value), value.get("entries")
+                continue
+            body = json.dumps(value, ensure_ascii=False, separators=(",", ":"), allow_nan=False)
+            entry = _entry(value)
+            if entry.id in stored:
+                raise ValueError(f"the entry {entry.id} is there twice")
+            stored[entry.id] = (entry, body.encode())
+    except (ValueError, RecursionError) as error:
+        raise ConfigError(
+            f"{name}, line {number}: {_cause(error)}. Nothing was imported."
+        ) from None
+    if info is None:
+        raise ConfigError(f"{name} is empty. Nothing was imported.")
+    if len(stored) != expected:
+        raise ConfigError(
+            f"{name} has {len(stored)} entries, and should have {expected}. Nothing was imported."
+        )
+    return info, list(stored.values())
+
+
+def _header(value: Any) -> SessionInfo:
+    if not isinstance(value, dict) or value.get("type") != "pegboard.session":
+        raise ValueError("this is not the start of a Pegboard export")
+    if value.get("format") != FORMAT:
+        raise ValueError(f"it is in format {value.get('format')}, and this Pegboard reads {FORMAT}")
+    info = TypeAdapter(SessionInfo).validate_python(value)
+    # An id becomes the name of a lock file.
+    if not all(re.fullmatch("[0-9a-f]{16}", id) for id in (info.id, info.parent or info.id)):
+        raise ValueError("a session's id is 16 hexadecimal digits")
+    _check_times(info.created, info.updated)
+    return info
+
+
+def _entry(value: Any) -> Entry:
+    entry = Entry.from_json(value)
+    _check_times(entry.time)
+    message = entry.data
+    if isinstance(message, Message) and (message.role == "tool" or message.results):
+        raise ValueError("a result is an entry of its own, not part of a message")
+    return entry
+
+
+def _check_times(*times: float) -> None:
+    if not all(0 <= time < MAX_TIME for time in times):
+        raise ValueError("a time is in seconds since 1970")
+
+
+def _refuse(constant: str) -> None:
+    raise ValueError(f"{constant} is not JSON")
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, ValidationError):
+        problem = error.errors()[0]
+        return f"{'.'.join(map(str, problem['loc'])) or 'the entry'}: {problem['msg']}"
+    if isinstance(error, json.JSONDecodeError):
+        return f"it is not JSON ({error.msg}, column {error.colno})"
+    if isinstance(error, UnicodeError):
+        return "it is not UTF-8 text"
+    return "it is nested too deep" if isinstance(error, RecursionError) else str(error)
