@@ -1,0 +1,195 @@
+"""Undo for everything that the agent does to files. The modules that do the work load when used."""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from pegboard import (
+    Action,
+    Board,
+    CallContext,
+    Change,
+    Command,
+    Effects,
+    Entry,
+    Event,
+    Message,
+    Restoration,
+    Result,
+    Session,
+    Subcommand,
+    Tool,
+    TurnEnded,
+    TurnStarted,
+    hookimpl,
+    tool,
+)
+from pegboard_undo._keeper import Keeper, owner, track, user_messages
+from pegboard_undo._settings import Settings
+
+COMMANDS = {
+    "undo": "take back the last turn's file changes",
+    "redo": "take back the last undo or rewind",
+    "rewind": "go back to an earlier message: files, conversation or both",
+    "history": "list a file's versions, or restore one: FILE [N]",
+    "diff": "show all that this session changed",
+}
+
+
+# Watching
+
+
+@hookimpl
+@asynccontextmanager
+async def pegboard_session(session: Session) -> AsyncIterator[None]:
+    keeper = session.state(Keeper)
+
+    def watch(event: Event) -> None:
+        match event:
+            case Entry(data=TurnStarted()):
+                keeper.turn = event.id
+            case Entry(data=Message(role="user") as message) if keeper.turn:
+                keeper.begin(session, event, message)
+            case Entry(data=TurnEnded()):
+                keeper.end(session)
+
+    if owner(session) is session:
+        session.subscribe(watch)
+    try:
+        yield
+    finally:
+        await _settle(session)
+        await keeper.close()
+
+
+@hookimpl
+async def pegboard_before_change(session: Session, paths: Sequence[Path] | None) -> None:
+    owner(session).state(Keeper).changing.add(session.id)
+    if paths is None:
+        await track(session, lambda tracker: tracker.before_command(session.id))
+    else:
+        await track(session, lambda tracker: tracker.before_write(session.id, paths))
+
+
+# Last, so that what other plugins do after a call, such as formatting, counts as part of it.
+@hookimpl(trylast=True)
+async def pegboard_after_call(session: Session, action: Action, result: Result) -> None:
+    if action.effects.command is not None and (action.unconfined or not session.limits.in_force):
+        remark = "Whatever commands did outside the workspace."
+        await track(session, lambda tracker: tracker.remark(remark))
+    written = None if result.status == "ok" else [change.path for change in result.changes]
+    await _settle(session, written)
+
+
+@hookimpl(tryfirst=True)
+async def pegboard_before_request(session: Session) -> None:
+    await _settle(session)  # What plugins wrote between calls.
+
+
+async def _settle(session: Session, written: Sequence[str] | None = None) -> None:
+    changing = owner(session).state(Keeper).changing
+    if session.id in changing:
+        changing.discard(session.id)
+        await track(session, lambda tracker: tracker.after(session.id, written))
+
+
+@hookimpl
+async def pegboard_before_turn(session: Session) -> str | None:
+    shown = {entry.id for entry, _ in user_messages(session.log.path())}
+    if len(shown) < 2:
+        return None
+    from pegboard_undo._going_back import news, past
+
+    return await track(session, partial(news, past(session), shown))
+
+
+# Going back
+
+
+class _Checkpoints:
+    async def revert(
+        self,
+        session: Session,
+        entry_id: str,
+        *,
+        files: bool = True,
+        conversation: bool = True,
+        preview: bool = False,
+    ) -> Restoration:
+        from pegboard_undo._going_back import outcome, rewinding
+
+        move = await rewinding(session, entry_id, files, conversation)
+        return await outcome(session, move, preview)
+
+    async def unrevert(self, session: Session, *, preview: bool = False) -> Restoration:
+        from pegboard_undo._going_back import outcome, redoing
+
+        return await outcome(session, await redoing(session), preview)
+
+    async def session_changes(self, session: Session) -> Sequence[Change]:
+        from pegboard_undo._going_back import changes, past
+
+        return await track(session, partial(changes, past(session)))
+
+
+def _effects(path: Path, version: int | None) -> Effects:
+    return Effects(reads=[path]) if version is None else Effects(writes=[path])
+
+
+async def _preview(context: CallContext, path: Path, version: int | None) -> str:
+    from pegboard_undo._versions import contents
+
+    found = None if version is None else await contents(context.session, path, version)
+    return context.files.diff(path, found[1]) if found else ""
+
+
+@tool(effects=_effects, preview=_preview)
+async def restore(context: CallContext, path: Path, version: int | None = None) -> str:
+    """List a file's earlier versions, or restore one."""
+    from pegboard_undo import _versions
+
+    return await _versions.restore(context, path, version)
+
+
+@hookimpl
+def pegboard_tools(session: Session) -> list[Tool]:
+    return [replace(restore, offered=not session.model.small)]
+
+
+@hookimpl
+def pegboard_services() -> list[object]:
+    return [_Checkpoints()]
+
+
+@hookimpl
+def pegboard_commands(session: Session) -> list[Command]:
+    async def run(name: str, rest: str) -> str:
+        from pegboard_undo import _commands
+
+        return str(await getattr(_commands, name)(session, rest.strip()))
+
+    return [Command(name, help, partial(run, name)) for name, help in COMMANDS.items()]
+
+
+@hookimpl
+def pegboard_cli() -> list[Subcommand]:
+    def arguments(parser: ArgumentParser) -> None:
+        parser.add_argument("--session", metavar="ID", help="default: this folder's latest")
+
+    def run(forward: bool, board: Board, arguments: Namespace) -> int:
+        from pegboard_undo._commands import from_command_line
+
+        return from_command_line(forward, board, arguments)
+
+    return [
+        Subcommand("undo", COMMANDS["undo"], partial(run, False), arguments),
+        Subcommand("redo", "take back the last undo", partial(run, True), arguments),
+    ]
+
+
+@hookimpl
+def pegboard_settings() -> type:
+    return Settings

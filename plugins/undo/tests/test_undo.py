@@ -1,0 +1,424 @@
+import asyncio
+import os
+import shlex
+import shutil
+import sqlite3
+import stat
+import subprocess
+import tempfile
+from contextlib import closing
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from pegboard import (
+    Answer,
+    CallContext,
+    Catalog,
+    Checkpoints,
+    Effects,
+    Message,
+    PegboardError,
+    open_session,
+    tool,
+)
+from pegboard.testing import Rig, call
+from pegboard_undo import _tree
+from support import need
+
+
+def start(rig, *more, resume=None, **undo):
+    return rig.start(
+        *("undo", "files", "bash", "sessions", *more),
+        resume=resume,
+        sandbox="danger-full-access",
+        settings={"undo": undo, "sessions": {"titles": False}},
+    )
+
+
+def sh(command):
+    return call("bash", command=command)
+
+
+def write(path, content):
+    return call("write", path=path, content=content)
+
+
+def yes(rig, command):
+    rig.answers.append("y")
+    return rig.command(command)
+
+
+def picture(folder):
+    """Every name, kind, mode and byte, worked out apart from the plugin."""
+    found = {}
+    for path in folder.rglob("*"):
+        mode = path.lstat().st_mode
+        is_file, is_link = stat.S_ISREG(mode), stat.S_ISLNK(mode)
+        content = path.read_bytes() if is_file else os.readlink(path) if is_link else None
+        found[str(path.relative_to(folder))] = (mode, content)
+    return found
+
+
+def texts(rig):
+    files = (path for path in rig.workspace.rglob("*") if path.is_file())
+    return {str(path.relative_to(rig.workspace)): path.read_text() for path in files}
+
+
+def as_user(rig, files, then):
+    """A step before which the user saves some files."""
+    return lambda _: [rig.write(name, text) for name, text in files.items()] and then
+
+
+@pytest.fixture(params=["walked", "watched"])
+def either_way(request, monkeypatch):
+    monkeypatch.setattr(_tree, "WATCH_ABOVE", -1 if request.param == "watched" else 10**6)
+
+
+names = st.sampled_from(["a", "b c", "d", "d/a", "d/e", "d/e/f", "g", "g/é", "-\n"])
+paths = names.map(lambda name: shlex.quote(f"./{name}"))
+contents = st.sampled_from(["", "x", "y", r"1\r\n2\n", r"\377\000"])
+commands = st.one_of(
+    st.builds("printf '{}' > {}".format, contents, paths),
+    st.builds("printf '{}' >> {}".format, contents, paths),
+    st.builds("mv {} {}".format, paths, paths),
+    st.builds("cp -R {} {}".format, paths, paths),
+    st.builds("rm -rf {}".format, paths),
+    st.builds("mkdir -p {}".format, paths),
+    st.builds("chmod {} {}".format, st.sampled_from(["700", "755", "2750"]), paths),
+    st.builds("ln -s {} {}".format, st.sampled_from(["a", "d", "nowhere"]), paths),
+    st.builds("ln {} {}".format, paths, paths),
+)
+calls = st.one_of(
+    st.lists(commands, min_size=1, max_size=5).map(lambda each: [sh("; ".join(each))]),
+    names.map(lambda name: [call("read", path=name), write(name, "written")]),
+)
+
+
+@pytest.mark.usefixtures("either_way")
+def test_undo_and_redo_are_byte_exact():
+    @settings(max_examples=int(os.environ.get("PEGBOARD_TEST_EXAMPLES", "25")))
+    @given(st.lists(st.lists(calls, min_size=1, max_size=4), min_size=1, max_size=3))
+    def check(turns):
+        with tempfile.TemporaryDirectory() as folder, closing(Rig(Path(folder))) as rig:
+            rig.write("a", b"\xef\xbb\xbfone\r\n").chmod(0o600)
+            rig.write("d/e/f", "x")
+            rig.write(os.fsdecode(b"d/\xff"), "y").chmod(0o444)
+            start(rig)
+            pictures = [picture(rig.workspace)]
+            for steps in turns:
+                rig.run("go", *steps, "done")
+                if (now := picture(rig.workspace)) != pictures[-1]:
+                    pictures.append(now)
+            for command, order in (("/undo", pictures[-2::-1]), ("/redo", pictures[1:])):
+                for expected in order:
+                    yes(rig, command)
+                    assert picture(rig.workspace) == expected
+            yes(rig, "/rewind 1 files")
+            assert picture(rig.workspace) == pictures[0]
+
+    check()
+
+
+def test_it_previews_and_does_nothing_without_a_yes(rig):
+    rig.write("a", "old\n")
+    start(rig)
+    rig.run("Change it.", sh("echo new > a"), write("sub/b", "b\n"), "done")
+    rig.run("Just chat.", "ok")
+    assert rig.command("/undo") == "Nothing was changed."
+    assert rig.questions[0].text == 'Undo the changes of "Change it."?'
+    assert "-new\n+old\n" in rig.questions[0].detail
+    assert "delete sub/b" in rig.questions[0].detail
+    assert texts(rig) == {"a": "new\n", "sub/b": "b\n"}
+    assert "restored a" in yes(rig, "/undo")
+    assert os.listdir(rig.workspace) == ["a"]
+    with pytest.raises(PegboardError, match="nothing to undo"):
+        rig.command("/undo")
+    rig.run("Next.", "ok")
+    rig.run("And next.", "ok")
+    told = [message.text for message in rig.session.messages if "took back" in message.text]
+    assert len(told) == 1
+    assert "sub/b" in told[0]
+
+
+@pytest.mark.usefixtures("either_way")
+def test_what_the_user_changed_is_left_alone(rig):
+    for name in ("before", "between", "mixed", "after", "plain"):
+        rig.write(name, "0")
+    start(rig)
+    rig.run(
+        "go",
+        sh("printf 1 | tee mixed after plain"),
+        as_user(rig, {"before": "u", "between": "u", "mixed": "u", "new": "u"}, write("x", "1")),
+        sh("printf 2 | tee -a before mixed"),
+        as_user(rig, {"late": "u"}, "done"),
+    )
+    rig.write("after", "u")
+    report = yes(rig, "/undo")
+    kept = dict.fromkeys(("before", "between", "after", "new", "late"), "u")
+    assert texts(rig) == {**kept, "mixed": "u2", "plain": "0"}
+    for line in ("after: it has changed since", "mixed: it was also", "between: it changed while"):
+        assert line in report
+
+
+def test_a_file_saved_while_the_preview_is_shown_is_left_alone(rig):
+    session = start(rig)
+    rig.run("go", write("a", "1"), "done")
+
+    async def slow_yes(question):
+        rig.write("a", "mine")
+        return Answer("y")
+
+    session.ask = slow_yes
+    assert "a: it has changed since" in rig.command("/undo")
+    assert texts(rig) == {"a": "mine"}
+
+
+@pytest.mark.usefixtures("either_way")
+def test_a_folder_made_again_under_its_name_is_still_covered(rig):
+    rig.write("d/e/a", "0")
+    start(rig)
+    before = picture(rig.workspace)
+    remade = ["rm -r d; mkdir -p d/e", "echo 1 > d/e/b", "mv d old; mkdir -p d/e", "echo 2 > d/e/c"]
+    rig.run("go", *map(sh, [*remade, "echo 3 > old/e/z"]), "done")
+    yes(rig, "/undo")
+    assert picture(rig.workspace) == before
+
+
+@pytest.mark.parametrize("loss", ["DELETE FROM copies", "UPDATE copies SET data = x'00'", "all"])
+def test_a_lost_copy_never_means_that_the_file_did_not_exist(rig, loss):
+    rig.write("a", "old")
+    id = start(rig).id
+    rig.run("go", call("read", path="a"), write("a", "new"), "done")
+    rig.stop()
+    if loss == "all":
+        (rig.home / "data/undo.db").unlink()
+    else:
+        with closing(sqlite3.connect(rig.home / "data/undo.db")) as db, db:
+            db.execute(loss)
+    start(rig, resume=id)
+    expected = "a: its change is not on record" if loss == "all" else "a: its copy is lost"
+    assert expected in yes(rig, "/rewind 1 files")
+    assert texts(rig) == {"a": "new"}
+
+
+@pytest.mark.parametrize("cause", ["not a database", "newer Pegboard"])
+def test_no_change_is_made_while_undo_cannot_record_it(rig, cause):
+    (database := rig.home / "data/undo.db").parent.mkdir()
+    with closing(sqlite3.connect(database)) as db:
+        db.execute("PRAGMA user_version = 99")
+    if cause == "not a database":
+        database.write_bytes(b"junk" * 1000)
+    before = database.read_bytes()
+    start(rig)
+    rig.run("go", write("a", "1"), sh("touch b"), "done")
+    assert [cause in result.text for result in rig.results] == [True, True]
+    assert (texts(rig), database.read_bytes()) == ({}, before)
+
+
+def test_git_is_neither_run_nor_touched_and_ignored_files_are_covered(rig, tmp_path):
+    subprocess.run([need("git"), "init", "-q", rig.workspace], check=True)
+    for name, text in {".gitignore": ".env\nout\n", ".env": "key", "out/kept": "x"}.items():
+        rig.write(name, text)
+    before = {name: text for name, text in texts(rig).items() if not name.startswith(".git/")}
+    start(rig)
+    plant = f"git config core.fsmonitor 'touch {tmp_path}/ran'; echo '* filter=x' > .gitattributes"
+    rig.run("go", sh(f"{plant}; : > .gitignore; rm .env"), write(".git/extra", "x"), "done")
+    repository = picture(rig.workspace / ".git")
+    report = yes(rig, "/undo")
+    assert picture(rig.workspace / ".git") == repository
+    assert {name: text for name, text in texts(rig).items() if ".git/" not in name} == before
+    assert "Whatever commands did in .git." in report
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("when", ["in the turn", "after it"])
+def test_planted_links_lead_undo_nowhere(rig, tmp_path, when):
+    (outside := tmp_path / "outside").mkdir()
+    for name in ("a", "b", "c"):
+        (outside / name).write_text("1")
+    for name in ("d/a", "d/gone", "b", "c"):
+        rig.write(name, "0")
+    before, theirs = picture(rig.workspace), picture(outside)
+    plant = f"rm -r d; ln -s {outside} d; ln -sf {outside}/b b; ln -f {outside}/c c"
+    start(rig)
+    rig.run(
+        "go", sh("rm d/gone; printf 1 | tee d/a b c"), sh(plant * (when != "after it") or ":"), "ok"
+    )
+    if when == "after it":
+        subprocess.run(plant, shell=True, cwd=rig.workspace, check=True)
+    yes(rig, "/undo")
+    assert picture(outside) == theirs
+    assert (picture(rig.workspace) == before) == (when == "in the turn")
+    yes(rig, "/redo")
+    assert picture(outside) == theirs
+
+
+def test_what_has_no_copy_is_listed_and_never_deleted(rig):
+    rig.write("big", "x" * 2000)
+    rig.write("node_modules/m", "0")
+    rig.write("cache/CACHEDIR.TAG", "")
+    rig.write("cache/item", "0")
+    start(rig, max_file_mb=0.001)
+    rig.run("go", sh("mv big moved; echo 1 > node_modules/m; rm cache/*.TAG; mkfifo pipe"), "done")
+    report = yes(rig, "/undo")
+    assert set(texts(rig)) == {"moved", "node_modules/m", "cache/item"}
+    for line in ("big: there is no copy, as it is larger", "did in node_modules", "pipe: there"):
+        assert line in report
+
+
+def test_in_a_huge_folder_only_the_agents_own_writes_are_covered(rig):
+    for number in range(30):
+        rig.write(f"{number % 3}/{number}", "x")
+    start(rig, max_files=20)
+    rig.run("go", sh("touch made"), write("written", "x"), "done")
+    assert "more than max_files" in yes(rig, "/undo")
+    assert {"made", "written"} & set(texts(rig)) == {"made"}
+
+
+def test_storage_stays_under_its_cap_and_keeps_the_latest(rig):
+    for number in range(20):
+        rig.write(f"data/{number}", os.urandom(200_000))
+    start(rig, max_total_mb=2)
+    for number in range(40):
+        before = picture(rig.workspace) if number == 39 else None
+        rig.run(f"turn {number}", sh("head -c 90000 /dev/urandom > a"), "done")
+    yes(rig, "/undo")
+    assert picture(rig.workspace) == before
+    assert "cleaned away" in yes(rig, "/rewind 1 files")
+    assert (rig.workspace / "a").exists()
+    rig.stop()
+    assert (rig.home / "data/undo.db").stat().st_size < 2_000_000
+    assert stat.S_IMODE((rig.home / "data/undo.db").stat().st_mode) == 0o600
+
+
+def test_pegboards_own_folder_is_not_copied_into_itself(rig):
+    rig.environ["PEGBOARD_HOME"] = str(rig.workspace / "own")
+    start(rig)
+    rig.run("go", sh("touch a"), "done")
+    assert rig.command("/diff").splitlines()[1:] == ["+++ a"]
+
+
+def test_an_interrupted_command_is_undone(rig):
+    session = start(rig)
+
+    async def interrupt():
+        rig.model.script.append(sh("echo 1 > a; sleep 60"))
+        turn = asyncio.create_task(session.run("go"))
+        while not (rig.workspace / "a").exists():
+            await asyncio.sleep(0.01)
+        session.cancel()
+        return await turn
+
+    assert rig.wait(interrupt()).status == "interrupted"
+    yes(rig, "/undo")
+    assert texts(rig) == {}
+
+
+def test_a_sub_agents_changes_belong_to_the_parents_turn(rig):
+    @tool(effects=Effects())
+    async def task(context: CallContext) -> str:
+        """Delegate."""
+        async with open_session(context.session.board, parent=context.session) as child:
+            return (await child.run("sub")).answer
+
+    start(rig, SimpleNamespace(pegboard_tools=lambda: [task]))
+    rig.run("go", call("task"), sh("touch a"), write("b", "x"), "sub done", "done")
+    assert set(texts(rig)) == {"a", "b"}
+    yes(rig, "/undo")
+    assert texts(rig) == {}
+
+
+def three_turns(rig):
+    session = start(rig)
+    for number in "123":
+        rig.run(f"turn {number}", sh(f"echo {number} >> a"), "done")
+    return session
+
+
+def asked(session):
+    return [each.text for each in session.messages if each.text.startswith("turn")]
+
+
+@pytest.mark.parametrize(
+    ("key", "content", "turns"), [("b", "1\n", 1), ("f", "1\n", 3), ("c", "1\n2\n3\n", 1)]
+)
+def test_rewind_restores_files_conversation_or_both_and_redo_returns(rig, key, content, turns):
+    session = three_turns(rig)
+    rig.answers += [Answer(text="2"), key]
+    yes(rig, "/rewind")
+    assert "2  turn 2" in rig.questions[0].detail
+    assert (texts(rig)["a"], len(asked(session))) == (content, turns)
+    session = start(rig, resume=session.id)
+    yes(rig, "/redo")
+    assert (texts(rig)["a"], len(asked(session))) == ("1\n2\n3\n", 3)
+    with pytest.raises(PegboardError, match="nothing to redo"):
+        rig.command("/redo")
+
+
+def test_rewind_reaches_a_message_that_steered_a_turn(rig):
+    session = start(rig)
+
+    def steer(_):
+        session.inbox.append(Message.user("turn left"))
+        return write("a", "1")
+
+    rig.run("turn on", steer, write("b", "2"), "done")
+    yes(rig, "/rewind 2 both")
+    assert (texts(rig), asked(session)) == ({"a": "1"}, ["turn on"])
+    yes(rig, "/redo")
+    yes(rig, "/undo")
+    assert texts(rig) == {}
+
+
+def test_a_front_end_reverts_a_fork_through_the_service(rig):
+    original = three_turns(rig)
+    session = start(rig, resume=original.board.service(Catalog).fork_session(original.id))
+    checkpoints = session.board.service(Checkpoints)
+    first = next(entry.id for entry in session.log.path() if entry.type == "message")
+    preview = rig.wait(checkpoints.revert(session, first, preview=True))
+    assert [change.kind for change in preview.changes] == ["delete"]
+    assert "+1\n+2\n+3\n" in rig.wait(checkpoints.session_changes(session))[0].diff
+    assert rig.wait(checkpoints.revert(session, first)) == preview
+    assert (texts(rig), session.messages) == ({}, [])
+    assert rig.command("/diff") == "No file has been changed."
+    rig.wait(checkpoints.unrevert(session))
+    assert (texts(rig), session.messages) == ({"a": "1\n2\n3\n"}, original.messages)
+
+
+def test_versions_include_outside_changes_and_the_model_can_restore_one(rig):
+    rig.write("my file", "one").chmod(0o755)
+    start(rig)
+    rig.run("go", call("read", path="my file"), write("my file", "two"), "done")
+    rig.write("my file", "three")
+    rig.run("go", sh("rm 'my file'"), "done")
+    rows = [line.split() for line in rig.command("/history my file").splitlines()]
+    authors = [(row[0], row[3]) for row in rows]
+    assert authors == [("1", "outside"), ("2", "agent"), ("3", "outside"), ("4", "agent")]
+    tries = [
+        call("restore", path="my file", **given) for given in ({}, {"version": 9}, {"version": 3})
+    ]
+    rig.run("go", *tries, "done")
+    assert "deleted (now)" in rig.results[-3].text
+    assert "versions 1 to 4" in rig.results[-2].text
+    assert picture(rig.workspace) == {"my file": (stat.S_IFREG | 0o755, b"three")}
+    yes(rig, "/history my file 1")
+    assert texts(rig) == {"my file": "one"}
+
+
+def test_history_of_format_1_can_still_be_undone(rig):
+    (database := rig.home / "data/undo.db").parent.mkdir()
+    shutil.copy(Path(__file__).with_name("format-1.db"), database)
+    path = rig.write("a", "new\n")
+    path.chmod(0o644)
+    id = start(rig).id
+    with closing(sqlite3.connect(database)) as db, db:
+        db.execute("UPDATE spans SET session = ?", (id,))
+        for table in ("steps", "versions"):
+            db.execute(f"UPDATE {table} SET path = ?", (bytes(path),))
+    assert len(rig.command("/history a").splitlines()) == 2
+    yes(rig, "/undo")
+    assert texts(rig) == {"a": "old\n"}
