@@ -4,7 +4,7 @@ from pegboard.testing._contract import ProviderContract
 from pegboard.testing._rig import Rig
 from pegboard.testing._scripted import ScriptedProvider, call
 from pegboard.testing._wire_server import Broken, Refusal, WireServer
-from pegboard.testing._wires import Wire
+from pegboard.testing._wires.base import Wire
 
 __all__ = [
     "Broken",

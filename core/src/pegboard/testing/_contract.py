@@ -11,7 +11,7 @@ import pegboard as api
 from pegboard.testing._rig import Rig
 from pegboard.testing._scripted import call
 from pegboard.testing._wire_server import Broken, Refusal, WireServer
-from pegboard.testing._wires import Wire
+from pegboard.testing._wires.base import Wire
 
 KEY = "sk-contract-0123456789"
 PIXEL = api.Image(

@@ -10,7 +10,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, Literal
 
 from pegboard import Call, Json, Message, Reply, Text, Usage
-from pegboard.testing._wires import WIRES, Wire, require
+from pegboard.testing._wires import WIRES
+from pegboard.testing._wires.base import Wire, require
 
 
 @dataclass(frozen=True)

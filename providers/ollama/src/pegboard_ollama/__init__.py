@@ -21,8 +21,10 @@ def pegboard_settings() -> type:
 @hookimpl
 def pegboard_providers(session: Session) -> list[Provider]:
     settings = session.board.settings(Settings)
-    url = settings.base_url or _url(session.board.environ.get("OLLAMA_HOST", "").strip())
-    return [OllamaProvider(session, "ollama", replace(settings, base_url=url))]
+    host = session.board.environ.get("OLLAMA_HOST", "").strip()
+    endpoint = replace(settings, base_url=settings.base_url or _url(host))
+    # Even with OLLAMA_HOST set, the server may not be wanted: it is there for Ollama's own sake.
+    return [OllamaProvider(session, "ollama", endpoint, guessed=not settings.base_url)]
 
 
 def _url(host: str) -> str:

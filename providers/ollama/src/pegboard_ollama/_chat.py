@@ -33,8 +33,8 @@ class OllamaProvider(HttpProvider):
     path = "/api/chat"
     framing = Lines
 
-    def __init__(self, session: Session, name: str, endpoint: Endpoint) -> None:
-        super().__init__(session, name, endpoint)
+    def __init__(self, session: Session, name: str, endpoint: Endpoint, guessed: bool) -> None:
+        super().__init__(session, name, endpoint, guessed)
         self.base_url = self.base_url.rstrip("/").removesuffix("/v1")
         self.hint = "For ollama, start its server and pull a model."
         self._thinkers: set[str] = set()

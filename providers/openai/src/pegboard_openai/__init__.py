@@ -49,5 +49,5 @@ def pegboard_providers(session: Session) -> list[Provider]:
             raise ConfigError(f"An endpoint cannot be called {name}: its name has a slash.")
         if endpoint.api == "responses":
             kind = ResponsesProvider
-        providers.append(kind(session, name, endpoint))
+        providers.append(kind(session, name, endpoint, guessed=name not in own))
     return providers

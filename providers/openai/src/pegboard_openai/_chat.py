@@ -193,13 +193,12 @@ class ChatReader(Reader):
 
     def _continued(self, id: str, index: int | None, name: str) -> _OpenCall | None:
         """The call that a part belongs to, by id, then index, then the last. None if it is new."""
-        for call in reversed(self._calls):
-            same_index = index is None or call.index in (None, index)
-            if same_index and (id in ("", call.id) or not name):
-                # Some servers give every call the same index and no id.
-                is_next = name and not id and call.arguments[-1:] != [""] and _is_whole(call)
-                return None if is_next else call
-        return next((call for call in self._calls if id and call.id == id and not name), None)
+        calls = [each for each in reversed(self._calls) if index in (None, each.index)]
+        if id and (call := next((each for each in calls if each.id == id), None)):
+            return call
+        # Some servers give every call the same index and no id.
+        is_new = not calls or (name and (id or _is_whole(calls[0])))
+        return None if is_new else calls[0]
 
 
 def _is_whole(call: _OpenCall) -> bool:

@@ -81,7 +81,7 @@ PRESETS: dict[str, tuple[type[HttpProvider], ChatEndpoint]] = {
     ),
     "xai": (ChatProvider, _hosted("XAI", "https://api.x.ai/v1", "grok-4.7")),
     "deepseek": (DeepSeek, _hosted("DEEPSEEK", "https://api.deepseek.com", "deepseek-v4-pro")),
-    "mistral": (Mistral, _hosted("MISTRAL", "https://api.mistral.ai/v1", "mistral-medium-latest")),
+    "mistral": (Mistral, _hosted("MISTRAL", "https://api.mistral.ai/v1", "mistral-medium-3-5")),
     "groq": (Groq, _hosted("GROQ", "https://api.groq.com/openai/v1", "openai/gpt-oss-120b")),
     "lmstudio": (ChatProvider, ChatEndpoint(base_url="http://127.0.0.1:1234/v1")),
     "llamacpp": (ChatProvider, ChatEndpoint(base_url="http://127.0.0.1:8080/v1")),

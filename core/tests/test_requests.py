@@ -1,0 +1,194 @@
+"""Retries, the fallback model, roles, settings, and what is left out of a request."""
+
+import asyncio
+import re
+from types import SimpleNamespace
+
+import pytest
+
+from pegboard import (
+    Call,
+    Charge,
+    ConfigError,
+    Effects,
+    Image,
+    Message,
+    Model,
+    ProviderError,
+    Reply,
+    Result,
+    Retrying,
+    Text,
+    TextDelta,
+    Thinking,
+    open_session,
+    tool,
+)
+from pegboard._agent import requests
+from pegboard.testing import ScriptedProvider, call
+
+BUSY = ProviderError("Busy.", "transient")
+PICTURE = Image("image/png", "AAAA")
+
+
+@tool(effects=Effects())
+def photo() -> Result:
+    """Take a picture."""
+    return Result("Taken.", images=(PICTURE,))
+
+
+CAMERA = SimpleNamespace(pegboard_tools=lambda: [photo])
+
+
+@pytest.fixture(autouse=True)
+def short_waits(monkeypatch):
+    monkeypatch.setattr(requests, "FIRST_WAIT_SECONDS", 0.001)
+
+
+def waits(rig):
+    return [event.seconds for event in rig.events if isinstance(event, Retrying)]
+
+
+def asked(rig):
+    return [request.model.name for request in rig.model.requests]
+
+
+def test_waits_double_with_jitter_until_the_retries_run_out(rig):
+    rig.start()
+    assert rig.run("Go", *[BUSY] * 6).reason == "Busy."
+    ratios = [seconds / (0.001 * 2**number) for number, seconds in enumerate(waits(rig))]
+    assert len(set(ratios)) == 4
+    assert all(0.75 <= ratio <= 1.25 for ratio in ratios)
+
+
+def test_retry_after_is_announced_and_the_wait_can_be_cancelled(rig):
+    session = rig.start()
+    session.subscribe(lambda event: isinstance(event, Retrying) and session.cancel())
+    ended = rig.run("Go", ProviderError("Slow down.", "transient", retry_after=60), "Too soon.")
+    assert (ended.status, waits(rig), len(rig.model.requests)) == ("interrupted", [60], 1)
+
+
+def test_a_wait_of_hours_ends_the_turn_and_gives_the_time(rig):
+    rig.start()
+    ended = rig.run("Go", ProviderError("Limit reached.", "transient", retry_after=3 * 3600))
+    assert re.fullmatch(r"Limit reached\. Try again at \d\d:\d\d on \d\d \w+\.", ended.reason)
+    assert not waits(rig)
+
+
+@pytest.mark.parametrize("error", [BUSY, ProviderError("No credit.", "quota")])
+def test_the_fallback_model_takes_over_and_the_user_is_told(rig, error):
+    rig.start(fallback_model="scripted/spare", retries=0)
+    assert rig.run("Go", error, "Done.").answer == "Done."
+    assert asked(rig) == ["scripted/model", "scripted/spare"]
+    assert rig.notices == ["scripted/model is failing. Going on with scripted/spare."]
+    assert rig.run("More", error, "Never.").status == "failed"
+
+
+@pytest.mark.parametrize("kind", ["auth", "model", "request", "image", "thinking"])
+def test_a_mistake_is_neither_retried_nor_hidden_by_the_fallback(rig, kind):
+    rig.start(fallback_model="scripted/spare")
+    assert rig.run("Go", ProviderError("Wrong.", kind), "Never.").reason == "Wrong."
+    assert asked(rig) == ["scripted/model"]
+
+
+def test_progress_with_nothing_to_show_is_no_stall(rig):
+    class Slow(ScriptedProvider):
+        name = "slow"
+
+        async def stream(self, request):
+            for _ in range(25):
+                await asyncio.sleep(0.05)
+                yield TextDelta("")
+            yield Reply((Text("Done."),))
+
+    rig.start(
+        SimpleNamespace(pegboard_providers=lambda: [Slow()]), model="slow/m", stall_seconds=0.5
+    )
+    assert rig.run("Go").answer == "Done."
+    assert not [event for event in rig.events if isinstance(event, TextDelta | Retrying)]
+
+
+def test_a_refused_signature_is_sent_again_once_without_thinking(rig):
+    rig.start(CAMERA, effort="high")
+    signed = Reply((Thinking("Hm.", {"signature": "old"}), Call("photo")))
+    refusal = ProviderError("Invalid signature.", "thinking")
+    assert rig.run("Go", signed, refusal, signed, "Done.").answer == "Done."
+    thoughts = [repr(request.messages).count("Hm.") for request in rig.model.requests]
+    assert thoughts == [0, 1, 0, 1]
+    assert [request.effort for request in rig.model.requests] == ["high", "high", None, "high"]
+    assert rig.run("More", refusal, refusal, "Never.").status == "failed"
+
+
+def test_a_refused_image_gives_way_to_a_note_from_then_on(rig):
+    rig.start(CAMERA)
+    refusal = ProviderError("Image too large.", "image")
+    assert rig.run("Go", call("photo"), refusal, "Blind.").answer == "Blind."
+    rig.run("More", "Still blind.")
+    for request in rig.model.requests[2:]:
+        (result,) = request.messages[2].results
+        assert not result.images
+        assert "server refused it" in result.text
+    assert rig.results[0].images == (PICTURE,)
+
+
+def test_a_text_only_model_gets_notes_for_images(rig):
+    session = rig.start(CAMERA)
+    session.model = Model("scripted/model", images=False)
+    rig.model.script += [call("photo"), "Blind."]
+    rig.wait(session.run(Message.user("Look", PICTURE)))
+    sent = repr(rig.model.requests[-1].messages)
+    assert (sent.count("takes only text"), sent.count("image/png")) == (2, 0)
+
+
+def test_each_role_has_its_model_and_only_the_coder_gets_the_settings(rig):
+    roles = {"title": "scripted/cheap", "task": "scripted/helper"}
+    session = rig.start(roles=roles, effort="low", temperature=0.5, max_output_tokens=99)
+    rig.model.asides = {"title": "A title", "summarizer": "A summary"}
+    for purpose in rig.model.asides:
+        rig.wait(session.complete([Message.user("Hi")], purpose=purpose))
+
+    async def delegate():
+        async with open_session(session.board, parent=session) as child:
+            await child.run("Help")
+
+    rig.model.script.append("Helped.")
+    rig.wait(delegate())
+    charges = [entry.data for entry in session.log.entries if isinstance(entry.data, Charge)]
+    assert [(each.purpose, each.model) for each in charges] == [
+        ("title", "scripted/cheap"),
+        ("summarizer", "scripted/model"),
+        ("task", "scripted/helper"),
+    ]
+    settings = [(r.effort, r.temperature, r.max_output_tokens) for r in rig.model.requests]
+    assert settings[:2] == [(None, None, None), ("low", 0.5, 99)]
+
+
+def test_a_profile_sets_the_model_and_its_settings(rig):
+    profiles = {"deep": {"roles": {"coder": "scripted/big"}, "effort": "max"}}
+    rig.start(model=None, profiles=profiles, profile="deep")
+    rig.run("Go", "Done.")
+    assert (asked(rig), rig.model.requests[0].effort) == (["scripted/big"], "max")
+
+
+@pytest.mark.parametrize(
+    ("config", "message"),
+    [
+        ({"roles": {"summariser": "a/b"}}, "no role summariser. Did you mean summarizer?"),
+        ({"effort": "hihg"}, "Did you mean high?"),
+        ({"temperature": float("nan")}, "temperature must be a number"),
+        ({"retries": -1}, "retries must be a number"),
+    ],
+)
+def test_a_wrong_setting_names_its_fix(rig, config, message):
+    with pytest.raises(ConfigError, match=re.escape(message)):
+        rig.start(**config)
+
+
+def test_a_new_order_of_the_same_tools_keeps_the_prefix(rig):
+    tools = [photo, tool(name="other")(photo.function)]
+    session = rig.start(SimpleNamespace(pegboard_tools=lambda: tools))
+    rig.run("Go", "One.")
+    tools.reverse()
+    rig.wait(session.use_model())
+    rig.run("More", "Two.")
+    assert rig.model.requests[0].tools == rig.model.requests[1].tools

@@ -1,0 +1,36 @@
+import json
+
+import pytest
+
+from pegboard import ConfigError
+
+
+def test_the_listing_has_sizes_and_prices_and_names_a_provider_that_fails(cli, wire_server):
+    wire_server.pages = {"/v1/models": {"data": [{"id": "claude-haiku-4-5"}, {"id": "new"}]}}
+    del cli.environ["PEGBOARD_MODEL"], cli.environ["PEGBOARD_BASE_URL"]
+    cli.environ |= {"ANTHROPIC_API_KEY": "key", "GROQ_API_KEY": "key"}
+    (cli.home / "config.toml").write_text(
+        f'plugins.anthropic.base_url = "{wire_server.url}"\n'
+        f'plugins.openai.endpoints.groq.base_url = "{wire_server.url}/wrong"\n'
+    )
+    done = cli("models", "anthropic/")
+    assert [line.split() for line in done.stdout.splitlines()[1:]] == [
+        ["anthropic/claude-haiku-4-5", "200,000", "1.0", "5.0"],
+        ["anthropic/new", "unknown", "unknown", "unknown"],
+    ]
+    assert done.stderr.startswith("The models of groq are left out: HTTP 404")
+    assert json.loads(cli("models", "--json", "anthropic/new").stdout) == [
+        {"name": "anthropic/new", "context_window": None, "input_price": None, "output_price": None}
+    ]
+
+
+def test_the_command_lists_and_switches_and_a_mistake_keeps_the_model(rig, wire_server):
+    settings = {"openai": {"endpoints": {"mine": {"base_url": wire_server.url}}}}
+    rig.environ = {name: text for name, text in rig.environ.items() if "API_KEY" not in name}
+    session = rig.start("models", "openai", settings=settings, model="mine/model")
+    assert "Using mine/model." in rig.command("/model")
+    assert rig.command("/model scripted/other") == "Using scripted/other."
+    with pytest.raises(ConfigError, match=r"Did you mean mine\?"):
+        rig.command("/model mien/model")
+    assert session.model.name == "scripted/other"
+    assert "mine/model" in rig.command("/model mine")

@@ -1,0 +1,185 @@
+"""Finding an endpoint and getting in: presets, keys, proxies and certificates."""
+
+import re
+import ssl
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+
+from pegboard import ConfigError
+from pegboard.testing import Refusal, WireServer
+from pegboard_openai._presets import PRESETS
+from support import need
+
+HOSTED = ["openai", "gemini", "openrouter", "xai", "deepseek", "mistral", "groq"]
+LOCAL = ["lmstudio", "llamacpp", "vllm"]
+
+
+@pytest.fixture(autouse=True)
+def no_keys_or_proxies(rig):
+    for name in [name for name in rig.environ if re.search("(?i)_key$|_proxy$|_cert_|_ca_", name)]:
+        del rig.environ[name]
+
+
+def endpoints(**tables):
+    return {"openai": {"endpoints": tables}}
+
+
+@pytest.mark.parametrize("name", HOSTED)
+def test_a_key_alone_chooses_its_preset_and_says_so(rig, wire_server, name):
+    rig.environ[f"{name.upper()}_API_KEY"] = "the-key\n"
+    rig.start("openai", model=None, settings=endpoints(**{name: {"base_url": wire_server.url}}))
+    wire_server.script.append("Hi.")
+    assert rig.run("Go").answer == "Hi."
+    assert rig.notices == [f"Using {name}/{PRESETS[name][1].default_model}."]
+    assert wire_server.requests[0].headers["authorization"] == "Bearer the-key"
+
+
+@pytest.mark.parametrize("name", LOCAL)
+def test_a_running_local_server_is_found_with_its_window(rig, monkeypatch, name):
+    with WireServer() as running, WireServer() as other:
+        meta = {"n_ctx": 4096, "n_params": 3e9}
+        running.pages["/models"] = {"data": [{"id": "an-embedder"}, {"id": "smol", "meta": meta}]}
+        other.pages["/models"] = {"something": "else"}
+        for each in LOCAL:
+            kind, preset = PRESETS[each]
+            url = (running if each == name else other).url
+            monkeypatch.setitem(PRESETS, each, (kind, replace(preset, base_url=url)))
+        model = rig.start("openai", model=None, find_servers=True).model
+        assert (model.name, model.context_window, model.small) == (f"{name}/smol", 4096, True)
+
+        with pytest.raises(ConfigError, match="For openai, set OPENAI_API_KEY"):
+            rig.start("openai", model=None, find_servers=False)
+
+
+def test_a_base_url_alone_takes_that_servers_model(rig, wire_server):
+    rig.environ["OPENAI_API_KEY"] = "key"
+    session = rig.start("openai", model=None, base_url=wire_server.url)
+    assert session.model.name == "openai-compatible/model"
+
+
+def test_the_base_url_gets_no_other_providers_key(rig, wire_server):
+    rig.environ["GROQ_API_KEY"] = "key"
+    with WireServer() as groq:
+        groq.script.append("Hi.")
+        tables = endpoints(groq={"base_url": groq.url})
+        rig.start("openai", model="openai-compatible/m", base_url=wire_server.url, settings=tables)
+        rig.wait(rig.session.use_model("groq/model"))
+        assert (rig.run("Go").answer, wire_server.requests) == ("Hi.", [])
+
+
+@pytest.mark.parametrize(
+    ("model", "key", "message"),
+    [
+        ("groq/m", " ", "groq needs a key. Set GROQ_API_KEY"),
+        ("groq/m", "“key”", "GROQ_API_KEY does not give a key"),
+        ("openai-compatible/m", "", "Pass --base-url URL"),
+        ("grok/m", "", "Did you mean groq?"),
+    ],
+)
+def test_what_is_missing_is_named_before_any_request(rig, model, key, message):
+    rig.environ["GROQ_API_KEY"] = key
+    with pytest.raises(ConfigError, match=re.escape(message)):
+        rig.start("openai", model=model)
+
+
+def test_a_users_endpoint_gets_its_key_from_a_command_and_a_fresh_one_after_a_refusal(
+    rig, wire_server
+):
+    command = "echo x >> runs; echo secret-number-$(wc -l < runs | tr -d ' '); echo noise >&2"
+    table = {"base_url": f"{wire_server.url}/?version=2", "key_command": command}
+    rig.start("openai", model="work/model", settings=endpoints(work=table))
+    wire_server.script += ["Hi.", Refusal(401, "secret-number-1 has expired"), "Again."]
+    assert rig.run("Go").answer == "Hi."
+    assert rig.run("More").reason == (
+        "work wants a valid key. Check its key_command. HTTP 401: [key] has expired."
+    )
+    assert rig.run("More").answer == "Again."
+    assert [each.headers["authorization"][-1] for each in wire_server.requests] == ["1", "1", "2"]
+    assert wire_server.requests[0].path == "/v1/chat/completions?version=2"
+    assert not (rig.workspace / "runs").exists()
+
+
+def test_a_failing_key_command_shows_nothing_that_it_printed(rig, wire_server):
+    table = {"base_url": wire_server.url, "key_command": "echo hunter2; exit 3"}
+    with pytest.raises(ConfigError, match="key_command of work failed with status 3") as caught:
+        rig.start("openai", model="work/model", settings=endpoints(work=table))
+    assert "hunter2" not in str(caught.value)
+
+
+def test_debug_output_holds_no_key(cli, wire_server):
+    cli.environ["GROQ_API_KEY"] = key = "gsk_0123456789abcdef"
+    wire_server.script.append(Refusal(400, f"{'x' * 580} {key}"))
+    done = cli(
+        "exec", "--debug", "--json", "--model", "groq/m", "--base-url", wire_server.url, "Hi"
+    )
+    assert "Traceback" in done.stderr
+    assert key[:8] not in done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("url", ["localhost:8080", "ftp://host/v1", "http://host:port"])
+def test_a_malformed_base_url_is_named(rig, url):
+    with pytest.raises(ConfigError, match="base URL"):
+        rig.start("openai", model="openai-compatible/m", base_url=url)
+
+
+def test_the_proxy_in_the_environment_carries_the_request(rig, wire_server):
+    rig.environ["HTTP_PROXY"] = wire_server.url.removesuffix("/v1")
+    rig.start("openai", model="openai-compatible/m", base_url="http://models.invalid/v1")
+    wire_server.script.append("Hi.")
+    assert rig.run("Go").answer == "Hi."
+    assert wire_server.requests[0].path == "http://models.invalid/v1/chat/completions"
+
+
+@pytest.mark.parametrize(
+    ("url", "proxied"),
+    [("https://a.corp.invalid", False), ("http://localhost:1", False), ("https://b.invalid", True)],
+)
+def test_no_proxy_and_this_computer_are_reached_directly(url, proxied):
+    from pegboard_openai._http import _proxy, httpx
+
+    environ = {"all_proxy": "proxy.invalid:3128", "NO_PROXY": "x.invalid, .corp.invalid"}
+    assert _proxy(httpx.URL(url), environ) == ("http://proxy.invalid:3128" if proxied else None)
+
+
+def test_a_private_authority_is_trusted_only_when_named(rig, tmp_path):
+    certificate, key = tmp_path / "ca.pem", tmp_path / "key.pem"
+    making = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -subj /CN=test"
+    making += " -addext subjectAltName=IP:127.0.0.1"
+    argv = [need("openssl"), *making.split(), "-out", certificate, "-keyout", key]
+    subprocess.run(argv, check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, key)
+
+    class Secure(WireServer):
+        def get_request(self):
+            connection, address = super().get_request()
+            return context.wrap_socket(connection, server_side=True), address
+
+    with Secure() as server:
+        server.script.append("Hi.")
+        config = {"model": "openai-compatible/m", "base_url": server.url.replace("http", "https")}
+        rig.start("openai", **config)
+        assert "name its file in SSL_CERT_FILE" in rig.run("Go").reason
+        rig.environ["SSL_CERT_FILE"] = str(certificate)
+        rig.start("openai", **config)
+        assert rig.run("Go").answer == "Hi."
+
+
+def test_a_plain_run_imports_nothing_that_it_does_not_need(cli, server):
+    server.script.append("Hi.")
+    code = (
+        "import sys; from pegboard._cli.main import main; main(['exec', 'Hi']); print(*sys.modules)"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", code],
+        cwd=cli.workspace,
+        env=cli.environ,
+        capture_output=True,
+        check=True,
+    )
+    words = set(done.stdout.decode().split())
+    assert {"Hi.", "httpx"} <= words
+    assert not words & {"rich", "click", "PIL", "genai_prices", "jsonschema", "litellm"}

@@ -1,0 +1,279 @@
+"""The many ways in which servers bend Chat Completions."""
+
+import json
+import threading
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from pegboard import Effects, Entry, Message, Reply, Text, Usage, tool
+from pegboard.testing import Refusal, call
+from pegboard_openai import failure
+
+
+@tool(effects=Effects())
+def echo(text: str = "nothing") -> str:
+    """Say it back."""
+    return text
+
+
+def stream(*deltas, finish="stop", **last):
+    events = [{"choices": [{"delta": delta}]} for delta in deltas]
+    events.append({"choices": [{"delta": {}, "finish_reason": finish}], **last})
+    frames = [f"data: {json.dumps(event)}\n\n".encode() for event in events]
+    return iter([*frames, b"data: [DONE]\n\n"])
+
+
+def part(arguments, name=None, **fields):
+    return {"tool_calls": [{"function": {"name": name, "arguments": arguments}, **fields}]}
+
+
+@pytest.fixture
+def talk(rig, wire_server):
+    """Runs a turn against a preset, and gives the messages of the last request."""
+
+    def talk(*script, provider="openai-compatible", endpoint=None, **config):
+        rig.environ[f"{provider.upper()}_API_KEY"] = "key"
+        rig.start(
+            "openai",
+            SimpleNamespace(pegboard_tools=lambda: [echo]),
+            model=provider if "/" in provider else f"{provider}/model",
+            base_url=wire_server.url,
+            settings={"openai": {"endpoints": {provider: endpoint} if endpoint else {}}},
+            **config,
+        )
+        wire_server.script += [*script, "Done."]
+        ended = rig.run("Go")
+        assert (ended.answer, wire_server.invalid) == ("Done.", []), ended
+        return wire_server.requests[-1].body["messages"]
+
+    return talk
+
+
+A, B = '{"text": "a"}', '{"text": "b"}'
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        [part(A[:5], "echo", id="1"), part(A[5:]), part(B[:5], "echo", id="2"), part(B[5:])],
+        [part("", "echo", index=0), part("", "echo", index=1), part(A, index=0), part(B, index=1)],
+        [part(A, "echo", index=0, id="1"), part(B, "echo", index=0, id="2")],
+        [part(A, "echo", index=0, id="same"), part(B, "echo", index=1, id="same")],
+        [part(A, "echo", index=0), part(B, "echo", index=0)],
+        [part(A, "echo"), part(B, "echo")],
+        [part("", "echo", id="1"), part("", "echo", id="2"), part(A, id="1"), part(B, id="2")],
+        [part(A[:5], "echo", index=0), part(A[5:], "echo", index=0), part(B, "echo", index=1)],
+        [
+            part(A[:5], "echo", index=0, id="1"),
+            part(A[5:], index=0, id="x"),
+            part(B, "echo", id="2"),
+        ],
+        [part(json.loads(A), "echo", index=0), part(json.loads(B), "echo", index=1)],
+    ],
+)
+def test_calls_are_told_apart_without_reliable_ids_or_indexes(rig, talk, parts):
+    talk(stream(*parts))  # which also ends with "stop", not "tool_calls"
+    assert [result.text for result in rig.results] == ["a", "b"]
+
+
+def test_empty_arguments_are_an_empty_object_both_ways(rig, talk):
+    sent = talk(stream(part("", "echo", id="1")))
+    assert sent[1]["tool_calls"][0]["function"]["arguments"] == "{}"
+    assert rig.results[0].text == "nothing"
+
+
+def test_a_call_cut_inside_its_json_is_not_run_and_goes_back_valid(rig, talk):
+    sent = talk(stream(part('{"text": "lo', "echo", id="1"), finish="length"))
+    assert sent[1]["tool_calls"][0]["function"]["arguments"] == "{}"
+    assert rig.results[0].status == "error"
+    assert "output limit" in sent[2]["content"]
+
+
+def test_a_promise_of_calls_with_none_ends_the_turn(talk, wire_server):
+    talk(stream({"content": "Done."}, finish="tool_calls"))
+    assert len(wire_server.requests) == 1
+
+
+def test_reading_stops_at_the_end_marker_though_the_socket_stays_open(talk):
+    release = threading.Event()
+
+    def never_closed():
+        yield from stream({"content": "Done."})
+        release.wait(170)
+
+    talk(never_closed(), retries=0, stall_seconds=20)
+    release.set()
+
+
+def test_deepseek_gets_its_reasoning_back_and_a_stand_in_where_there_was_none(talk):
+    thinking = stream({"reasoning_content": "Hm"}, {"reasoning_content": "m."}, part(A, "echo"))
+    sent = talk(thinking, call("echo"), provider="deepseek")
+    assert [sent[1]["reasoning_content"], sent[3]["reasoning_content"]] == ["Hmm.", " "]
+
+
+def test_gemini_gets_its_signature_back_and_it_survives_saving(rig, talk):
+    signed = {"google": {"thought_signature": "c2ln"}}
+    sent = talk(stream(part(A, "echo", extra_content=signed)), call("echo"), provider="gemini")
+    first, second = (sent[index]["tool_calls"][0]["extra_content"] for index in (1, 3))
+    assert first == signed
+    assert second == {"google": {"thought_signature": "skip_thought_signature_validator"}}
+    saved = [Entry.from_json(json.loads(json.dumps(e.to_json()))) for e in rig.session.log.entries]
+    calls = [each for e in saved if isinstance(e.data, Message) for each in e.data.calls]
+    assert calls[0].opaque == {"extra_content": signed}
+
+
+def test_openrouter_gets_its_signed_reasoning_back_in_one_piece(rig, talk, wire_server):
+    def detail(**fields):
+        piece = {"type": "reasoning.text", "index": 0, **fields}
+        return {"reasoning": fields.get("text"), "reasoning_details": [piece]}
+
+    rig.environ["OPENROUTER_API_KEY"] = "key"
+    thinking = stream(detail(text="Hm"), detail(text="m."), detail(signature="s"), part(A, "echo"))
+    sent = talk(thinking, provider="openrouter/anthropic/claude", effort="high")
+    whole = {"type": "reasoning.text", "index": 0, "text": "Hmm.", "signature": "s"}
+    assert sent[1]["reasoning_details"] == [whole]
+    body = wire_server.requests[0].body
+    assert (body["reasoning"], body["cache_control"]) == ({"effort": "high"}, {"type": "ephemeral"})
+
+
+def test_mistral_gets_short_ids_and_no_user_message_straight_after_a_result(rig, talk, wire_server):
+    def steered(_):
+        rig.session.inbox.append(Message.user("Also this"))
+        typed = [{"type": "thinking", "thinking": [{"type": "text", "text": "Hm."}]}]
+        return stream({"content": typed}, part(A, "echo", id="call_from_elsewhere"))
+
+    sent = talk(steered, provider="mistral")
+    assert [each["role"] for each in sent] == ["user", "assistant", "tool", "assistant", "user"]
+    assert len(sent[2]["tool_call_id"]) == 9
+    assert "stream_options" not in wire_server.requests[0].body
+
+
+PLAIN = {"prompt_tokens": 100, "completion_tokens": 10}
+
+
+@pytest.mark.parametrize(
+    ("last", "usage"),
+    [
+        ({"usage": PLAIN | {"prompt_cache_hit_tokens": 64}}, Usage(36, 64, 0, 10)),
+        ({"x_groq": {"usage": PLAIN}}, Usage(100, 0, 0, 10)),
+        ({"usage": PLAIN | {"total_tokens": 140}}, Usage(100, 0, 0, 40, 30)),
+        (
+            {
+                "usage": PLAIN
+                | {"prompt_tokens_details": {"cached_tokens": 60, "cache_write_tokens": 30}}
+            },
+            Usage(10, 60, 30, 10),
+        ),
+    ],
+)
+def test_every_vendors_counts_come_out_disjoint(rig, talk, last, usage):
+    talk(stream({"content": "Done."}, **last))
+    assert rig.session.log.usage == usage
+
+
+def test_settings_reach_the_request(talk, wire_server):
+    endpoint = {"body": {"top_k": 5}, "headers": {"X-Team": "blue"}}
+    talk(effort="low", temperature=0, max_output_tokens=50, endpoint=endpoint)
+    (request,) = wire_server.requests
+    wanted = {"reasoning_effort": "low", "temperature": 0, "max_tokens": 50, "top_k": 5}
+    assert wanted.items() <= request.body.items()
+    assert request.headers["x-team"] == "blue"
+    assert "authorization" not in request.headers
+
+
+def test_a_server_that_silently_cuts_the_prompt_is_reported_once(rig, talk, wire_server):
+    talk()
+    wire_server.script += [Reply((Text("Eh?"),), Usage(fresh=4096))] * 2
+    rig.run("word " * 10_000)
+    rig.run("More")
+    (notice,) = rig.notices
+    assert "read 4,096 tokens of about 14," in notice
+
+
+WRITTEN = json.dumps({"name": "echo", "arguments": {"text": "a"}})
+
+
+@pytest.mark.parametrize(
+    "text", [f"<tool_call>{WRITTEN}</tool_call>", f"<tools>{WRITTEN}</tools>", f"[{WRITTEN}]"]
+)
+def test_a_local_model_may_write_its_call_as_text(rig, talk, text):
+    talk(text)
+    assert [result.text for result in rig.results] == ["a"]
+
+
+def test_a_call_in_a_result_or_a_code_block_is_only_text(rig, talk, wire_server):
+    talk(call("echo", text=f"<tool_call>{WRITTEN}</tool_call>"))
+    wire_server.script.append(f"Like so:\n```\n<tool_call>{WRITTEN}</tool_call>\n```")
+    assert rig.run("Show me").answer.startswith("Like so")
+    assert len(rig.results) == 1
+
+
+def test_a_model_without_native_calls_gets_its_tools_and_results_as_text(talk, wire_server):
+    sent = talk(f"<tool_call>{WRITTEN}</tool_call>", endpoint={"native_calls": False})
+    assert "tools" not in wire_server.requests[0].body
+    assert '"name": "echo"' in sent[0]["content"]
+    assert sent[2] == {"role": "assistant", "content": f"\n<tool_call>{WRITTEN}</tool_call>"}
+    assert sent[3] == {"role": "user", "content": "<tool_response>\na\n</tool_response>\n"}
+
+
+def test_a_wrong_model_gets_one_line_with_the_nearest_name(cli, wire_server):
+    wire_server.pages["/models"] = {"data": [{"id": "qwen3-coder"}, {"id": "llama"}]}
+    wire_server.script.append(Refusal(404, "The model `qwen-coder` does not exist."))
+    done = cli(
+        "exec", "--model", "openai-compatible/qwen-coder", "--base-url", wire_server.url, "Hi"
+    )
+    assert done.returncode == 1
+    assert done.stderr == (
+        "pegboard: openai-compatible has no model qwen-coder. Did you mean qwen3-coder?\n"
+    )
+
+
+def said(message, **fields):
+    return {"error": {"message": message, **fields}}
+
+
+@pytest.mark.parametrize(
+    ("status", "body", "kind"),
+    [
+        (400, (Path(__file__).parents[3] / "tests/streams/overflow.json").read_text(), "overflow"),
+        (400, said("Too big", code="context_length_exceeded"), "overflow"),
+        (400, {"object": "error", "message": "maximum context length is 4096 tokens"}, "overflow"),
+        (400, [said("The input token count (9) exceeds the maximum allowed (8)")], "overflow"),
+        (413, "<html><title>413 Request Entity Too Large</title></html>", "overflow"),
+        (400, [said("API key not valid. Please pass a valid API key.")], "auth"),
+        (400, {"code": "invalid argument", "error": "Incorrect API key provided"}, "auth"),
+        (429, said("You exceeded your quota", code="insufficient_quota"), "quota"),
+        (429, said("Rate limit for gpt-image-1: reduce the length or wait"), "transient"),
+        (402, said("Insufficient Balance"), "quota"),
+        (400, said("Model Not Exist"), "model"),
+        (400, said("llama-vision is not a valid model ID"), "model"),
+        (404, said("No endpoints found that support image input"), "image"),
+        (500, said("image input is not supported - hint: provide the mmproj"), "image"),
+        (400, said("unknown variant `image_url`, expected `text`"), "image"),
+        (400, said("messages.1.content.0: Invalid `signature` in `thinking` block"), "thinking"),
+        (400, said("Could not be verified", code="invalid_encrypted_content"), "thinking"),
+        (400, said("Provider returned error", metadata={"raw": "prompt is too long"}), "overflow"),
+        (400, said("temperature is not provisioned"), "request"),
+        (403, said("Your region is not supported"), "request"),
+        (502, "", "transient"),
+        (0, said("Overloaded", type="overloaded_error"), "transient"),
+        (0, said("Flagged", code="invalid_prompt"), "request"),
+    ],
+)
+def test_complaints_are_typed(status, body, kind):
+    assert failure(body, status).kind == kind
+
+
+@pytest.mark.parametrize(
+    ("headers", "seconds"),
+    [
+        ({"retry-after": "1.5"}, 1.5),
+        ({"retry-after": "9", "retry-after-ms": "250"}, 0.25),
+        ({"retry-after": "Wed, 21 Oct 2015 07:28:00 GMT"}, 0),
+        ({"retry-after": "nan"}, None),
+    ],
+)
+def test_retry_after_is_read_in_each_form(headers, seconds):
+    assert failure("", 429, headers).retry_after == seconds
