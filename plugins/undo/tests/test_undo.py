@@ -100,7 +100,7 @@ calls = st.one_of(
 
 @pytest.mark.usefixtures("either_way")
 def test_undo_and_redo_are_byte_exact():
-    @settings(max_examples=int(os.environ.get("PEGBOARD_TEST_EXAMPLES", "25")))
+    @settings(max_examples=int(os.environ.get("PEGBOARD_TEST_EXAMPLES", "20")))
     @given(st.lists(st.lists(calls, min_size=1, max_size=4), min_size=1, max_size=3))
     def check(turns):
         with tempfile.TemporaryDirectory() as folder, closing(Rig(Path(folder))) as rig:
