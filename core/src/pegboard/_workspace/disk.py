@@ -5,6 +5,7 @@ import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from pegboard._types.errors import ToolError
 
@@ -60,8 +61,7 @@ def replace_file(path: Path, data: bytes, mode: int = 0o666) -> None:
             return
         draft = os.path.join(os.path.dirname(name), f".pegboard-{os.urandom(6).hex()}.tmp")
         try:
-            flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | _BINARY
-            with open(os.open(draft, flags, 0o600 if old else mode, dir_fd=folder), "wb") as file:
+            with _drafting(folder, draft, 0o600 if old else mode) as file:
                 file.write(data)
                 file.flush()
                 if old and os.name == "posix":
@@ -73,6 +73,20 @@ def replace_file(path: Path, data: bytes, mode: int = 0o666) -> None:
         finally:
             with suppress(FileNotFoundError):
                 os.unlink(draft, dir_fd=folder)
+
+
+@contextmanager
+def _drafting(folder: int | None, name: str, mode: int) -> Iterator[BinaryIO]:
+    """A new file. On Linux it gets its name only once whole, so a crash leaves no part of it."""
+    unnamed = None
+    if hasattr(os, "O_TMPFILE") and os.path.isdir("/proc/self/fd"):
+        with suppress(OSError):  # Not every file system can do it.
+            unnamed = os.open(".", os.O_TMPFILE | os.O_WRONLY, mode, dir_fd=folder)
+    flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | _BINARY
+    with open(unnamed or os.open(name, flags, mode, dir_fd=folder), "wb") as file:
+        yield file
+        if unnamed:
+            os.link(f"/proc/self/fd/{unnamed}", name, dst_dir_fd=folder)
 
 
 def delete_file(path: Path) -> None:
