@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from huggingface_hub import snapshot_download, try_to_load_from_cache
-from huggingface_hub.errors import HfHubHTTPError
+from huggingface_hub.errors import DryRunError, HfHubHTTPError
 from huggingface_hub.utils.tqdm import tqdm
 
 # Weights and their description only: never a pickle or a script, which could run code.
@@ -31,10 +31,12 @@ def find(model: str, cwd: str) -> Iterator[dict[str, Any]]:
         return
     try:
         files = snapshot_download(model, dry_run=True, **FILES)
-    except HfHubHTTPError as error:
-        status = error.response.status_code
+    except (DryRunError, HfHubHTTPError) as error:
+        refusal = error if isinstance(error, HfHubHTTPError) else error.__cause__
+        if not isinstance(refusal, HfHubHTTPError):
+            raise ValueError(f"Hugging Face could not be reached: {refusal or error}") from error
         raise ValueError(
-            f"Hugging Face does not give out this model (HTTP {status}). "
+            f"Hugging Face does not give out this model (HTTP {refusal.response.status_code}). "
             "Check the name, as in OWNER/MODEL; a gated model needs HF_TOKEN."
         ) from error
     if not any(file.filename.endswith(".safetensors") for file in files):

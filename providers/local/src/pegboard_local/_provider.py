@@ -121,18 +121,22 @@ class LocalProvider(Provider):
         if not self._session.interactive:
             return
         question = Question(
-            f"Download {model_id} ({size / 1e9:.1f} GB) from Hugging Face and run it here?",
+            f"Download {model_id} ({_amount(size)}) from Hugging Face and run it here?",
             (Choice("y", "yes"), Choice("n", "no")),
-            f"While it loads it needs about {2 * size / 1e9:.0f} GB of memory.",
+            f"While it loads it needs about {_amount(2 * size)} of memory.",
         )
         answer = await self._session.ask(question)
         if not answer or answer.key != "y":
             raise ConfigError("Nothing was downloaded. Choose a model with --model PROVIDER/MODEL.")
 
     async def _download(self, model_id: str, size: int) -> Json:
-        label = f"Downloading {size / 1e9:.1f} GB"
+        label = f"Downloading {_amount(size)}"
         async with aclosing(self._worker.ask("download", model=model_id)) as reports:
             async for report in reports:
                 done = min(report["done"], size - 1) if "done" in report else size
                 self._session.emit(Progress(label, done, size))
         return report
+
+
+def _amount(size: int) -> str:
+    return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.1f} MB"
