@@ -18,7 +18,7 @@ async def titling(session: Session, journal: SqliteJournal, wanted: bool) -> Asy
     def watch(event: Event) -> None:
         # Only once the model is answering, so that the turn's own request goes first.
         match event:
-            case TextDelta() | ThinkingDelta() | Entry(data=Message(role="assistant")):
+            case TextDelta() | ThinkingDelta() | Entry(data=Message("assistant")) if session.busy:
                 unsubscribe()
                 # A small model runs here, one request at a time: the turn would wait.
                 if not session.model.small:

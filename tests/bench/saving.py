@@ -1,0 +1,119 @@
+"""What saving and undo add: each figure is a difference of medians from interleaved runs.
+
+.venv/bin/python tests/bench/saving.py [--scale 0.01] [--runs 7]
+"""
+
+import argparse
+import itertools
+import statistics
+import sys
+import tempfile
+import time
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+from pegboard import Call, Catalog, Message, Result
+from pegboard.testing import Rig, call
+from support.chat_server import ChatServer
+from support.command import Command
+
+
+def seconds(work):
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def compare(label, runs, base, loaded, per=1):
+    """Each is a function that returns seconds. The first pair is a warm-up, shown apart."""
+    pairs = [(base(), loaded()) for _ in range(runs + 1)]
+    without, with_it = (statistics.median(each) for each in zip(*pairs[1:], strict=True))
+    added, first = (with_it - without) * 1000 / per, (pairs[0][1] - pairs[0][0]) * 1000 / per
+    print(f"{label}: +{added:.1f} ms, {with_it / without:.2f} x (the first time: +{first:.1f} ms)")
+
+
+def timed(cli, *arguments):
+    return seconds(lambda: cli(*arguments).check_returncode())
+
+
+def resuming(folder, runs, entries):
+    with closing(Rig(folder)) as rig:
+        ids = []
+        for count in (0, entries // 2):
+            session = rig.start("sessions")
+            session.log.append(Message.user("Work."))
+            for number in range(count):
+                made = Call("bash", {"command": f"echo {number}"}, f"call_{number}")
+                session.log.append(Message("assistant", (made,)))
+                session.log.append(Result("output\n" * 30, call_id=made.id))
+            ids.append(session.id)
+    with ChatServer() as server:
+        cli = Command(folder)
+        cli.use(server)
+        resumes = (partial(timed, cli, "--resume", id) for id in ids)
+        compare(f"Resuming {entries:,} entries", runs, *resumes)
+        server.shutdown()
+
+
+def listing(folder, runs, sessions):
+    commands = []
+    for count in (1, sessions):
+        (inner := folder / f"{len(commands)}").mkdir()
+        with closing(Rig(inner)) as rig:
+            session = rig.start("sessions")
+            rig.run("Work.", "Done.")
+            for _ in range(count - 1):
+                session.board.service(Catalog).fork_session(session.id)
+        commands.append(partial(timed, Command(inner), "sessions", "list"))
+    compare(f"Listing {sessions:,} sessions", runs, *commands)
+
+
+def turns(folder, runs, files, steps, plugins, per=1):
+    """A turn in a new session, with a model that answers at once, so that no scan is hidden."""
+    numbers, spans = itertools.count(), []
+    with closing(Rig(folder)) as rig:
+        for number in range(files):
+            rig.write(f"src/{number // 20}/{number}.py", f"# {number}\n" * 500)
+
+        def turn(*added):
+            rig.start("bash", *added, sandbox="danger-full-access")
+            times = []
+
+            def step(_):
+                times.append(time.perf_counter())
+                return call("bash", command=f"echo {next(numbers)} > changed")
+
+            took = seconds(lambda: rig.run("Work.", *[step] * steps, "Done."))
+            spans.append([after - before for before, after in itertools.pairwise(times)])
+            return took
+
+        what = f"each of {steps} steps" if per > 1 else f"a turn of {steps} commands"
+        label = f"{' and '.join(plugins).capitalize()}, {what}, {files:,} files"
+        compare(label, runs, turn, lambda: turn(*plugins), per)
+    if per > 1:
+        tenth = max(steps // 10, 1)
+        ratio = statistics.median(spans[-1][-tenth:]) / statistics.median(spans[-1][:tenth])
+        print(f"  The last {tenth} steps against the first: {ratio:.2f} x")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--scale", type=float, default=1)
+    parser.add_argument("--runs", type=int, default=7)
+    options = parser.parse_args()
+    large, steps = int(10_000 * options.scale), max(int(500 * options.scale), 2)
+    for measure, *arguments in [
+        (resuming, large),
+        (listing, large // 2),
+        (turns, large, 5, ["undo"]),
+        (turns, 20, steps, ["sessions", "undo"], steps),
+    ]:
+        with tempfile.TemporaryDirectory() as folder:
+            measure(Path(folder), options.runs, *arguments)
+
+
+if __name__ == "__main__":
+    main()
