@@ -17,6 +17,9 @@ class Plain:
         width = shutil.get_terminal_size().columns
         self.transcript = Transcript(Painter(colour=False, width=width), self._print)
         self._lines: asyncio.Queue[str] = asyncio.Queue()
+        # A daemon, as a read of the terminal cannot be cancelled and must not hold up the exit.
+        loop = asyncio.get_running_loop()
+        self._listener = threading.Thread(target=self._listen, args=(loop,), daemon=True)
 
     def show(self, event: Event) -> None:
         self.transcript.show(event)
@@ -36,9 +39,6 @@ class Plain:
         return None
 
     async def run(self, conversation: Conversation) -> None:
-        loop = asyncio.get_running_loop()
-        # A daemon, as a read of the terminal cannot be cancelled and must not hold up the exit.
-        threading.Thread(target=self._listen, args=(loop,), daemon=True).start()
         await conversation.choose_model()
         await conversation.catch_up()
         while not conversation.over and (line := await self._read("\n> ")):
@@ -48,6 +48,8 @@ class Plain:
 
     async def _read(self, prompt: str) -> str:
         """The next line, or nothing at the end of the input."""
+        if self._listener.ident is None:
+            self._listener.start()
         if sys.stdin.isatty():
             print(prompt, end="", flush=True)
         if not (line := await self._lines.get()):

@@ -113,6 +113,10 @@ class Screen:
         self._app.layout.focus(self._dialog.input)
         self._app.invalidate()
         try:
+            if not self._conversation:
+                # The session is still opening, so nothing reads the keys yet.
+                self._dialog.answer.add_done_callback(lambda _: self._app.exit())
+                await self._app.run_async()
             return await self._dialog.answer
         finally:
             self._dialog = None
@@ -181,7 +185,9 @@ class Screen:
         return ANSI("\n".join([*lines, ""]))
 
     def _status(self) -> AnyFormattedText:
-        if self._leaving or not self._conversation:
+        if not self._conversation:
+            return ""
+        if self._leaving:
             return [("dim", "  Press Ctrl-C again to leave.")]
         items = [self._conversation.session.model.name or "no model"]
         for part in self._parts:
