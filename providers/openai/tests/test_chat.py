@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from pegboard import Effects, Entry, Message, Reply, Text, Usage, tool
+from pegboard import Effects, Message, Reply, Text, Usage, tool
 from pegboard.testing import Refusal, call
 from pegboard_openai import failure
 
@@ -16,6 +16,10 @@ from pegboard_openai import failure
 def echo(text: str = "nothing") -> str:
     """Say it back."""
     return text
+
+
+UNTITLED = {"sessions": {"titles": False}}
+ECHO = SimpleNamespace(pegboard_tools=lambda: [echo])
 
 
 def stream(*deltas, finish="stop", **last):
@@ -33,14 +37,16 @@ def part(arguments, name=None, **fields):
 def talk(rig, wire_server):
     """Runs a turn against a preset, and gives the messages of the last request."""
 
-    def talk(*script, provider="openai-compatible", endpoint=None, **config):
+    def talk(*script, provider="openai-compatible", endpoint=None, saved=False, **config):
         rig.environ[f"{provider.upper()}_API_KEY"] = "key"
+        tables = {"openai": {"endpoints": {provider: endpoint} if endpoint else {}}}
+        tables |= UNTITLED if saved else {}
         rig.start(
-            "openai",
-            SimpleNamespace(pegboard_tools=lambda: [echo]),
+            *tables,
+            ECHO,
             model=provider if "/" in provider else f"{provider}/model",
             base_url=wire_server.url,
-            settings={"openai": {"endpoints": {provider: endpoint} if endpoint else {}}},
+            settings=tables,
             **config,
         )
         wire_server.script += [*script, "Done."]
@@ -91,6 +97,34 @@ def test_a_call_cut_inside_its_json_is_not_run_and_goes_back_valid(rig, talk):
     assert "output limit" in sent[2]["content"]
 
 
+@pytest.mark.parametrize(
+    ("arguments", "answer"),
+    [
+        ('{"text": "a", "text": "a"}', "a"),
+        ('{"input_text": "a"}', "a"),
+        ('{"text": "a", "text": "b"}', "'text' is given twice"),
+        ('{"text": "a", "volume": 11}', "Call it as echo([text])."),
+    ],
+)
+def test_odd_arguments_run_only_when_their_meaning_is_clear(rig, talk, arguments, answer):
+    talk(stream(part(arguments, "echo")))
+    assert answer in rig.results[0].text
+    assert (rig.results[0].status == "ok") == (answer == "a")
+
+
+@pytest.mark.parametrize(
+    ("body", "reason"),
+    [
+        ({"error": {"message": "Flagged", "code": "invalid_prompt"}}, "Flagged."),
+        ({"hello": "world"}, "The server sent application/json, not a stream. Check the base URL."),
+    ],
+)
+def test_a_200_that_is_no_stream_says_what_it_is(rig, talk, wire_server, body, reason):
+    talk()
+    wire_server.script.append(Refusal(200, body))
+    assert rig.run("More").reason == reason
+
+
 def test_a_promise_of_calls_with_none_ends_the_turn(talk, wire_server):
     talk(stream({"content": "Done."}, finish="tool_calls"))
     assert len(wire_server.requests) == 1
@@ -113,15 +147,19 @@ def test_deepseek_gets_its_reasoning_back_and_a_stand_in_where_there_was_none(ta
     assert [sent[1]["reasoning_content"], sent[3]["reasoning_content"]] == ["Hmm.", " "]
 
 
-def test_gemini_gets_its_signature_back_and_it_survives_saving(rig, talk):
+def test_gemini_gets_its_signature_back_and_again_after_a_resume(rig, talk, wire_server):
     signed = {"google": {"thought_signature": "c2ln"}}
-    sent = talk(stream(part(A, "echo", extra_content=signed)), call("echo"), provider="gemini")
+    script = stream(part(A, "echo", extra_content=signed)), call("echo")
+    sent = talk(*script, provider="gemini", saved=True)
     first, second = (sent[index]["tool_calls"][0]["extra_content"] for index in (1, 3))
     assert first == signed
     assert second == {"google": {"thought_signature": "skip_thought_signature_validator"}}
-    saved = [Entry.from_json(json.loads(json.dumps(e.to_json()))) for e in rig.session.log.entries]
-    calls = [each for e in saved if isinstance(e.data, Message) for each in e.data.calls]
-    assert calls[0].opaque == {"extra_content": signed}
+
+    config = {"model": "gemini/model", "base_url": wire_server.url, "settings": UNTITLED}
+    rig.start("openai", "sessions", ECHO, resume=rig.session.id, **config)
+    wire_server.script.append("Again.")
+    assert rig.run("More").answer == "Again."
+    assert wire_server.requests[-1].body["messages"][: len(sent)] == sent
 
 
 def test_openrouter_gets_its_signed_reasoning_back_in_one_piece(rig, talk, wire_server):

@@ -32,7 +32,8 @@ class Schema:
         except OSError as error:
             raise ConfigError(f"{path}: {error.strerror}.") from error
         except SchemaError as error:
-            raise ConfigError(f"{path} is not a JSON Schema: {error.message[:200]}") from error
+            problem = f"at {error.json_path}, {error.message[:200]}"
+            raise ConfigError(f"{path} is not a JSON Schema: {problem}") from error
         except (ValueError, RecursionError, TypeError, AttributeError) as error:
             raise ConfigError(f"{path} is not a JSON Schema: {error}") from error
         self._validator = kind(schema, registry=Registry())  # An empty registry fetches nothing.

@@ -17,7 +17,7 @@ async def attach_images(session: Session, message: Message) -> None:
         # Through the tool, so that the same policies decide what may be read.
         result = await session.call("read", {"path": name})
         if result.images:
-            session.inbox.append(Message.user(f"{name}:", *result.images))
+            session.inbox.append(Message.user(f"[Attached: {name}]", *result.images))
         else:
             why = "It is not an image." if result.status == "ok" else result.text
             session.warn(f"@{name} is not attached. {why}")

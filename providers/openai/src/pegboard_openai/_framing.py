@@ -8,8 +8,6 @@ MAX_EVENT_BYTES = 32 << 20
 class Lines:
     """One event a line."""
 
-    not_streams: tuple[str, ...] = ("text/html",)
-
     def __init__(self) -> None:
         self._rest = bytearray()
 
@@ -29,8 +27,6 @@ class Lines:
 
 class ServerEvents(Lines):
     """The data of server-sent events. Every API repeats an event's name inside its data."""
-
-    not_streams = ("text/html", "application/json")
 
     def __init__(self) -> None:
         super().__init__()

@@ -31,6 +31,7 @@ from pegboard_openai._textual import calls_as_text, tools_as_text, with_calls_fr
 Deltas = Sequence[TextDelta | ThinkingDelta]
 
 SMALLEST_WINDOW = 1000
+MAX_UNFRAMED_BYTES = 5000
 
 
 class Reader(ABC):
@@ -96,13 +97,12 @@ class HttpProvider(ServerProvider):
         async with self._connection.open(self.path, headers, body) as response:
             if response.status != 200:
                 raise failure(await response.text(), response.status, response.headers)
-            if (kind := response.headers.get("content-type", "")).startswith(framing.not_streams):
-                text = await response.text()
-                if '"error"' in text:
-                    raise failure(text)
-                raise ProviderError(f"The server sent {kind}, not a stream. Check the base URL.")
+            unframed: bytes | None = b""  # What has come, so long as it has held no event.
             async for chunk in response.chunks:
+                if unframed is not None:
+                    unframed = (unframed + chunk)[:MAX_UNFRAMED_BYTES]
                 for data in framing.feed(chunk):
+                    unframed = None
                     if data == b"[DONE]":
                         reader.ended = True
                     else:
@@ -111,6 +111,11 @@ class HttpProvider(ServerProvider):
                     if reader.ended:
                         await response.drain()
                         return
+        kind = response.headers.get("content-type", "")
+        if unframed and kind.startswith(("text/html", "application/json")):
+            if b'"error"' in unframed:
+                raise failure(unframed.decode(errors="replace"))
+            raise ProviderError(f"The server sent {kind}, not a stream. Check the base URL.")
 
     def _body(self, request: Request, native: bool) -> bytes:
         def items(message: Message, after: str) -> list[Json]:
