@@ -191,7 +191,16 @@ def test_200_steps_with_a_fifth_of_requests_failing_lose_and_repeat_no_call(
 
 def test_exec_fails_when_every_stream_ends_without_finishing(cli, wire_server):
     wire_server.script += [Broken("ends", Reply((Text("Half an answer"),)))] * 2
-    done = cli("exec", "--base-url", wire_server.url, "--config", "retries=1", "Hi")
+    done = cli(
+        "exec",
+        "--no-plugin",
+        "sessions",
+        "--base-url",
+        wire_server.url,
+        "--config",
+        "retries=1",
+        "Hi",
+    )
     assert (done.returncode, done.stdout, len(wire_server.requests)) == (1, "", 2)
     assert done.stderr.endswith("pegboard: The connection ended before the reply did.\n")
 

@@ -113,7 +113,7 @@ def test_the_limit_stops_before_the_next_request_of_any_plugin_or_sub_agent(rig)
 def test_max_cost_ends_exec_with_status_1(cli, server):
     (cli.home / "config.toml").write_text('[plugins.costs.prices."*"]\ninput = 1000\noutput = 0')
     server.script += [Call("read", {"path": "a"})] * 9
-    done = cli("exec", "--max-cost", "0.25", "Go")
+    done = cli("exec", "--no-plugin", "sessions", "--max-cost", "0.25", "Go")
     assert (done.returncode, len(server.requests)) == (1, 3)
     assert done.stderr.endswith("cost limit of $0.25: $0.30 is spent.\n")
 

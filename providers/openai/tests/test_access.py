@@ -113,7 +113,16 @@ def test_debug_output_holds_no_key(cli, wire_server):
     cli.environ["GROQ_API_KEY"] = key = "gsk_0123456789abcdef"
     wire_server.script.append(Refusal(400, f"{'x' * 580} {key}"))
     done = cli(
-        "exec", "--debug", "--json", "--model", "groq/m", "--base-url", wire_server.url, "Hi"
+        "exec",
+        "--no-plugin",
+        "sessions",
+        "--debug",
+        "--json",
+        "--model",
+        "groq/m",
+        "--base-url",
+        wire_server.url,
+        "Hi",
     )
     assert "Traceback" in done.stderr
     assert key[:8] not in done.stdout + done.stderr

@@ -260,7 +260,14 @@ def test_a_wrong_model_gets_one_line_with_the_nearest_name(cli, wire_server):
     wire_server.pages["/models"] = {"data": [{"id": "qwen3-coder"}, {"id": "llama"}]}
     wire_server.script.append(Refusal(404, "The model `qwen-coder` does not exist."))
     done = cli(
-        "exec", "--model", "openai-compatible/qwen-coder", "--base-url", wire_server.url, "Hi"
+        "exec",
+        "--no-plugin",
+        "sessions",
+        "--model",
+        "openai-compatible/qwen-coder",
+        "--base-url",
+        wire_server.url,
+        "Hi",
     )
     assert done.returncode == 1
     assert done.stderr == (
