@@ -58,6 +58,19 @@ def test_a_base_url_alone_takes_that_servers_model(rig, wire_server):
     rig.environ["OPENAI_API_KEY"] = "key"
     session = rig.start("openai", model=None, base_url=wire_server.url)
     assert session.model.name == "openai-compatible/model"
+    wire_server.pages.clear()
+    with pytest.raises(ConfigError, match="lists no models"):
+        rig.start("openai", model=None, base_url=wire_server.url)
+
+
+def test_a_base_url_in_the_config_stays_with_the_model_beside_it(rig, wire_server):
+    rig.environ["GROQ_API_KEY"] = "key"
+    config = f'model = "openai-compatible/m"\nbase_url = "{wire_server.url}"'
+    (rig.home / "config.toml").write_text(config)
+    with WireServer() as groq:
+        groq.script.append("Hi.")
+        rig.start("openai", model="groq/m", settings=endpoints(groq={"base_url": groq.url}))
+        assert (rig.run("Go").answer, wire_server.requests) == ("Hi.", [])
 
 
 def test_the_base_url_gets_no_other_providers_key(rig, wire_server):

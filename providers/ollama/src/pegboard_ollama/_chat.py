@@ -54,6 +54,8 @@ class OllamaProvider(HttpProvider):
     async def load(self, model_id: str) -> Model:
         try:
             shown = await self.fetch("/api/show", {"model": model_id})
+        except ValueError:
+            raise ConfigError("What answers at ollama's address is not Ollama.") from None
         except ProviderError as error:
             if error.kind == "model":
                 missing = await self.no_such_model(model_id, error)

@@ -12,6 +12,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from pegboard import (
+    Board,
     ConfigError,
     Json,
     Model,
@@ -41,9 +42,7 @@ class ServerProvider(Provider):
     ) -> None:
         """`guessed` means that nobody has said that there is a server at this address."""
         self.session, self.name, self.endpoint = session, name, endpoint
-        # `base_url` belongs to the configured model. No other provider's key may go there.
-        chosen = (session.config.model or "openai-compatible").partition("/")[0]
-        self.told_url = session.config.base_url if name == chosen else None
+        self.told_url = session.config.base_url if name == _moved(session.board) else None
         self.base_url = self.told_url or endpoint.base_url or ""
         self._may_look = bool(self.told_url) or not guessed or session.config.find_servers
         self.local = is_local(self.base_url)
@@ -85,8 +84,10 @@ class ServerProvider(Provider):
         if self.endpoint.default_model and self.needs_key:
             return self.endpoint.default_model if self._at_hand else None
         with suppress(ProviderError):
-            ids = [model.id for model in await self.models() if "embed" not in model.id]
-            return (self.endpoint.default_model or ids[0]) if ids else None
+            if ids := [model.id for model in await self.models() if "embed" not in model.id]:
+                return self.endpoint.default_model or ids[0]
+        if self.told_url:  # Falling through to a vendor would send the work somewhere unasked.
+            raise ConfigError(f"The base URL lists no models. Pass --model {self.name}/NAME.")
         return None
 
     async def models(self) -> Sequence[Model]:
@@ -184,3 +185,18 @@ class ServerProvider(Provider):
             return error
         hint = suggest(model_id, known)
         return ProviderError(f"{self.name} has no model {model_id}.{hint}", "model")
+
+
+def _moved(board: Board) -> str:
+    """The provider that `base_url` is for. No other's key may go there.
+
+    An address stays with the model that it was set beside, even if a later layer names another.
+    """
+    beside = None
+    for layer in board.layers:
+        if layer.source == "PEGBOARD_BASE_URL":  # Each variable is a layer of its own.
+            beside = board.environ.get("PEGBOARD_MODEL")
+        elif "base_url" in layer.values:
+            beside = layer.values.get("model")
+    chosen = beside or board.config.model or board.config.roles.get("coder")
+    return (chosen or "openai-compatible").partition("/")[0]
