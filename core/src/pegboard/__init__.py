@@ -11,7 +11,7 @@ from pegboard._cli.subcommand import Subcommand
 from pegboard._plugins.board import Board
 from pegboard._plugins.config import Config, Folders, Layer
 from pegboard._plugins.hookspecs import hookimpl
-from pegboard._repl.parts import ReplPart
+from pegboard._repl.parts import Repl, ReplPart
 from pegboard._types.catalog import Catalog, SessionBusy, SessionInfo
 from pegboard._types.effects import Action, Effects, Policy, Verdict
 from pegboard._types.entries import (
@@ -130,6 +130,7 @@ __all__ = [
     "Provider",
     "ProviderError",
     "Question",
+    "Repl",
     "ReplPart",
     "Reply",
     "Request",

@@ -165,7 +165,10 @@ class Session:
     async def ask(self, question: Question) -> Answer | None:
         """None means that nobody is there, or that the question was dismissed."""
         async with self._asking:
-            return await self._ask(question) if self._ask else None
+            if self._ask is None:
+                return None
+            self.emit(question)
+            return await self._ask(question)
 
     def emit(self, event: Event) -> None:
         self._events.emit(event)

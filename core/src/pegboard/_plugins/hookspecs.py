@@ -91,8 +91,8 @@ def pegboard_cli() -> Iterable[api.Subcommand | api.Flag] | None:
 
 
 @hookspec
-def pegboard_repl(session: api.Session) -> Iterable[api.ReplPart] | None:
-    """Supply key bindings, completers and status items. Called when the REPL shows a session.
+def pegboard_repl(session: api.Session, repl: api.Repl) -> Iterable[api.ReplPart] | None:
+    """Supply keys, completers, status items and commands. Called when the REPL shows a session.
 
     This is the only hook with terminal types in it. A failure is a warning.
     """

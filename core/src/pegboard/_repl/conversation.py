@@ -18,55 +18,71 @@ from pegboard._types.text import suggest
 _COMMAND = re.compile(r"/([\w:-]+)(?:\s+(.*))?", re.DOTALL)
 
 
+def _as_command(line: str) -> tuple[str, str] | None:
+    """The name and the argument. `!ls` is short for `/shell ls`."""
+    if line.startswith("!"):
+        return "shell", line[1:].strip()
+    found = _COMMAND.fullmatch(line.strip())
+    return (found[1], found[2] or "") if found else None
+
+
 class Conversation:
-    def __init__(self, session: Session, transcript: Transcript) -> None:
+    def __init__(self, session: Session, transcript: Transcript, model: str | None) -> None:
         self.session = session
-        self.over = False
-        self.queue: deque[str] = deque()
+        self.over = self.switching = False
+        self.next_session: str | None = None
+        self.own_commands = [
+            Command("help", "list the commands", self._help),
+            Command("exit", "leave", self._exit),
+        ]
+        self._model = model
+        self._queue: deque[str] = deque()
         self._transcript = transcript
         self._work: asyncio.Task[None] | None = None
         self._started = 0.0
 
     @property
     def commands(self) -> Mapping[str, Command]:
-        own = [
-            Command("help", "list the commands", self._help),
-            Command("exit", "leave", self._exit),
-        ]
-        return {**self.session.commands, **{command.name: command for command in own}}
+        return {**self.session.commands, **{each.name: each for each in self.own_commands}}
 
     @property
     def seconds_busy(self) -> float | None:
         return time.monotonic() - self._started if self._work else None
 
-    def submit(self, line: str) -> None:
-        """A message steers the running turn. A command waits until that has ended."""
-        if self.session.busy and not _COMMAND.fullmatch(line.strip()):
+    @property
+    def waiting(self) -> list[str]:
+        return [*(message.text for message in self.session.inbox), *self._queue]
+
+    def submit(self, line: str, later: bool = False) -> None:
+        """A message steers the running turn, unless it is for `later`. A command always waits."""
+        if self.session.busy and not later and not _as_command(line):
             self.session.inbox.append(Message.user(line))
         else:
-            self.queue.append(line)
+            self._queue.append(line)
 
     def withdraw(self) -> list[str]:
-        """Take back what has not been sent."""
-        waiting = [*(message.text for message in self.session.inbox), *self.queue]
+        waiting = self.waiting
         self.session.inbox.clear()
-        self.queue.clear()
+        self._queue.clear()
         return waiting
+
+    def switch(self, session_id: str | None) -> None:
+        self.over, self.switching, self.next_session = True, True, session_id
 
     def interrupt(self) -> None:
         if self._work and not self._work.cancelling():
             self._work.cancel()
 
-    async def choose_model(self) -> bool:
-        await self._do(self.session.use_model())
-        return bool(self.session.model.name)
+    async def choose_model(self) -> None:
+        if not self.over:
+            await self._do(self.session.use_model(self._model))
 
     async def catch_up(self) -> None:
         """Handle the waiting lines, one by one."""
-        while self.queue and not self.over:
-            await self._do(self._handle(self.queue.popleft()))
+        while self._queue and not self.over:
+            await self._do(self._handle(self._queue.popleft()))
             # What came too late to steer that turn begins the next.
-            self.queue.extendleft(message.text for message in reversed(self.session.inbox))
+            self._queue.extendleft(message.text for message in reversed(self.session.inbox))
             self.session.inbox.clear()
 
     async def _do(self, work: Awaitable[None]) -> None:
@@ -87,15 +103,15 @@ class Conversation:
             self._transcript.settle()
 
     async def _handle(self, line: str) -> None:
-        if not (command := _COMMAND.fullmatch(line.strip())):
+        if not (command := _as_command(line)):
             await self.session.run(line)
             return
-        name, commands = command[1], self.commands
+        (name, argument), commands = command, self.commands
         self._transcript.say(f"> {line.strip()}", "bold")
         if name not in commands:
             hint = suggest(f"/{name}", (f"/{known}" for known in commands))
             self._transcript.say(f"There is no command /{name}.{hint}", "red")
-        elif text := await settled(commands[name].run(command[2] or "")):
+        elif text := await settled(commands[name].run(argument)):
             self._transcript.say(text)
 
     def _help(self, argument: str) -> str:

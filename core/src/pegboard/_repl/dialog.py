@@ -1,10 +1,11 @@
 """A question on screen. It has a buffer of its own, so the user's draft is left as it was."""
 
 import asyncio
+from collections.abc import Sequence
 
 from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.filters import Condition
-from prompt_toolkit.formatted_text import StyleAndTextTuples
+from prompt_toolkit.formatted_text import ANSI, StyleAndTextTuples, to_formatted_text
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.layout import BufferControl, FormattedTextControl, HSplit, Window
 from prompt_toolkit.layout.processors import BeforeInput
@@ -12,51 +13,91 @@ from prompt_toolkit.layout.processors import BeforeInput
 from pegboard._types.events import Answer, Choice, Question
 from pegboard._types.text import printable
 
+LISTED = 10
+
 
 class Dialog:
-    def __init__(self, question: Question) -> None:
+    """`detail` is painted lines, of which `page` are shown at a time."""
+
+    def __init__(self, question: Question, detail: Sequence[str], page: int) -> None:
         self.answer: asyncio.Future[Answer | None] = asyncio.get_running_loop().create_future()
         self._question = question
+        self._detail, self._page, self._top = detail, page, 0
         self._chosen: Choice | None = None
-        self._buffer = Buffer(multiline=False)
+        self._selected = 0
+        self._buffer = Buffer(
+            multiline=False, on_text_changed=lambda _: self._move(-self._selected)
+        )
         prompt = BeforeInput(self._prompt, "bold")
         self.input = BufferControl(self._buffer, [prompt], key_bindings=self._keys())
-        windows = [FormattedTextControl(self._text), self.input]
+        controls = [FormattedTextControl(self._text), self.input]
         self.container = HSplit(
-            [Window(each, wrap_lines=True, dont_extend_height=True) for each in windows]
+            [Window(each, wrap_lines=True, dont_extend_height=True) for each in controls]
         )
 
     def close(self, answer: Answer | None = None) -> None:
         if not self.answer.done():
             self.answer.set_result(answer)
 
+    @property
+    def _matching(self) -> list[Choice]:
+        words = self._buffer.text.lower().split()
+        choices = self._question.choices
+        return [each for each in choices if all(word in each.label.lower() for word in words)]
+
     def _text(self) -> StyleAndTextTuples:
-        text: StyleAndTextTuples = [("bold ansiyellow", printable(self._question.text))]
-        for choice in self._question.choices:
-            text += [("bold", f"\n  {printable(choice.key)}  "), ("", printable(choice.label))]
+        text: StyleAndTextTuples = []
+        if shown := self._detail[self._top : self._top + self._page]:
+            place = f"Lines {self._top + 1}-{self._top + len(shown)} of {len(self._detail)}"
+            text += to_formatted_text(ANSI("\n".join(shown)))
+            text.append(("dim", f"\n  {place}. Space and the arrows scroll.\n"))
+        text.append(("bold ansiyellow", printable(self._question.text)))
+        if not self._question.is_list:
+            for choice in self._question.choices:
+                text += [("bold", f"\n  {printable(choice.key)}  "), ("", printable(choice.label))]
+            return text
+        first = max(self._selected - LISTED + 1, 0)
+        for index, choice in list(enumerate(self._matching))[first : first + LISTED]:
+            style, mark = ("bold ansicyan", "›") if index == self._selected else ("", " ")
+            text.append((style, f"\n{mark} {printable(choice.label)}"))
         return text
 
     def _prompt(self) -> str:
+        if self._question.is_list:
+            return f"Type to narrow the {len(self._matching)}, Enter to choose: "
         return "Add a message, or just press Enter: " if self._chosen else "? "
 
-    def _keys(self) -> KeyBindings:
-        keys = KeyBindings()
-        choosing = Condition(lambda: bool(self._question.choices) and self._chosen is None)
+    def _move(self, lines: int) -> None:
+        if self._question.is_list:
+            self._selected = max(min(self._selected + lines, len(self._matching) - 1), 0)
+        else:
+            self._top = max(min(self._top + lines, len(self._detail) - self._page), 0)
 
-        @keys.add("<bracketed-paste>", filter=choosing)
-        def ignore(event: KeyPressEvent) -> None:
-            """Pasted text is never taken for a key."""
+    def _keys(self) -> KeyBindings:
+        keys, question = KeyBindings(), self._question
+        takes_keys = bool(question.choices) and not question.is_list
+        choosing = Condition(lambda: takes_keys and self._chosen is None)
+        moves = {"up": -1, "down": 1, "pageup": -self._page, "pagedown": self._page}
+        for name in moves:
+            keys.add(name)(lambda event: self._move(moves[event.key_sequence[0].key]))
+        keys.add(" ", filter=choosing)(lambda event: self._move(self._page))
+        # Pasted text is never taken for a key.
+        keys.add("<bracketed-paste>", filter=choosing)(lambda event: None)
 
         @keys.add("<any>", filter=choosing)
         def choose(event: KeyPressEvent) -> None:
-            for choice in self._question.choices:
+            for choice in question.choices:
                 if event.data.lower() == choice.key.lower():
                     self._chosen = choice
                     if not choice.wants_text:
                         self.close(Answer(choice.key))
 
-        @keys.add("enter", filter=~choosing)
+        @keys.add("enter")
         def send(event: KeyPressEvent) -> None:
-            self.close(Answer(self._chosen.key if self._chosen else "", self._buffer.text.strip()))
+            if question.is_list and self._matching:
+                self.close(Answer(self._matching[self._selected].key))
+            elif self._chosen or not question.choices:
+                key = self._chosen.key if self._chosen else ""
+                self.close(Answer(key, self._buffer.text.strip()))
 
         return keys

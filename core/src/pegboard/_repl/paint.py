@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import io
 import os
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from pegboard._repl.blocks import Block
@@ -31,8 +32,8 @@ _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan", "\\": "dim"}
 
 
 class Painter:
-    def __init__(self, colour: bool, width: int = 80) -> None:
-        self.width = width
+    def __init__(self, colour: bool, columns: Callable[[], int]) -> None:
+        self.columns = columns
         self._colour = colour
 
     def text(self, text: str, style: str = "", lead: str = "", one_line: bool = False) -> list[str]:
@@ -43,7 +44,7 @@ class Painter:
         if one_line and len(lines) > 1:
             cut = Text(printable(text), style, no_wrap=True, overflow="ellipsis")
             lines = self._render(cut, len(lead))[:1]
-        first = self._render(Text(lead.rstrip(), style), 0)[0] if lead.strip() else ""
+        first = self._render(Text(lead.rstrip(), style), 0)[0]
         gap = " " * (len(lead) - len(lead.rstrip()))
         return [(" " * len(lead) if n else first + gap) + line for n, line in enumerate(lines)]
 
@@ -83,7 +84,7 @@ class Painter:
         page = io.StringIO()
         Console(
             file=page,
-            width=max(self.width - indent, 10),
+            width=max(self.columns() - indent, 10),
             height=25,
             color_system="standard" if self._colour else None,
             force_terminal=self._colour,

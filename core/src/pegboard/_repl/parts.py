@@ -1,20 +1,47 @@
-"""What a plugin supplies to extend the REPL."""
+"""What a plugin gets from the REPL, and what it supplies to extend it."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
+
+from pegboard._types.supplies import Command
 
 if TYPE_CHECKING:
+    from prompt_toolkit.application import Application
+    from prompt_toolkit.buffer import Buffer
     from prompt_toolkit.completion import Completer
     from prompt_toolkit.key_binding import KeyBindingsBase
 
 
 @dataclass(frozen=True, kw_only=True)
 class ReplPart:
-    """`status` gives a few words for the status line, and is called at every redraw."""
-
     key_bindings: KeyBindingsBase | None = None
+    """Active at the prompt, and not while a question is open."""
     completer: Completer | None = None
     status: Callable[[], str] | None = None
+    """A few words for the status line. Called at every redraw."""
+    commands: Sequence[Command] = ()
+    """Commands that need a terminal. Each takes the place of any other with its name."""
+    expand: Callable[[str], str] | None = None
+    """Rewrites what was typed, before commands, hooks or the model see it."""
+
+
+class Repl(Protocol):
+    """The running REPL."""
+
+    app: Application[None]
+    draft: Buffer
+
+    def say(self, text: str, style: str = "") -> None:
+        """Print text, in a rich style such as `dim`. A unified diff is coloured."""
+
+    def submit(self, later: bool = False) -> None:
+        """Send the draft. It steers a running turn or, with `later`, waits for that to end."""
+
+    def withdraw(self) -> bool:
+        """Move all that waits to be sent back into the draft. False if there was nothing."""
+
+    def switch(self, session_id: str | None) -> None:
+        """Leave this session for a stored one, or for a new one."""

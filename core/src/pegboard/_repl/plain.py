@@ -4,7 +4,8 @@ import asyncio
 import shutil
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 
 from pegboard._repl.conversation import Conversation
 from pegboard._repl.paint import Painter
@@ -14,18 +15,15 @@ from pegboard._types.events import Answer, Event, Question
 
 class Plain:
     def __init__(self) -> None:
-        width = shutil.get_terminal_size().columns
-        self.transcript = Transcript(Painter(colour=False, width=width), self._print)
+        paint = Painter(colour=False, columns=lambda: shutil.get_terminal_size().columns)
+        self.transcript = Transcript(paint, self._print)
         self._lines: asyncio.Queue[str] = asyncio.Queue()
-        # A daemon, as a read of the terminal cannot be cancelled and must not hold up the exit.
-        loop = asyncio.get_running_loop()
-        self._listener = threading.Thread(target=self._listen, args=(loop,), daemon=True)
 
     def show(self, event: Event) -> None:
         self.transcript.show(event)
 
     async def ask(self, question: Question) -> Answer | None:
-        self.transcript.show_detail(question)
+        self._print(["", *self.transcript.detail(question)])
         choices = (f"  {choice.key}  {choice.label}" for choice in question.choices)
         self.transcript.say("\n".join([question.text, *choices]))
         while not self._lines.empty():  # What was typed ahead does not answer this.
@@ -38,7 +36,14 @@ class Plain:
                 return Answer(key, text)
         return None
 
-    async def run(self, conversation: Conversation) -> None:
+    @asynccontextmanager
+    async def opened(self) -> AsyncIterator[None]:
+        loop = asyncio.get_running_loop()
+        # A daemon, as a read of the terminal cannot be cancelled and must not hold up the exit.
+        threading.Thread(target=self._listen, args=(loop,), daemon=True).start()
+        yield
+
+    async def converse(self, conversation: Conversation) -> None:
         await conversation.choose_model()
         await conversation.catch_up()
         while not conversation.over and (line := await self._read("\n> ")):
@@ -48,8 +53,6 @@ class Plain:
 
     async def _read(self, prompt: str) -> str:
         """The next line, or nothing at the end of the input."""
-        if self._listener.ident is None:
-            self._listener.start()
         if sys.stdin.isatty():
             print(prompt, end="", flush=True)
         if not (line := await self._lines.get()):

@@ -1,14 +1,16 @@
-"""Starting the REPL, and ending it in good order."""
+"""Starting the REPL, moving it from session to session, and ending it in good order."""
 
 import asyncio
 import os
 import signal
 import sys
+from contextlib import AsyncExitStack
 from typing import TYPE_CHECKING
 
 from pegboard._agent.opening import open_session
 from pegboard._plugins.board import Board
 from pegboard._repl.conversation import Conversation
+from pegboard._types.errors import PegboardError
 
 if TYPE_CHECKING:
     from pegboard._repl.plain import Plain
@@ -20,20 +22,38 @@ REPLAYED_ENTRIES = 60
 async def run_repl(board: Board, prompt: str | None, resume: str | None) -> int:
     terminal = _terminal()
     _cancel_on_signals()
-    ask = terminal.ask if sys.stdin.isatty() else None
     try:
-        async with open_session(board, resume=resume, ask=ask, listener=terminal.show) as session:
-            for entry in session.log.path()[-REPLAYED_ENTRIES:] if resume else ():
-                terminal.show(entry)
-            conversation = Conversation(session, terminal.transcript)
-            if prompt:
-                conversation.submit(prompt)
-            await terminal.run(conversation)
-    except EOFError:
-        pass  # The terminal has gone.
+        async with terminal.opened():
+            await _converse(terminal, board, prompt, resume)
     except asyncio.CancelledError:
         return 130
     return 0
+
+
+async def _converse(
+    terminal: "Screen | Plain", board: Board, prompt: str | None, resume: str | None
+) -> None:
+    ask = terminal.ask if sys.stdin.isatty() else None
+    last: Conversation | None = None
+    while last is None or last.switching:
+        async with AsyncExitStack() as stack:
+            opening = open_session(board, resume=resume, ask=ask, listener=terminal.show)
+            try:
+                session = await stack.enter_async_context(opening)
+            except PegboardError as error:
+                if last is None or resume is None:
+                    raise
+                terminal.transcript.say(f"{error} This is a new session.", "red")
+                resume = None
+                continue
+            for entry in session.log.path()[-REPLAYED_ENTRIES:]:
+                terminal.show(entry)
+            model = last.session.model.name if last else None
+            conversation = Conversation(session, terminal.transcript, model)
+            if prompt and last is None:
+                conversation.submit(prompt)
+            await terminal.converse(conversation)
+            last, resume = conversation, conversation.next_session
 
 
 def _terminal() -> "Screen | Plain":

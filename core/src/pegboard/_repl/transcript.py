@@ -42,16 +42,19 @@ class Transcript:
         self._retry_at = 0.0
 
     def say(self, text: str, style: str = "") -> None:
-        self._write(["", *self.paint.text(text, style)])
+        is_diff = text.startswith("--- ") and "\n+++ " in text
+        self._write(["", *(self.paint.diff(text) if is_diff else self.paint.text(text, style))])
 
-    def show_detail(self, question: Question) -> None:
-        """All of what a question is about goes into the scrollback, however long it is."""
+    def detail(self, question: Question) -> list[str]:
+        """All of what a question is about, however long it is."""
+        if not question.detail:
+            return []
         if question.syntax == "diff":
             self._previewed = question.detail
-            self._write(["", *self.paint.diff(question.detail, "  ")])
-        elif question.detail:
-            language = "bash" if question.syntax == "bash" else ""
-            self._write(["", *self.paint.block(Block(question.detail, language))])
+            return self.paint.diff(question.detail, "  ")
+        if question.syntax == "bash":
+            return self.paint.block(Block(question.detail, "bash"))
+        return self.paint.text(question.detail, lead="  ")
 
     def show(self, event: Event) -> None:
         match event:
@@ -97,7 +100,7 @@ class Transcript:
 
     def live(self, height: int, seconds: float) -> list[str]:
         """What is going on, after `seconds` of work, in at most `height` lines."""
-        room = height * self.paint.width
+        room = height * self.paint.columns()
         lines = []
         if self._thinking:
             lines = self.paint.text("".join(self._thinking[-room:])[-room:].strip(), "dim italic")
@@ -154,6 +157,8 @@ class Transcript:
     def _excerpt(self, result: Result) -> list[str]:
         """The start of a result; of a failure, the end, which is where the cause is."""
         body = result.text.strip("\n").split("\n")
+        if result.details.get("show_all"):
+            return self.paint.text(result.text, lead="  ")
         if result.status != "ok" and len(body) == 1:
             return self.paint.text(body[0][:1000], "dim", "  ")
         part = body[:RESULT_LINES] if result.status == "ok" else body[-RESULT_LINES - 1 :]

@@ -49,12 +49,9 @@ class Notice:
     level: Literal["info", "warning"] = "info"
 
 
-Event = Entry | TextDelta | ThinkingDelta | CallStarted | CallOutput | Retrying | Progress | Notice
-
-
 @dataclass(frozen=True)
 class Choice:
-    """`key` is one character. With `wants_text`, the user may type something after choosing."""
+    """With `wants_text`, the user may type something after choosing."""
 
     key: str
     label: str
@@ -69,6 +66,8 @@ class Question:
     choices: tuple[Choice, ...] = ()
     detail: str = ""
     syntax: Literal["text", "diff", "bash"] = "text"
+    is_list: bool = False
+    """The choices are a list to pick from, with any keys. Otherwise each key is one character."""
 
 
 @dataclass(frozen=True)
@@ -77,6 +76,17 @@ class Answer:
     text: str = ""
 
 
+Event = (
+    Question
+    | Entry
+    | TextDelta
+    | ThinkingDelta
+    | CallStarted
+    | CallOutput
+    | Retrying
+    | Progress
+    | Notice
+)
 Listener = Callable[[Event], None]
 Asker = Callable[[Question], Awaitable[Answer | None]]
 """Puts a question to the user. None means that they dismissed it."""

@@ -95,7 +95,10 @@ class Change:
 
 @dataclass(frozen=True)
 class Result:
-    """The answer to a call. The model sees `text` and `images`; the rest is for front ends."""
+    """The answer to a call. The model sees `text` and `images`; the rest is for front ends.
+
+    In `details`, `exit_code` is a command's, and `show_all` asks that the text not be shortened.
+    """
 
     text: str
     status: Literal["ok", "error", "denied", "interrupted"] = "ok"
