@@ -1,5 +1,6 @@
 """Running a model with mistral.rs."""
 
+import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,6 +14,7 @@ class Engine:
         self,
         folder: str,
         messages: list[dict[str, str]],
+        grammar: dict[str, Any] | None,
         quantization: str,
         max_output: int,
         temperature: float,
@@ -35,6 +37,8 @@ class Engine:
         request = mistralrs.ChatCompletionRequest(
             model="default",
             messages=messages,
+            grammar=json.dumps(grammar) if grammar else None,
+            grammar_type="json_schema" if grammar else None,
             max_tokens=max_output,
             temperature=temperature,
             enable_thinking=False,

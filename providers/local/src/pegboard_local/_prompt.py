@@ -32,21 +32,13 @@ def as_chat(request: Request) -> list[Json]:
 def _system(request: Request) -> str:
     if not request.tools:
         return request.system
-    shown = _required_only if request.model.small else dict
     functions = (
-        {"name": tool.name, "description": tool.description, "parameters": shown(tool.schema)}
+        {"name": tool.name, "description": tool.description, "parameters": tool.schema}
         for tool in request.tools
     )
     guide = Template(Path(__file__).with_name("tools.md").read_text(encoding="utf-8"))
     listing = "\n".join(json.dumps(function, ensure_ascii=False) for function in functions)
     return f"{request.system}\n\n{guide.substitute(tools=listing)}".strip()
-
-
-def _required_only(schema: Json) -> Json:
-    """A small model fills in every argument that it is shown, mostly with nonsense."""
-    required = schema.get("required", ())
-    properties = {name: schema.get("properties", {}).get(name, {}) for name in required}
-    return {**schema, "properties": properties} if properties else schema
 
 
 def _as_text(block: Block) -> str:

@@ -28,6 +28,7 @@ from pegboard import (
     estimate_tokens,
 )
 from pegboard_local._prompt import as_chat
+from pegboard_local._small import ANSWER, grammar, narrowed
 from pegboard_local._worker import Worker
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM3-3B"
@@ -82,6 +83,8 @@ class LocalProvider(Provider):
         return Model(f"local/{model_id}", window, small)
 
     async def stream(self, request: Request) -> AsyncGenerator[Piece, None]:
+        on_rails = request.model.small and bool(request.tools)
+        request = narrowed(request) if on_rails else request
         messages = as_chat(request)
         size = estimate_tokens(Message.user(message["content"]) for message in messages)
         if size > (request.model.context_window or size):
@@ -90,6 +93,7 @@ class LocalProvider(Provider):
             "chat",
             folder=self._folders[request.model.id],
             messages=messages,
+            grammar=grammar(request) if on_rails else None,
             quantization=self._settings.quantization,
             max_output=self._settings.max_output,
             temperature=self._settings.temperature,
@@ -107,6 +111,8 @@ class LocalProvider(Provider):
 
         names = [tool.name for tool in request.tools]
         prose, calls = calls_in_text(text, names) if names else (text, [])
+        if calls and calls[0].name == ANSWER.name:
+            text = prose = str(calls.pop().arguments.get("text", ""))
         if rest := prose.removeprefix(text[:shown].strip()) if calls else text[shown:]:
             yield TextDelta(rest)
         blocks: list[Block] = [Text(prose)] if prose else []

@@ -1,0 +1,50 @@
+"""Keeping a small model on the rails.
+
+Left free, it describes calls instead of making them, breaks their JSON, fills in every optional
+argument, and edits a file in the same breath as it asks to read it. So a grammar holds each reply
+to one valid call, and the final answer is a call too.
+"""
+
+from dataclasses import replace
+
+from pegboard import Call, Json, Message, Request, ToolSpec
+
+ANSWER = ToolSpec(
+    "final_answer",
+    "Reply to the user, once every step of the task is done.",
+    {"type": "object", "properties": {"text": {"type": "string"}}, "required": ["text"]},
+)
+
+
+def narrowed(request: Request) -> Request:
+    tools = [replace(tool, schema=_required_only(tool.schema)) for tool in request.tools]
+    return replace(request, tools=[*tools, ANSWER], messages=list(map(_as_call, request.messages)))
+
+
+def grammar(request: Request) -> Json:
+    """The JSON schema of one call of any of the request's tools."""
+    calls = [
+        {
+            "type": "object",
+            "properties": {"name": {"const": tool.name}, "arguments": tool.schema},
+            "required": ["name", "arguments"],
+            "additionalProperties": False,
+        }
+        for tool in request.tools
+    ]
+    spacing = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
+    return {"anyOf": calls, "x-guidance": {**spacing, "lenient": True}}
+
+
+def _required_only(schema: Json) -> Json:
+    required = schema.get("required", [])
+    # A reference would dangle once this schema is put inside another.
+    known = {key: value for key, value in schema.get("properties", {}).items() if "$ref" not in str(value)}
+    properties = {name: known.get(name, {}) for name in required}
+    return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
+
+
+def _as_call(message: Message) -> Message:
+    if message.role != "assistant" or message.calls:
+        return message
+    return Message("assistant", (Call(ANSWER.name, {"text": message.text}),))
