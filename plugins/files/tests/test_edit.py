@@ -197,3 +197,21 @@ def test_no_byte_outside_the_changed_word_ever_changes(rig, shapes, data):
 
     assert edit(rig, old, old.replace(f"word{target};", "new;")).status == "ok"
     assert path.read_bytes() == before.replace(b"word%d;" % target, b"new;")
+
+
+def test_a_file_is_replaced_only_once_all_of_it_has_been_seen(rig):
+    path = rig.write("f.txt", "a\nb\nc\n")
+    rig.call("read", path="f.txt", limit=1)
+    rig.call("read", path="f.txt", offset=3)
+    assert "offset=2" in rig.call("write", path="f.txt", content="x").text
+    assert edit(rig, "a", "A").status == "ok"
+    rig.call("read", path="f.txt", offset=2)
+    assert rig.call("write", path="f.txt", content="x").status == "ok"
+    assert path.read_text() == "x"
+
+
+def test_a_file_is_not_replaced_by_the_reply_that_only_asks_to_read_it(rig):
+    rig.write("f.txt", "mine\n")
+    write = call("write", path="f.txt", content="a guess")
+    rig.run("go", [call("read", path="f.txt"), write], write, "ok")
+    assert [result.status for result in rig.results] == ["ok", "error", "ok"]

@@ -1,7 +1,7 @@
 """The tools that read and change files."""
 
-from pegboard import Message, Session, Tool, hookimpl
-from pegboard_files._mentions import attach_images
+from pegboard import Session, Tool, hookimpl
+from pegboard_files._mentions import Unread, attach
 from pegboard_files._read import read
 from pegboard_files._write import edit, write
 
@@ -12,5 +12,10 @@ def pegboard_tools() -> list[Tool]:
 
 
 @hookimpl
-async def pegboard_before_turn(session: Session, message: Message) -> None:
-    await attach_images(session, message)
+def pegboard_session(session: Session) -> None:
+    session.subscribe(session.state(Unread).hear)
+
+
+@hookimpl(tryfirst=True)  # so that what is attached is counted toward the model's window
+async def pegboard_before_request(session: Session) -> None:
+    await attach(session)

@@ -1,23 +1,70 @@
-"""Attaching the images that a message names, as in @shot.png."""
+"""Attaching what a message names: @file, @file:10-40, @folder, @shot.png, @"with spaces"."""
 
+import os
 import re
 
-from pegboard import Message, Session
+from pegboard import Entry, Json, Message, Note, Session
 
-SUFFIX = r"\.(?:png|jpe?g|gif|webp)"
-MENTION = rf'(?i)(?<![^\s(])@(?:"([^"\n]{{1,1000}}{SUFFIX})"|(\S{{1,1000}}{SUFFIX})(?![\w/]))'
-MAX_IMAGES = 20
+MAX_ATTACHED = 20
+
+_MENTION = re.compile(r'(?<![^\s(])@(?:"([^"\n]{1,1000})"|(\S{1,1000}))')
+_LINES = re.compile(r"(.+):(\d{1,9})(?:-(\d{1,9}))?")
+_IMAGE = re.compile(r"(?i)\.(png|jpe?g|gif|webp)$")
 
 
-async def attach_images(session: Session, message: Message) -> None:
-    names = dict.fromkeys(quoted or bare for quoted, bare in re.findall(MENTION, message.text))
-    if len(names) > MAX_IMAGES:
-        session.warn(f"Only the first {MAX_IMAGES} images are attached.")
-    for name in list(names)[:MAX_IMAGES]:
+class Unread:
+    """The user's messages that have not been looked through yet."""
+
+    def __init__(self) -> None:
+        self.texts: list[str] = []
+
+    def hear(self, event: object) -> None:
+        if (
+            isinstance(event, Entry)
+            and isinstance(event.data, Message)
+            and event.data.role == "user"
+        ):
+            self.texts.append(event.data.text)
+
+
+async def attach(session: Session) -> None:
+    unread = session.state(Unread).texts
+    names = dict.fromkeys(
+        quoted or bare for text in unread for quoted, bare in _MENTION.findall(text)
+    )
+    unread.clear()
+    calls = [call for name in names if (call := _call_for(session, name))]
+    if len(calls) > MAX_ATTACHED:
+        session.warn(f"Only the first {MAX_ATTACHED} files are attached.")
+    for tool, arguments in calls[:MAX_ATTACHED]:
         # Through the tool, so that the same policies decide what may be read.
-        result = await session.call("read", {"path": name})
+        result, name = await session.call(tool, arguments), arguments["path"]
         if result.images:
-            session.inbox.append(Message.user(f"[Attached: {name}]", *result.images))
-        else:
+            session.log.append(Message.user(f"{name}:", *result.images))
+        elif result.status != "ok" or _IMAGE.search(name):
             why = "It is not an image." if result.status == "ok" else result.text
             session.warn(f"@{name} is not attached. {why}")
+        else:
+            # What a file says must not pass for a note of Pegboard's.
+            content = re.sub("<(?=/?(note|attached)>)", "<\u200b", result.text)
+            session.log.append(
+                Note(f"The user attached {name}:\n<attached>\n{content}\n</attached>")
+            )
+    unread.clear()
+
+
+def _call_for(session: Session, mention: str) -> tuple[str, Json] | None:
+    """Other words that begin with @, such as a decorator or a package's scope, are left alone."""
+
+    def exists(name: str) -> bool:
+        return bool(name) and "\0" not in name and os.path.exists(session.files.resolve(name))
+
+    name = mention if exists(mention) else mention.rstrip(".,;:!?)'")
+    if not exists(name) and (lines := _LINES.fullmatch(name)) and exists(lines[1]):
+        first, last = sorted([int(lines[2]), int(lines[3] or lines[2])])
+        return "read", {"path": lines[1], "offset": first, "limit": last - first + 1}
+    if exists(name) or _IMAGE.search(name):
+        return "ls" if exists(name) and session.files.resolve(name).is_dir() else "read", {
+            "path": name
+        }
+    return None

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 from pegboard import CallContext, Effects, Image, Result, ToolError, tool
+from pegboard_files._coverage import Coverage
 from pegboard_files._text import split_bom
 
 PAGE_LINES = 2000
@@ -41,8 +42,9 @@ def read(
             break
         page.append(shown)
 
-    context.files.mark_seen(path, data)
     last = first + len(page) - 1
+    context.session.state(Coverage).note(context, path, first, last, total)
+    context.files.mark_seen(path, data)
     if last < total:
         page.append(f"[Lines {first}-{last} of {total}. For more, read with offset={last + 1}.]")
     return "\n".join(page) or f"[{label} is empty.]"

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 from pegboard import CallContext, Effects, ToolError, tool
+from pegboard_files._coverage import Coverage
 from pegboard_files._replace import replace, with_endings
 from pegboard_files._text import decode, encode, split_bom
 
@@ -17,6 +18,7 @@ def _written(context: CallContext, path: Path, content: str) -> bytes:
     before = context.files.read_to_change(path)
     if not before:
         return encode(content)
+    context.session.state(Coverage).require_whole(context, path)
     bom, body = split_bom(before, label)
     old = decode(body)
     if "\ufffd" in content and body.decode(errors="replace") != old:
