@@ -2,6 +2,7 @@
 
 from pegboard._agent.approval import Approver
 from pegboard._agent.checkpoints import Checkpoints, Restoration
+from pegboard._agent.file_index import FileIndex
 from pegboard._agent.history import estimate_tokens
 from pegboard._agent.log import Log
 from pegboard._agent.opening import open_session
@@ -103,6 +104,7 @@ __all__ = [
     "Effects",
     "Entry",
     "Event",
+    "FileIndex",
     "Files",
     "Finding",
     "Flag",

@@ -128,9 +128,13 @@ class Session:
         return await self._models.available()
 
     async def call(self, tool: str, arguments: Json) -> Result:
-        """Run a tool as the model would, policies and all. The model is not told of it."""
+        """Run a tool as the model would, policies and all. The model is not told of it.
+
+        Front ends get the result as an event of its own, as it is not an entry.
+        """
         results: list[Result] = []
         await run_calls(self, [Call(tool, arguments, f"call_{new_id()}")], results.append)
+        self.emit(results[0])
         return results[0]
 
     async def complete(

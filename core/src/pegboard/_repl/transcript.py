@@ -75,7 +75,7 @@ class Transcript:
                 self._output[action.call.id] = ""
             case CallOutput(call_id, text) if call_id in self._output:
                 self._output[call_id] = (self._output[call_id] + text)[-2000:]
-            case Entry(data=Result() as result):
+            case Entry(data=Result() as result) | (Result() as result):
                 self._result(result)
             case Entry(data=Compaction()):
                 self.say("The history was shortened to fit the model's window.", "dim")

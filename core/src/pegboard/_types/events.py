@@ -6,6 +6,7 @@ from typing import Literal
 
 from pegboard._types.effects import Action
 from pegboard._types.entries import Entry
+from pegboard._types.messages import Result
 from pegboard._types.models import TextDelta, ThinkingDelta
 
 
@@ -78,6 +79,7 @@ class Answer:
 
 Event = (
     Question
+    | Result
     | Entry
     | TextDelta
     | ThinkingDelta

@@ -2,16 +2,17 @@
 
 import os
 from collections.abc import Callable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
-from pegboard import CallContext, Effects, Session, Tool, ToolError, hookimpl, tool
+from pegboard import CallContext, Effects, FileIndex, Session, Tool, ToolError, hookimpl, tool
 from pegboard_search._scan import scan
 
 MAX_RESULTS = 200
 MAX_ENTRIES = 500
+MAX_INDEXED = 200_000
 
 
 def _reads(path: Path, **_: object) -> Effects:
@@ -60,6 +61,24 @@ def ls(context: CallContext, path: Path = Path()) -> str:
 @hookimpl
 def pegboard_tools(session: Session) -> list[Tool]:
     return [replace(each, offered=not session.model.small) for each in (grep, glob, ls)]
+
+
+class _Index:
+    async def list_files(self, session: Session) -> list[str]:
+        names: list[str] = []
+        prefix = os.path.join(session.cwd, "")
+        with suppress(ToolError):
+            async with aclosing(scan(session, session.cwd, None, None)) as hits:
+                async for name, _, _ in hits:
+                    names.append(name.removeprefix(prefix))
+                    if len(names) == MAX_INDEXED:
+                        break
+        return names
+
+
+@hookimpl
+def pegboard_services() -> list[FileIndex]:
+    return [_Index()]
 
 
 async def _search(context: CallContext, root: Path, names: str | None, pattern: str | None) -> str:

@@ -39,9 +39,18 @@ def grammar(request: Request) -> Json:
 def _required_only(schema: Json) -> Json:
     required = schema.get("required", [])
     # A reference would dangle once this schema is put inside another.
-    known = {key: value for key, value in schema.get("properties", {}).items() if "$ref" not in str(value)}
+    known = {
+        key: value
+        for key, value in schema.get("properties", {}).items()
+        if "$ref" not in str(value)
+    }
     properties = {name: known.get(name, {}) for name in required}
-    return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": required,
+        "additionalProperties": False,
+    }
 
 
 def _as_call(message: Message) -> Message:

@@ -1,0 +1,33 @@
+"""The comforts of the REPL. Nothing here is imported until a terminal shows a session."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from pegboard import Board, Repl, ReplPart, Session, Subcommand, hookimpl
+from pegboard_tui._settings import Settings
+
+
+@hookimpl(tryfirst=True)  # so that its status items follow the model's name
+def pegboard_repl(session: Session, repl: Repl) -> list[ReplPart]:
+    from pegboard_tui._tui import furnish
+
+    return [furnish(session, repl)]
+
+
+@hookimpl
+def pegboard_cli() -> list[Subcommand]:
+    return [Subcommand("completion", "print a shell's completion script", _completion, _shell)]
+
+
+@hookimpl
+def pegboard_settings() -> type:
+    return Settings
+
+
+def _shell(parser: ArgumentParser) -> None:
+    parser.add_argument("shell", choices=["bash", "zsh", "fish"])
+
+
+def _completion(board: Board, arguments: Namespace) -> None:
+    script = Path(__file__).with_name(f"completion.{arguments.shell}")
+    print(script.read_text(encoding="utf-8"), end="")

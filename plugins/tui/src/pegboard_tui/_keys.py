@@ -1,0 +1,102 @@
+"""The keys beyond those of a bare conversation."""
+
+from collections import deque
+from collections.abc import Callable
+
+from prompt_toolkit.filters import Condition
+from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
+
+from pegboard import Entry, Event, Repl, Result, Session
+from pegboard_tui._pastes import Pastes
+from pegboard_tui._settings import DEFAULT_KEYS, Action, Settings
+
+EXPANDABLE = 50
+
+
+def bind_keys(session: Session, repl: Repl, pastes: Pastes) -> KeyBindings:
+    keys, draft, results = KeyBindings(), repl.draft, _Results(repl)
+    session.subscribe(results.hear)
+
+    def edit() -> None:
+        draft.text = pastes.expand(draft.text)
+        draft.tempfile_suffix = ".md"
+        draft.open_in_editor()
+
+    actions: dict[Action, Callable[[], object]] = {
+        "newline": lambda: draft.insert_text("\n"),
+        "queue": lambda: repl.submit(later=True),
+        "withdraw": repl.withdraw,
+        "expand": results.expand,
+        "editor": edit,
+    }
+    for action, sequence in (DEFAULT_KEYS | session.board.settings(Settings).keys).items():
+        try:
+            keys.add(*sequence.split())(_ignoring_event(actions[action]))
+        except (ValueError, AssertionError):
+            session.warn(f"plugins.tui.keys.{action}: there is no key {sequence!r}. See /keys.")
+            keys.add(*DEFAULT_KEYS[action].split())(_ignoring_event(actions[action]))
+    keys.add("c-x", "c-e")(_ignoring_event(edit))
+
+    @keys.add("<bracketed-paste>")
+    def paste(event: KeyPressEvent) -> None:
+        draft.insert_text(pastes.fold(event.data))
+
+    def completing_mention() -> bool:
+        chosen = draft.complete_state and draft.complete_state.current_completion
+        return bool(chosen and chosen.text.startswith("@"))
+
+    @keys.add("enter", filter=Condition(completing_mention))
+    def accept(event: KeyPressEvent) -> None:
+        draft.insert_text(" ")
+
+    return keys
+
+
+def describe_keys(session: Session) -> str:
+    bound = DEFAULT_KEYS | session.board.settings(Settings).keys
+    rows = {
+        "Enter": "send; during a turn, steer it",
+        _spelt(bound["queue"]): "send once the turn has ended",
+        _spelt(bound["withdraw"]): "take back what waits to be sent",
+        f"Alt-Enter, {_spelt(bound['newline'])}": "new line",
+        "Esc": "stop the turn",
+        "Tab": "complete /commands and @files",
+        "Shift-Tab": "switch between build and plan",
+        "Up, Ctrl-R": "earlier messages; search them",
+        _spelt(bound["editor"]): "edit the message in $EDITOR",
+        _spelt(bound["expand"]): "show a call's whole result",
+        "Ctrl-C": "close, clear, stop; twice to leave",
+    }
+    width = max(map(len, rows))
+    return "\n".join(f"{key:{width}}  {meaning}" for key, meaning in rows.items())
+
+
+def _spelt(sequence: str) -> str:
+    return sequence.replace("escape ", "alt-").replace("c-", "ctrl-").title()
+
+
+def _ignoring_event(action: Callable[[], object]) -> Callable[[KeyPressEvent], None]:
+    def handler(event: KeyPressEvent) -> None:
+        action()
+
+    return handler
+
+
+class _Results:
+    """Each press shows one more result in full, going back from the latest."""
+
+    def __init__(self, repl: Repl) -> None:
+        self._repl = repl
+        self._unshown: deque[Result] = deque(maxlen=EXPANDABLE)
+
+    def hear(self, event: Event) -> None:
+        if isinstance(event, Entry) and isinstance(event.data, Result):
+            self._unshown.append(event.data)
+
+    def expand(self) -> None:
+        if not self._unshown:
+            self._repl.say("There is no earlier result to show.", "dim")
+            return
+        result = self._unshown.pop()
+        for text in (*(change.diff for change in result.changes), result.text):
+            self._repl.say(text.rstrip("\n"))

@@ -1,0 +1,26 @@
+"""Folding a large paste to one line of the draft."""
+
+import re
+
+MAX_LINES = 8
+MAX_CHARACTERS = 1000
+
+_FOLDED = re.compile(r"\[Paste \d+: [\d,]+ (?:lines|characters)\]")
+
+
+class Pastes:
+    def __init__(self) -> None:
+        self._texts: dict[str, str] = {}
+
+    def fold(self, pasted: str) -> str:
+        text = pasted.replace("\r\n", "\n").replace("\r", "\n")
+        lines = text.rstrip("\n").count("\n") + 1
+        if lines <= MAX_LINES and len(text) <= MAX_CHARACTERS:
+            return text
+        size = f"{lines:,} lines" if lines > 1 else f"{len(text):,} characters"
+        label = f"[Paste {len(self._texts) + 1}: {size}]"
+        self._texts[label] = text
+        return label
+
+    def expand(self, draft: str) -> str:
+        return _FOLDED.sub(lambda label: self._texts.get(label[0], label[0]), draft)
