@@ -1,42 +1,104 @@
-"""Approval modes: what runs at once, what the user is asked about, and what is refused."""
+"""What runs at once, what the user is asked about, what is refused, and what stays out of reach.
 
+Only what opens a session is imported here. The rest waits for the first call.
+"""
+
+from argparse import ArgumentParser, Namespace
+from asyncio import StreamReader, StreamWriter
+from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 
-from pegboard import Action, Choice, Policy, Question, Session, Verdict, hookimpl
-
-
-def judge(session: Session, action: Action) -> Verdict:
-    effects = action.effects
-    if effects.unknown:
-        return Verdict("ask", "the sandbox does not confine this tool")
-    if effects.network and not session.limits.policy.network:
-        return Verdict("ask", f"it contacts {', '.join(effects.network)}")
-    changes = effects.command is not None or (effects.writes and session.approval == "always")
-    if changes and session.approval in ("always", "untrusted"):
-        return Verdict("ask", f"the approval mode is {session.approval}")
-    return Verdict("allow")
+from pegboard import Action, Board, Policy, Result, Session, Subcommand, Verdict, hookimpl
+from pegboard_permissions._protection import drop_secrets, protect, protect_what_exists
+from pegboard_permissions._settings import Settings
+from pegboard_permissions._state import State, load_rules
 
 
-class Approvals:
-    async def approve(self, session: Session, action: Action, reason: str) -> Verdict:
-        if session.config.yes and not action.unconfined:
-            return Verdict("allow")
-        if session.approval == "never" or not session.interactive:
-            return Verdict("deny", f"{reason}, and nobody can be asked")
-        detail = action.effects.command or action.preview or str(action.call.arguments)
-        choices = (Choice("y", "yes"), Choice("n", "no", wants_text=True))
-        answer = await session.ask(Question(f"Run {action.call.name}? ({reason})", choices, detail))
-        if answer and answer.key == "y":
-            return Verdict("allow")
-        said = f": {answer.text}" if answer and answer.text else ""
-        return Verdict("deny", f"the user said no{said}", skip_rest=True)
+@hookimpl
+def pegboard_session(session: Session) -> None:
+    session.state(State).rules = load_rules(session.board)
+    protect(session)
+    drop_secrets(session)
+    session.processes.proxy = partial(_serve_proxy, session)
+
+
+async def _serve_proxy(session: Session, reader: StreamReader, writer: StreamWriter) -> None:
+    from pegboard_permissions._proxy import Proxy
+
+    await session.state(Proxy).serve(session, reader, writer)
 
 
 @hookimpl
 def pegboard_policies(session: Session) -> list[Policy]:
+    from pegboard_permissions._judge import judge
+
     return [Policy("permissions", partial(judge, session))]
+
+
+class _Approver:
+    async def approve(self, session: Session, action: Action, reason: str) -> Verdict:
+        from pegboard_permissions._approver import approve
+
+        return await approve(session, action, reason)
 
 
 @hookimpl
 def pegboard_services() -> list[object]:
-    return [Approvals()]
+    return [_Approver()]
+
+
+@hookimpl
+async def pegboard_before_change(session: Session, paths: Sequence[Path] | None) -> None:
+    if paths is None:
+        from pegboard_permissions._watch import Watch
+
+        protect_what_exists(session)
+        session.state(State).host_answers.clear()
+        await session.state(Watch).before(session)
+
+
+@hookimpl
+def pegboard_after_call(session: Session, action: Action, result: Result) -> str:
+    from pegboard_permissions._watch import Watch, hint
+
+    news = session.state(State).news
+    lines = [*news, session.state(Watch).tampering(session), hint(session, action, result)]
+    news.clear()
+    return "\n".join(filter(None, lines))
+
+
+@hookimpl
+def pegboard_settings() -> type:
+    return Settings
+
+
+@hookimpl
+def pegboard_cli() -> list[Subcommand]:
+    return [
+        Subcommand("sandbox", "run a command as the agent would", _sandbox, _sandbox_arguments),
+        Subcommand("rules", "explain how a command would be judged", _rules, _rules_arguments),
+    ]
+
+
+def _sandbox_arguments(parser: ArgumentParser) -> None:
+    parser.usage = "pegboard sandbox [OPTIONS] -- COMMAND..."
+    parser.add_argument("command", nargs="+", metavar="COMMAND")
+
+
+async def _sandbox(board: Board, arguments: Namespace) -> int:
+    from pegboard_permissions._cli import run_confined
+
+    return await run_confined(board, arguments)
+
+
+def _rules_arguments(parser: ArgumentParser) -> None:
+    check = parser.add_subparsers(required=True, metavar="check").add_parser("check")
+    check.add_argument("command", nargs="+", metavar="COMMAND", help="in quotes, or after --")
+    check.add_argument("--json", action="store_true", help="print a JSON object")
+
+
+async def _rules(board: Board, arguments: Namespace) -> None:
+    from pegboard_permissions._cli import check_rules
+
+    await check_rules(board, arguments)

@@ -1,0 +1,115 @@
+"""What the agent may not read, write or inherit, whatever the approval mode."""
+
+import os
+import re
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+import pegboard
+from pegboard import Session
+from pegboard_permissions import _globs
+from pegboard_permissions._settings import Settings
+from pegboard_permissions._state import rules_of
+
+ENV_FILES = r".*/\.env(?:\.(?!(?:[^/]*\.)?(?:example|sample|template|dist)$)[^/]*)?"
+CREDENTIALS = (
+    *(".ssh", ".gnupg", ".netrc", ".git-credentials", ".config/git/credentials", ".config/gh"),
+    *(".aws", ".azure", ".config/gcloud", ".oci", ".config/doctl", ".kube", ".config/rclone"),
+    *(".docker/config.json", ".terraform.d/credentials.tfrc.json", ".vault-token", ".pgpass"),
+    *(".pypirc", ".cargo/credentials.toml", ".cache/huggingface/token", ".password-store"),
+    *(
+        ".local/share/keyrings",
+        "Library/Keychains",
+        ".codex/auth.json",
+        ".claude/.credentials.json",
+    ),
+)
+SECRET_NAME = re.compile(
+    r"(?!GIT_CONFIG_KEY_).*(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|COOKIE)S?(_.*)?"
+    r"|.*_(PASS|PWD|PAT|AUTH|DSN)",
+    re.IGNORECASE,
+)
+PASSWORD_IN_URL = re.compile(r"://[^/\s:@]*:[^/\s@]+@")
+
+
+def protect(session: Session) -> None:
+    board, policy = session.board, session.limits.policy
+    folders, reveal = board.folders, board.settings(Settings).reveal
+    own = _real([folders.config, folders.data, folders.cache])
+    for folder in (folders.cache / "output", *filter(policy.can_write, own)):
+        with suppress(OSError):  # A backend can show or cover only what exists.
+            folder.mkdir(parents=True, exist_ok=True)
+    denials = list(rules_of(session, "deny", "read"))
+    revealed = [p for p in _literal(session, reveal) if not any(r.matches_path(p) for r in denials)]
+    credentials = _real(_globs.home(board) / name for name in CREDENTIALS)
+    denied = [rule.text for rule in denials]
+    unless = "".join(f"(?!{_globs.expression(glob, board)}$)" for glob in reveal)
+    skills = [folders.config / "skills", folders.data / "skills"]
+    settings = [board.project / ".pegboard", session.cwd / ".pegboard"]
+
+    session.limits.policy = replace(
+        policy,
+        read_only=(*policy.read_only, *own, *_real([*settings, sys.prefix, sys.base_prefix])),
+        hidden=(
+            *policy.hidden,
+            *own,
+            *(path for path in credentials if path not in revealed),
+            *_literal(session, denied),
+        ),
+        visible=(*policy.visible, *_real([folders.cache / "output", *skills]), *revealed),
+        hidden_files=(
+            *policy.hidden_files,
+            unless + ENV_FILES,
+            *(_globs.expression(glob, board) for glob in denied if _globs.split(glob, board)[1]),
+        ),
+    )
+    protect_what_exists(session)
+    if session.limits.policy.can_write(source := Path(pegboard.__file__).resolve().parent):
+        session.warn(f"The agent can change Pegboard's own code, in {source}.")
+
+
+def protect_what_exists(session: Session) -> None:
+    """A placeholder for these would mislead other programs, so each waits until it exists."""
+    policy = session.limits.policy
+    wanted = [
+        root / name for root in policy.writable for name in (".git", ".pegboard", ".mcp.json")
+    ]
+    wanted += _literal(session, [rule.text for rule in rules_of(session, "deny", "write")])
+    present = _real(path for path in wanted if os.path.exists(path))
+    # A link named .env would otherwise lead the file tools to a name that no pattern hides.
+    link = session.cwd / ".env"
+    linked = _real([link]) if link.is_symlink() and not policy.can_read(link) else []
+    read_only = [path for path in present if path not in policy.read_only]
+    hidden = [path for path in linked if policy.can_read(path)]
+    if read_only or hidden:
+        session.limits.policy = replace(
+            policy, read_only=(*policy.read_only, *read_only), hidden=(*policy.hidden, *hidden)
+        )
+
+
+def drop_secrets(session: Session) -> None:
+    settings, environ = session.board.settings(Settings), session.processes.environ
+    for name, value in list(environ.items()):
+        looks_secret = SECRET_NAME.fullmatch(name) or PASSWORD_IN_URL.search(value)
+        if _listed(name, settings.secret_variables) or (
+            looks_secret and not _listed(name, settings.keep_variables)
+        ):
+            del environ[name]
+
+
+def _listed(name: str, globs: Iterable[str]) -> bool:
+    return any(fnmatchcase(name.upper(), glob.upper()) for glob in globs)
+
+
+def _literal(session: Session, globs: Iterable[str]) -> list[Path]:
+    """The paths of those globs that have no wildcard."""
+    splits = (_globs.split(glob, session.board) for glob in globs)
+    return [start for start, rest in splits if start and not rest]
+
+
+def _real(paths: Iterable[str | Path]) -> list[Path]:
+    return list(dict.fromkeys(Path(os.path.realpath(path)) for path in paths))

@@ -1,0 +1,149 @@
+"""Rules: what each matches, and reading them from the layers of the config."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Literal
+
+from pegboard import Board, ConfigError
+from pegboard_permissions import _globs
+
+Decision = Literal["allow", "ask", "deny"]
+Kind = Literal["tools", "read", "write", "execute", "domains"]
+KINDS: tuple[Kind, ...] = ("tools", "read", "write", "execute", "domains")
+
+UNKNOWN = "\0"
+"""Stands for text that only running a command would tell. Alone, for any number of words."""
+ANY_WORDS = ("*",)
+WEB_PORTS = (80, 443)
+
+Pattern = tuple[tuple[str, ...], ...]
+"""For each word of a command, the globs of which it must match one."""
+
+
+@dataclass(frozen=True)
+class Rule:
+    decision: Decision
+    kind: Kind
+    text: str
+    source: str
+    why: str = ""
+    words: Pattern = ()
+    paths: re.Pattern[str] | None = None
+
+    def __str__(self) -> str:
+        why = f": {self.why}" if self.why else ""
+        return f"the rule {self.decision}.{self.kind} `{self.text}` ({self.source}){why}"
+
+    def matches_tool(self, name: str) -> bool:
+        return fnmatchcase(name, self.text)
+
+    def matches_path(self, path: Path) -> bool:
+        return bool(self.paths and self.paths.fullmatch(path.as_posix()))
+
+    def matches_host(self, host: str, port: int = 443) -> bool:
+        """Without a port, an allowance is for the web's ports and an objection is for all."""
+        host, wanted = host.lower().rstrip("."), self.text.lower()
+        if fnmatchcase(f"{host}:{port}", wanted) and ":" in wanted:
+            return True
+        return fnmatchcase(host, wanted) and (port in WEB_PORTS or self.decision != "allow")
+
+    def matches_command(self, words: Sequence[str], *, perhaps: bool = False) -> bool:
+        """With `perhaps`, whatever the shell could make of the words counts too."""
+        if self.decision != "allow" and words and "/" not in "".join(self.words[0]):
+            words = [words[0].rpartition("/")[2], *words[1:]]
+        reached = self._past_wildcards({0})
+        for word in words:
+            if perhaps and word == UNKNOWN and reached:
+                return True
+            places = (place for place in reached if place < len(self.words))
+            reached = self._past_wildcards(
+                {
+                    place + (self.words[place] != ANY_WORDS)
+                    for place in places
+                    if any(_fits(word, glob, perhaps) for glob in self.words[place])
+                }
+            )
+        return len(self.words) in reached
+
+    def _past_wildcards(self, places: set[int]) -> set[int]:
+        for place, globs in enumerate(self.words):
+            if place in places and globs == ANY_WORDS:
+                places.add(place + 1)
+        return places
+
+
+def _fits(word: str, glob: str, perhaps: bool) -> bool:
+    if fnmatchcase(word, glob):
+        return True
+    return perhaps and fnmatchcase(glob, word.replace(UNKNOWN, "*"))
+
+
+def make_rule(board: Board, decision: Decision, kind: Kind, text: str, source: str) -> Rule:
+    try:
+        if not text.strip():
+            raise ValueError("it is empty")
+        if kind == "execute":
+            return Rule(decision, kind, text, source, words=_pattern(text, decision))
+        if kind == "domains" and "/" in text:
+            raise ValueError("give a host, such as pypi.org or *.pypi.org, and not an address")
+        if kind not in ("read", "write"):
+            return Rule(decision, kind, text, source)
+        strict = decision != "allow"
+        flags = re.DOTALL | (re.IGNORECASE if strict else 0)
+        paths = re.compile(_globs.expression(text, board, anywhere=strict), flags)
+        return Rule(decision, kind, text, source, paths=paths)
+    except (ValueError, re.error) as error:
+        raise ConfigError(f"{source}: {decision}.{kind} cannot hold {text!r}: {error}.") from error
+
+
+def _pattern(text: str, decision: Decision) -> Pattern:
+    lexer = shlex.shlex(text, punctuation_chars=True)
+    lexer.whitespace_split, lexer.commenters = True, ""
+    if not re.search("['\"\\\\]", text) and any(set(word) <= set("();<>|&") for word in lexer):
+        raise ValueError("a rule is for one command, without operators")
+    words = shlex.split(text)
+    if "/" in words[0]:
+        words[0] = program_path(words[0])
+    # An objection to a command is to all that start like it.
+    return (*((word,) for word in words), *([] if decision == "allow" else [ANY_WORDS]))
+
+
+def program_path(program: str) -> str:
+    """One spelling for a program's path, which still tells it from a name on PATH."""
+    path = os.path.normpath(program).replace(os.sep, "/")
+    return path if path.startswith(("/", "../", "~", "*")) else f"./{path}"
+
+
+def configured(board: Board) -> Iterator[Rule]:
+    """No layer removes another's objection. The last list of allowances replaces the others."""
+    allowed: dict[Kind, list[Rule]] = {}
+    for layer in board.layers:
+        table = layer.values.get("plugins", {}).get("permissions", {})
+        for kind in KINDS:
+            for decision in ("deny", "ask", "allow"):
+                if (texts := _strings(table, layer.source, decision, kind)) is None:
+                    continue
+                rules = [make_rule(board, decision, kind, text, layer.source) for text in texts]
+                if decision == "allow":
+                    allowed[kind] = rules
+                else:
+                    yield from rules
+        for suffix in _strings(table, layer.source, "unwritable_types") or ():
+            glob = f"*.{suffix.strip().lstrip('*.')}"
+            yield make_rule(board, "deny", "write", glob, f"unwritable_types in {layer.source}")
+    for rules in allowed.values():
+        yield from rules
+
+
+def _strings(value: object, source: str, *key: str) -> Sequence[str] | None:
+    """Only the merged table has been checked, and a later layer may cover a mistake here."""
+    for part in key:
+        value = value.get(part) if isinstance(value, dict) else value
+    if value is None or (isinstance(value, list | tuple) and all(type(v) is str for v in value)):
+        return value
+    raise ConfigError(f"{source}: plugins.permissions.{'.'.join(key)} is a list of strings.")

@@ -1,0 +1,35 @@
+"""What this plugin keeps for one session."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from pegboard import Board, Session
+from pegboard_permissions._rules import Decision, Kind, Rule, configured
+
+
+@dataclass
+class State:
+    rules: list[Rule] = field(default_factory=list)
+    approved: set[object] = field(default_factory=set)
+    """Actions that no rule can describe, which the user has approved for the session."""
+    host_answers: dict[tuple[str, int], str] = field(default_factory=dict)
+    """Until the next command: why a host and port were refused, or nothing if they were not."""
+    call_times: deque[float] = field(default_factory=deque)
+    news: list[str] = field(default_factory=list)
+    """What the model is told with its next result."""
+
+
+def load_rules(board: Board) -> list[Rule]:
+    rules = list(configured(board))
+    if any(
+        (each / "rules").exists() for each in (board.folders.config, board.project / ".pegboard")
+    ):
+        from pegboard_permissions._rule_files import from_files
+
+        rules += from_files(board)
+    return rules
+
+
+def rules_of(session: Session, decision: Decision, kind: Kind) -> Iterator[Rule]:
+    return (r for r in session.state(State).rules if r.decision == decision and r.kind == kind)
