@@ -127,5 +127,6 @@ def test_every_hook_fires_in_the_real_program(cli, server, tmp_path):
         terminal.wait_for("Touched.")
         terminal.enter("/squeeze")
         terminal.wait_for("Squeezed.")
+    cli("doctor")
 
     assert set((tmp_path / "fired").read_text().split()) == set(HOOKS)

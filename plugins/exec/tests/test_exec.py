@@ -46,7 +46,11 @@ def test_commands_are_sandboxed_by_default(cli, server, tmp_path):
 
 def test_json_is_the_event_stream_of_codex(cli, server):
     server.script += [
-        [call("bash", command="echo hi"), call("write", path="a", content=""), call("ls")],
+        [
+            call("bash", command="echo hi"),
+            call("write", path="a", content=""),
+            call("glob", pattern="*"),
+        ],
         call("bash", command="echo out", escalate=True),
         "Done.",
     ]
