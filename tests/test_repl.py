@@ -9,20 +9,6 @@ from support import eventually
 from support.terminal import Terminal
 
 
-@pytest.fixture
-def repl(cli):
-    terminals = []
-
-    def start(*arguments, **options):
-        terminals.append(Terminal(cli, *arguments, **options))
-        terminals[-1].wait_for("openai-compatible/scripted")
-        return terminals[-1]
-
-    yield start
-    for terminal in terminals:
-        terminal.child.close(force=True)
-
-
 def test_markdown_is_rendered_as_it_streams_and_printed_once(repl, server):
     seen = threading.Event()
     items = "".join(f"- item {n}.\n" for n in range(60))

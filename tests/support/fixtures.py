@@ -5,6 +5,7 @@ from hypothesis import settings
 
 from support.chat_server import ChatServer
 from support.command import Command
+from support.terminal import Terminal
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -29,3 +30,18 @@ def cli(tmp_path, server):
     command = Command(tmp_path)
     command.use(server)
     return command
+
+
+@pytest.fixture
+def repl(cli):
+    """Starts the REPL in a pseudo-terminal, and waits until it has its model."""
+    terminals = []
+
+    def start(*arguments, **options):
+        terminals.append(Terminal(cli, *arguments, **options))
+        terminals[-1].wait_for("openai-compatible/scripted")
+        return terminals[-1]
+
+    yield start
+    for terminal in terminals:
+        terminal.child.close(force=True)
