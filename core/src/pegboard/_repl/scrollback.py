@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 
 from prompt_toolkit.application import Application
+from prompt_toolkit.data_structures import Size
 
 
 class Scrollback:
@@ -12,8 +13,12 @@ class Scrollback:
         self._lines: list[str] = []
         self._columns = 0
         self._widths: list[int] = []  # of the rows above the cursor, as last drawn
-        app.before_render += lambda _: self.flush()
-        app.after_render += lambda _: self._measure()
+        # A frame must have one size throughout, or a resize in the middle of it goes unnoticed.
+        self._frame: Size | None = None
+        self._real_size = app.output.get_size
+        app.output.get_size = lambda: self._frame or self._real_size()  # type: ignore[method-assign]
+        app.before_render += lambda _: self._begin_frame()
+        app.after_render += lambda _: self._end_frame()
 
     def print(self, lines: Sequence[str]) -> None:
         self._lines += lines
@@ -30,6 +35,10 @@ class Scrollback:
             output.flush()
             self._lines, self._widths = [], []
 
+    def _begin_frame(self) -> None:
+        self._frame = self._real_size()
+        self.flush()
+
     def _rows_gained(self) -> int:
         """A narrowed window wraps the live area. Unless its new rows are erased too, they stay."""
         columns = self._app.output.get_size().columns
@@ -37,7 +46,7 @@ class Scrollback:
             return 0
         return sum(max(width - 1, 0) // columns for width in self._widths)
 
-    def _measure(self) -> None:
+    def _end_frame(self) -> None:
         if screen := self._app.renderer.last_rendered_screen:
             cursor = screen.get_cursor_position(self._app.layout.current_window)
             self._columns = self._app.output.get_size().columns
@@ -48,3 +57,4 @@ class Scrollback:
                 )
                 for y in range(cursor.y)
             ] + [cursor.x]
+        self._frame = None

@@ -54,7 +54,7 @@ class Transcript:
             return self.paint.diff(question.detail, "  ")
         if question.syntax == "bash":
             return self.paint.block(Block(question.detail, "bash"))
-        return self.paint.text(question.detail, lead="  ")
+        return self.paint.text(question.detail.rstrip("\n"), lead="  ")
 
     def show(self, event: Event) -> None:
         match event:

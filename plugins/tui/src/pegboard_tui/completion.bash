@@ -7,7 +7,7 @@ _pegboard() {
         --sandbox:*) words='read-only workspace-write danger-full-access' ;;
         *:-*) words=$(pegboard $command --help 2>/dev/null | grep -oE -- '--[a-z][a-z-]*' | sort -u) ;;
         "${COMP_WORDS[0]}":*) words=$(pegboard --help | sed -nE '/^commands:/,/^$/s/^  ([a-z]+).*/\1/p') ;;
-        "$command":*) words=$(pegboard $command --help 2>/dev/null | grep -oE '\{[a-z,]+\}' | tr '{},' '   ') ;;
+        "$command":*) words=$(pegboard $command --help 2>/dev/null | sed -nE 's/^    ([a-z]+)  .*/\1/p; s/^  \{([a-z,]+)\}.*/\1/p' | tr , '\n') ;;
     esac
     COMPREPLY=($(compgen -W "$words" -- "$word" | sort -u))
 }

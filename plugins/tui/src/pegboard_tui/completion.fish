@@ -7,7 +7,7 @@ function __pegboard_words
     else if test (count $words) = 1
         pegboard --help | sed -nE '/^commands:/,/^$/s/^  ([a-z]+) +(.*)/\1\t\2/p'
     else if test (count $words) = 2
-        pegboard $command --help 2>/dev/null | grep -oE '\{[a-z,]+\}' | tr -d '{}' | string split ,
+        pegboard $command --help 2>/dev/null | sed -nE 's/^    ([a-z]+)  .*/\1/p; s/^  \{([a-z,]+)\}.*/\1/p' | tr , '\n'
     end
 end
 complete -c pegboard -a '(__pegboard_words)'

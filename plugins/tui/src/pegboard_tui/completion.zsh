@@ -8,7 +8,7 @@ _pegboard() {
         --sandbox:*) compadd read-only workspace-write danger-full-access ;;
         *:-*) compadd -- $(pegboard $command --help 2>/dev/null | grep -oE -- '--[a-z][a-z-]*') ;;
         $words[1]:*) compadd $(pegboard --help | sed -nE '/^commands:/,/^$/s/^  ([a-z]+).*/\1/p') ;;
-        $command:*) compadd $(pegboard $command --help 2>/dev/null | grep -oE '\{[a-z,]+\}' | tr '{},' '   ') || _files ;;
+        $command:*) compadd $(pegboard $command --help 2>/dev/null | sed -nE 's/^    ([a-z]+)  .*/\1/p; s/^  \{([a-z,]+)\}.*/\1/p' | tr , '\n') || _files ;;
         *) _files ;;
     esac
 }
