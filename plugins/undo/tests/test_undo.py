@@ -7,11 +7,12 @@ import stat
 import subprocess
 import tempfile
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from pegboard import (
@@ -102,6 +103,7 @@ calls = st.one_of(
 def test_undo_and_redo_are_byte_exact():
     @settings(max_examples=int(os.environ.get("PEGBOARD_TEST_EXAMPLES", "20")))
     @given(st.lists(st.lists(calls, min_size=1, max_size=4), min_size=1, max_size=3))
+    @example([[[sh("ln a d/a")], [call("read", path="a"), write("a", "by both names")]]])
     def check(turns):
         with tempfile.TemporaryDirectory() as folder, closing(Rig(Path(folder))) as rig:
             rig.write("a", b"\xef\xbb\xbfone\r\n").chmod(0o600)
@@ -300,6 +302,32 @@ def test_pegboards_own_folder_is_not_copied_into_itself(rig):
     start(rig)
     rig.run("go", sh("touch a"), "done")
     assert rig.command("/diff").splitlines()[1:] == ["+++ a"]
+
+
+def test_what_the_sandbox_hides_or_mounts_on_is_left_to_it(rig):
+    need("bwrap")
+    rig.write(".env", "top secret")
+    limits = rig.start("undo", "bash", "bubblewrap", "landlock").limits
+    protected = rig.workspace / ".pegboard"
+    limits.policy = replace(limits.policy, read_only=(protected,), hidden_files=(r".*/\.env",))
+    rig.run("go", sh("touch a"), "done")
+    assert protected.is_dir()
+    assert "deleted a" in yes(rig, "/undo")
+    rig.run("go", sh("touch .pegboard/config.toml"), "done")
+    assert "Read-only" in rig.results[-1].text
+    rig.stop()
+    assert b"top secret" not in (rig.home / "data/undo.db").read_bytes()
+
+
+def test_folders_that_were_made_read_only_are_restored(rig):
+    rig.write("d/a", "0")
+    before = picture(rig.workspace)
+    start(rig)
+    rig.run("go", sh("echo 1 > d/a; mkdir e; touch d/b e/c; chmod 444 d/a; chmod 555 d e"), "done")
+    after = picture(rig.workspace)
+    for command, expected in (("/undo", before), ("/redo", after), ("/undo", before)):
+        yes(rig, command)
+        assert picture(rig.workspace) == expected
 
 
 def test_an_interrupted_command_is_undone(rig):

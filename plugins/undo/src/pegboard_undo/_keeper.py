@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from pegboard import Board, Entry, Message, Session
+from pegboard_undo._fence import Fence
 from pegboard_undo._settings import Settings
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ def new_tracker(board: Board) -> Tracker:
     every = list(dict.fromkeys([board.cwd, *added]))
     roots = [str(root) for root in every if not set(every).intersection(root.parents)]
     records = Records(board.folders.data / "undo.db")
-    return Tracker(records, str(board.cwd), roots, board.settings(Settings))
+    return Tracker(records, str(board.cwd), roots, Fence(board.folders), board.settings(Settings))
 
 
 def user_messages(entries: Sequence[Entry]) -> list[tuple[Entry, Message]]:
@@ -89,21 +90,20 @@ class Keeper:
 
             self._tracker = new_tracker(session.board)
             self._pool = ThreadPoolExecutor(1, "undo")
-        policy = session.limits.in_force
-        excluded = (*vars(session.board.folders).values(), *(policy.hidden if policy else ()))
-        return self._pool.submit(self._work, work, self._span, set(map(str, excluded)))
+        fence = Fence(session.board.folders, session.limits.in_force)
+        return self._pool.submit(self._work, work, self._span, fence)
 
     def _work(
         self,
         work: Callable[[Tracker], T],
         span: tuple[str, str, str, str, float] | None,
-        excluded: Collection[str],
+        fence: Fence,
     ) -> T:
         from pegboard_undo._records import Span
 
         tracker = self._tracker
         assert tracker is not None
-        tracker.excluded = excluded
+        tracker.fence = fence
         with tracker.records.working():
             if span != self._begun:
                 tracker.begin(span and Span(*span))

@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 NOTHING = ""
-UNWATCHED = "unsaved - it is a folder that is not watched"
+UNWATCHED = "unsaved - it is not watched"
 
 # Windows lacks these, and has no descriptors for folders.
 NO_LINK = getattr(os, "O_NOFOLLOW", 0)

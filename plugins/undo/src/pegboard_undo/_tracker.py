@@ -2,10 +2,11 @@
 
 import os
 import threading
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from pegboard_undo import _states as states
+from pegboard_undo._fence import Fence
 from pegboard_undo._records import Records, Span, Step
 from pegboard_undo._settings import Settings
 from pegboard_undo._tree import VERSION_CONTROL, TooLarge, Tree
@@ -19,12 +20,12 @@ class Tracker:
     """Callers are named by their session's id, as sub-agents share their parent's tracker."""
 
     def __init__(
-        self, records: Records, cwd: str, roots: Sequence[str], settings: Settings
+        self, records: Records, cwd: str, roots: Sequence[str], fence: Fence, settings: Settings
     ) -> None:
         self.records = records
         self.hurry = threading.Event()
         """Set when the session closes: a scan that nobody waits for is then given up."""
-        self.excluded: Collection[str] = ()
+        self.fence = fence
         self._cwd, self._roots, self._settings = cwd, roots, settings
         self._trees: list[Tree] | None = None
         self._too_large = False
@@ -57,8 +58,10 @@ class Tracker:
         self._commands.add(caller)
         self._mark()
 
-    def before_write(self, caller: str, paths: Iterable[Path]) -> None:
+    def before_write(self, caller: str, paths: Sequence[Path]) -> None:
         self._finish_writes(caller)
+        if any(os.path.isfile(path) and path.stat().st_nlink > 1 for path in paths):
+            self.before_command(caller)  # Its other names change too, and only a scan finds them.
         watched = self._writes[caller] = {}
         for path in paths:
             if any(part in VERSION_CONTROL for part in path.parts):
@@ -80,7 +83,7 @@ class Tracker:
             finally:
                 self._commands.discard(caller)
             paths = sorted(path for tree in self._trees or () for path in tree.unwatched)
-            if names := [self.label(path) for path in paths if path not in self.excluded]:
+            if names := [self.label(path) for path in paths if self.fence.is_the_users(path)]:
                 more = f" and {len(names) - NAMED} more" if len(names) > NAMED else ""
                 self.remark(f"Whatever commands did in {', '.join(names[:NAMED])}{more}.")
             if self._too_large and self._span:
@@ -92,7 +95,7 @@ class Tracker:
             self._trees = [Tree(r, self.records, self._settings) for r in self._roots]
         for tree in list(self._trees):
             try:
-                steps = tree.scan(self.excluded, self._thorough, stop or threading.Event())
+                steps = tree.scan(self.fence, self._thorough, stop or threading.Event())
             except TooLarge:
                 self._trees.remove(tree)
                 self._too_large = True
@@ -131,6 +134,8 @@ class Tracker:
 
     def _found(self, step: Step, ours: bool = False) -> None:
         path, before, after = step
+        if self.fence.is_scaffolding(path, before, after):
+            return
         ours = bool(self._span and before != after and (ours or self._commands))
         is_file = "folder" not in (states.kind(before), states.kind(after))
         author = "agent" if ours else "outside"

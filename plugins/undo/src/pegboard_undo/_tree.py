@@ -3,10 +3,10 @@
 import os
 import stat
 import threading
-from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 from pegboard_undo import _states as states
+from pegboard_undo._fence import Fence
 from pegboard_undo._records import Listing, Records, Step
 from pegboard_undo._settings import Settings
 from pegboard_undo._states import NOTHING, UNWATCHED
@@ -41,7 +41,7 @@ class Tree:
         self.files = sum(map(len, self.listings.values()))
         self.bytes = sum(map(_bytes, self.listings.values()))
 
-    def scan(self, excluded: Collection[str], thorough: bool, stop: threading.Event) -> list[Step]:
+    def scan(self, fence: Fence, thorough: bool, stop: threading.Event) -> list[Step]:
         """Bring the index up to date, and return what had changed."""
         if thorough and not self.records.has_listings(self.root):
             # Another process may have cleaned the index away, and its copies with it.
@@ -53,9 +53,9 @@ class Tree:
         dirty = self.watcher.changed() if self.watcher else None
         dirty = None if dirty is None else dirty | self._noted
         try:
-            scan = _Scan(self, excluded, None if thorough else dirty, stop)
+            scan = _Scan(self, fence, None if thorough else dirty, stop)
             if dirty and not thorough and scan.has_hard_links:
-                scan = _Scan(self, excluded, None, stop)  # Their other names raise no event.
+                scan = _Scan(self, fence, None, stop)  # Their other names raise no event.
             updates = scan.finish()
             self.records.save_listings(self.root, updates)
         except BaseException:
@@ -96,14 +96,14 @@ class _Scan:
     """One comparison. It lists first and copies after, to give up early on a huge workspace."""
 
     def __init__(
-        self, tree: Tree, excluded: Collection[str], dirty: set[str] | None, stop: threading.Event
+        self, tree: Tree, fence: Fence, dirty: set[str] | None, stop: threading.Event
     ) -> None:
         self.has_hard_links = False
         self.steps: list[Step] = []
         self.read: set[str] = set()
         self.unwatched: set[str] = set()
         self.files, self.bytes = tree.files, tree.bytes
-        self._tree, self._excluded, self._dirty, self._stop = tree, excluded, dirty, stop
+        self._tree, self._fence, self._dirty, self._stop = tree, fence, dirty, stop
         self._updates: dict[str, Listing | None] = {}
         self._to_copy: list[tuple[os.stat_result, str, Listing, str | None]] = []
         # Each folder comes with whether what appears in it is news, as it is not in a first scan.
@@ -177,7 +177,7 @@ class _Scan:
                 continue
             path = os.path.join(folder, name)
             before = (known[1] if known else NOTHING) if news else None
-            if name in VERSION_CONTROL or path in self._excluded:
+            if name in VERSION_CONTROL or self._fence.hides(path):
                 new[name] = self._pass_over(path, before)
             elif stat.S_ISDIR(status.st_mode):
                 new[name] = self._enter(path, status, known, before)
