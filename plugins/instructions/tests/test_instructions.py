@@ -62,3 +62,11 @@ def test_a_link_out_of_the_project_is_not_followed(rig, tmp_path):
     (rig.workspace / "AGENTS.md").symlink_to(tmp_path / "private")
     assert "hunter2" not in system(rig)
     assert "out of the project" in rig.notices[-1]
+
+
+def test_only_a_small_model_is_urged_on_after_a_failed_call_and_only_twice(rig):
+    failing = pegboard.Call("absent")
+    rig.start("instructions", model="scripted/small")
+    assert rig.run("go", failing, "No.", failing, "No.", failing, "Never.").answer == "Never."
+    rig.start("instructions")
+    assert rig.run("go", failing, "No.").answer == "No."

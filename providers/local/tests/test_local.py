@@ -158,3 +158,26 @@ def test_calls_and_results_are_replayed_as_text_that_a_file_cannot_break_out_of(
     assert user["content"].count("</tool_response>") == 1
     assert "<|im_end|>" not in user["content"]
     assert user["content"].endswith("more")
+
+
+def test_a_small_model_is_held_to_one_call_with_only_its_required_arguments(
+    rig, folder, monkeypatch
+):
+    rig.start("local", "files", model=folder)
+    missing = {"name": "read", "arguments": {"path": "absent"}}
+    replies = [missing, missing, {"name": "final_answer", "arguments": {"text": "It is absent."}}]
+    jobs = []
+
+    async def ask(self, job, **arguments):
+        jobs.append(arguments)
+        yield {"text": json.dumps(replies.pop(0)), "input": 9, "output": 3, "cut_off": False}
+
+    monkeypatch.setattr(Worker, "ask", ask)
+    assert rig.run("go").answer == "It is absent."
+    assert [event.text for event in rig.events if isinstance(event, TextDelta)] == ["It is absent."]
+    allowed = {
+        call["properties"]["name"]["const"]: list(call["properties"]["arguments"]["properties"])
+        for call in jobs[0]["grammar"]["anyOf"]
+    }
+    assert (allowed["read"], allowed["final_answer"]) == (["path"], ["text"])
+    assert [job["temperature"] for job in jobs] == [0, 0, 1]

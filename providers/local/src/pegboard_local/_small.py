@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from pegboard import Call, Json, Message, Request, ToolSpec
 
+STUCK_TEMPERATURE = 1.0
 ANSWER = ToolSpec(
     "final_answer",
     "Reply to the user, once every step of the task is done.",
@@ -34,6 +35,13 @@ def grammar(request: Request) -> Json:
     ]
     spacing = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
     return {"anyOf": calls, "x-guidance": {**spacing, "lenient": True}}
+
+
+def warmed(temperature: float, request: Request) -> float:
+    """Once it has repeated a failure it will go on doing so, unless more is left to chance."""
+    recent = [result for message in request.messages[-4:] for result in message.results]
+    stuck = len(recent) > 1 and recent[-1].status != "ok" and recent[-1].text == recent[-2].text
+    return max(temperature, STUCK_TEMPERATURE) if stuck else temperature
 
 
 def _required_only(schema: Json) -> Json:
