@@ -60,6 +60,8 @@ def test_a_plugin_uses_only_the_public_api(package):
                 if name.startswith("pegboard") and name != "pegboard":
                     assert name.split(".")[0] in allowed, file
         elif isinstance(node, ast.Attribute) and node.attr[0] == "_" and node.attr[1] != "_":
+            if node.attr in ("_replace", "_asdict"):  # public, on a named tuple
+                continue
             assert ast.unparse(node.value) in ("self", "cls", "os"), f"{file}: {ast.unparse(node)}"
 
 

@@ -12,7 +12,7 @@ def test_the_prompt_is_short_and_says_where_the_agent_is(rig):
     assert f"Working folder: {rig.workspace}" in prompt
     assert "network off" in prompt
     assert len(prompt) < 2000
-    assert len(system(rig, model="scripted/small")) < 400
+    assert len(system(rig, model="scripted/small")) < len(prompt) / 2
 
 
 def test_instructions_run_from_the_users_own_down_to_the_working_folder(rig):

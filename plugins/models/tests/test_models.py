@@ -28,9 +28,11 @@ def test_the_command_lists_and_switches_and_a_mistake_keeps_the_model(rig, wire_
     settings = {"openai": {"endpoints": {"mine": {"base_url": wire_server.url}}}}
     rig.environ = {name: text for name, text in rig.environ.items() if "API_KEY" not in name}
     session = rig.start("models", "openai", settings=settings, model="mine/model")
-    assert "Using mine/model." in rig.command("/model")
+    assert rig.command("/model") == "Still using mine/model."
     assert rig.command("/model scripted/other") == "Using scripted/other."
     with pytest.raises(ConfigError, match=r"Did you mean mine\?"):
         rig.command("/model mien/model")
     assert session.model.name == "scripted/other"
-    assert "mine/model" in rig.command("/model mine")
+    rig.answers.append("mine/model")
+    assert rig.command("/model mine") == "Using mine/model."
+    assert rig.questions[-1].is_list

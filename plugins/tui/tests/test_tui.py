@@ -301,3 +301,31 @@ def test_shells_complete_commands_options_and_verbs(cli, shell):
         for start, end in [("sessio", "ns"), ("exec --js", "on"), ("sessions fo", "rk")]:
             terminal.send(f"\x15pegboard {start}\t")
             terminal.wait_for(f"pegboard {start}{end}")
+
+
+def test_rewind_is_a_picker(repl, server):
+    server.script += ["One.", "Two.", "Again."]
+    terminal = repl("about apples")
+    terminal.wait_for("One.")
+    terminal.enter("about pears")
+    terminal.wait_for("Two.")
+    terminal.enter("/rewind")
+    terminal.wait_for("›   2  about pears")
+    terminal.send("app")
+    terminal.wait_for("›   1  about apples")
+    terminal.send("\r")
+    terminal.wait_for("Restore what?")
+    terminal.send("c")
+    terminal.wait_for('Go back to before "about apples"?')
+    terminal.send("y")
+    terminal.wait_for("rewound")
+    terminal.enter("afresh")
+    terminal.wait_for("Again.")
+    assert "about" not in "".join(last_said(server))
+
+
+def test_the_status_line_counts_jobs_and_fits_a_narrow_window(repl, server):
+    server.script += [call("bash", command="sleep 600", background=True), "Started."]
+    terminal = repl("go", columns=60)
+    for item in ("Started.", "workspace-write", "1 job", "context", "cost"):
+        terminal.wait_for(item)

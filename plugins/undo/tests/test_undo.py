@@ -376,7 +376,7 @@ def asked(session):
 )
 def test_rewind_restores_files_conversation_or_both_and_redo_returns(rig, key, content, turns):
     session = three_turns(rig)
-    rig.answers += [Answer(text="2"), key]
+    rig.answers += ["2", key]
     yes(rig, "/rewind")
     assert "2  turn 2" in rig.questions[0].detail
     assert (texts(rig)["a"], len(asked(session))) == (content, turns)

@@ -85,7 +85,7 @@ def test_with_no_model_the_user_is_asked_before_anything_is_downloaded(rig, hub)
 
     rig.answers.append("y")
     session = rig.start("local", model=None)
-    assert session.model == Model("local/HuggingFaceTB/SmolLM3-3B", 4096, small=True)
+    assert session.model == Model("local/HuggingFaceTB/SmolLM3-3B", 4096, True, images=False)
     assert sorted(hub.fetched) == ["config.json", "model.safetensors", "tokenizer.json"]
     last = [event for event in rig.events if isinstance(event, Progress)][-1]
     assert last.done == last.total > 300_000

@@ -4,7 +4,17 @@ import os
 from dataclasses import dataclass, replace
 from typing import Annotated
 
-from pegboard import CallContext, Effects, Result, Session, Tool, ToolError, hookimpl, tool
+from pegboard import (
+    CallContext,
+    Effects,
+    ReplPart,
+    Result,
+    Session,
+    Tool,
+    ToolError,
+    hookimpl,
+    tool,
+)
 from pegboard_bash._jobs import Jobs, describe_exit, job_output, job_stop
 
 # Never looked up on PATH, which may lead into the workspace.
@@ -68,6 +78,15 @@ async def bash(
 def pegboard_tools(session: Session) -> list[Tool]:
     offered = not session.model.small
     return [bash, replace(job_output, offered=offered), replace(job_stop, offered=offered)]
+
+
+@hookimpl
+def pegboard_repl(session: Session) -> list[ReplPart]:
+    def status() -> str:
+        count = session.state(Jobs).running
+        return f"{count} job{'s' * (count > 1)}" if count else ""
+
+    return [ReplPart(status=status)]
 
 
 @hookimpl

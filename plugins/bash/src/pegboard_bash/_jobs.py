@@ -28,10 +28,14 @@ class Jobs:
     def __init__(self) -> None:
         self._jobs: dict[int, Job] = {}
 
+    @property
+    def running(self) -> int:
+        return sum(not job.ended.done() for job in self._jobs.values())
+
     async def start(
         self, context: CallContext, argv: list[str], command: str, seconds: float | None
     ) -> str:
-        if sum(not job.ended.done() for job in self._jobs.values()) >= MAX_JOBS:
+        if self.running >= MAX_JOBS:
             raise ToolError(f"{MAX_JOBS} jobs are running. Stop one with job_stop first.")
         process, output = await context.start(argv), context.session.capture()
         ended = asyncio.create_task(process.communicate(output.write, seconds))

@@ -7,6 +7,7 @@ from functools import partial
 
 from pegboard import (
     Board,
+    Choice,
     Command,
     Event,
     Json,
@@ -14,6 +15,7 @@ from pegboard import (
     Notice,
     PegboardError,
     Prices,
+    Question,
     Session,
     Subcommand,
     Usage,
@@ -33,7 +35,9 @@ def pegboard_cli() -> list[Subcommand]:
 
 @hookimpl
 def pegboard_commands(session: Session) -> list[Command]:
-    return [Command("model", "list models, or switch to PROVIDER/MODEL", partial(_switch, session))]
+    return [
+        Command("model", "pick a model, or switch to PROVIDER/MODEL", partial(_switch, session))
+    ]
 
 
 def _arguments(parser: ArgumentParser) -> None:
@@ -54,9 +58,15 @@ def _tell(event: Event) -> None:
 
 async def _switch(session: Session, name: str) -> str:
     if "/" not in name:
-        table = _table(await _rows(session, name), name)
-        using = session.model.name or "no model"
-        return f"{table}\n\nUsing {using}. To switch: /model PROVIDER/MODEL"
+        rows = await _rows(session, name)
+        heading, *lines = _table(rows, name).split("\n")
+        if not (rows and session.interactive):
+            using = f"Using {session.model.name or 'no model'}. To switch: /model PROVIDER/MODEL"
+            return "\n".join([heading, *lines, "", using])
+        choices = tuple(Choice(row["name"], line) for row, line in zip(rows, lines, strict=True))
+        if not (answer := await session.ask(Question(f"  {heading}", choices, is_list=True))):
+            return f"Still using {session.model.name or 'no model'}."
+        name = answer.key
     if session.busy:
         raise PegboardError("Stop the turn, or let it end, before switching models.")
     await session.use_model(name)

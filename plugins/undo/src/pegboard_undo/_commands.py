@@ -43,12 +43,13 @@ async def rewind(session: Session, rest: str) -> str:
         return "There is no message to go back to."
     number, _, scope = rest.partition(" ")
     if not number:
-        rows = "\n".join(f"{n:>3}  {headline(message)}" for n, (_, message) in numbered.items())
-        if not (
-            answer := await session.ask(Question("Go back to before which message?", (), rows))
-        ):
-            return "Nothing was changed." if session.interactive else rows
-        number = answer.text.strip()
+        rows = [Choice(str(n), f"{n:>3}  {headline(said)}") for n, (_, said) in numbered.items()]
+        if not session.interactive:
+            return "\n".join(row.label for row in rows)
+        question = Question("Go back to before which message?", tuple(rows[::-1]), is_list=True)
+        if not (answer := await session.ask(question)):
+            return "Nothing was changed."
+        number = answer.key
     chosen = {str(n): found for n, found in numbered.items()}.get(number)
     keys = {choice.label: choice.key for choice in SCOPES}
     if not chosen or scope.strip() not in ("", *keys):

@@ -55,6 +55,7 @@ class Settings:
 class LocalProvider(Provider):
     name = "local"
     order = 100
+    stall_seconds = 1800  # Loading, and reading a long prompt, are slow and silent.
     hint = f"To download a small model and run it here, pass --model local/{DEFAULT_MODEL}"
 
     def __init__(self, session: Session) -> None:
@@ -80,7 +81,7 @@ class LocalProvider(Provider):
         window = min(
             found["window"] or self._settings.context_window, self._settings.context_window
         )
-        return Model(f"local/{model_id}", window, small)
+        return Model(f"local/{model_id}", window, small, images=False)
 
     async def stream(self, request: Request) -> AsyncGenerator[Piece, None]:
         on_rails = request.model.small and bool(request.tools)
