@@ -81,6 +81,14 @@ def test_an_env_file_that_is_saved_anew_or_made_later_stays_hidden(rig):
     assert "value" not in sh(rig, "cat .env.production").text
 
 
+def test_a_file_made_later_beside_a_hidden_folder_can_be_read(rig):
+    rig.write("../.ssh/id", "key")
+    start(rig)
+    assert sh(rig, "cat ../.ssh/id").status == "error"
+    rig.write("../notes", "later")
+    assert sh(rig, "cat ../notes").text == "later"
+
+
 def test_a_linked_env_file_hides_what_it_leads_to(rig):
     (rig.workspace / ".env").symlink_to(rig.write("../shared-settings", "value"))
     start(rig)

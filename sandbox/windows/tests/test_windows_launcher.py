@@ -4,9 +4,13 @@ import json
 import os
 import subprocess
 from dataclasses import replace
+from pathlib import Path
 
+import pluggy
 import pytest
 
+import pegboard
+import pegboard_windows
 from pegboard import SandboxPolicy
 from pegboard_windows import LAUNCHER, Windows
 from support import need
@@ -37,20 +41,41 @@ def test_each_writable_folder_has_an_identity_that_changes_with_its_limits(polic
     assert grants(replace(policy, read_only=()))[work]["sid"] != found[work]["sid"]
 
 
+UNDER_WINE = """
+import asyncio, os, sys
+from pathlib import Path
+sys.path += sys.argv[1:]
+from pegboard import SandboxPolicy
+from pegboard._workspace.direct import DirectSpawner
+from pegboard_windows import Windows
+
+IN_JOB = (
+    "import ctypes, sys; inside = ctypes.c_int(); "
+    "ctypes.windll.kernel32.IsProcessInJob(ctypes.c_void_p(-1), None, ctypes.byref(inside)); "
+    "print(inside.value, sys.argv[1], end=''); sys.exit(7)"
+)
+
+async def main():
+    work, spawner = Path.cwd(), DirectSpawner()
+    policy = SandboxPolicy(cwd=work, temp=work, writable=(work,), read_only=(work / ".git",))
+    await spawner.open([Windows(work)], policy, None)
+    for program, seconds in ((IN_JOB, 60), ("import time; time.sleep(600)", 1)):
+        output, argv = [], [sys.executable, "-c", program, 'a "b" c']
+        process = await spawner.start(argv, work, dict(os.environ), False)
+        print(await process.communicate(output.append, seconds), b"".join(output).decode())
+    await spawner.close()
+
+asyncio.run(main())
+"""
+
+
 @pytest.mark.opt_in("PEGBOARD_TEST_WINE")
-def test_the_calls_succeed_under_wine(policy, tmp_path):
+def test_commands_start_end_and_are_stopped_under_wine(policy, tmp_path):
     """Set the variable to a Windows python.exe. Wine ignores the restriction itself."""
-    python = os.environ["PEGBOARD_TEST_WINE"]
-    program = (
-        "import ctypes, sys; inside = ctypes.c_int(); "
-        "ctypes.windll.kernel32.IsProcessInJob(ctypes.c_void_p(-1), None, ctypes.byref(inside)); "
-        "print(inside.value, sys.argv[1], input()); sys.exit(7)"
-    )
-    job = json.dumps(list(grants(policy).values()))
-    command = [f"Z:{python}".replace("/", "\\"), "-c", program, 'a "b" c']
+    (tmp_path / "main.py").write_text(UNDER_WINE)
+    sources = [Path(each.__file__).parents[1] for each in (pegboard, pegboard_windows, pluggy)]
+    argv = [need("wine"), os.environ["PEGBOARD_TEST_WINE"], tmp_path / "main.py", *sources]
     environ = {**os.environ, "WINEPREFIX": str(tmp_path / "wine"), "WINEDEBUG": "-all"}
-    argv = [need("wine"), python, "-I", "-S", LAUNCHER, job, *command]
-    ran = subprocess.run(
-        argv, input="in\n", env=environ, text=True, capture_output=True, check=False
-    )
-    assert (ran.returncode, ran.stdout.strip()) == (7, '1 a "b" c in'), ran.stderr
+    pipes = {"input": "", "stderr": subprocess.PIPE}  # Python under wine takes no other streams.
+    printed = subprocess.check_output(argv, cwd=policy.cwd, env=environ, text=True, **pipes)
+    assert [line.strip() for line in printed.splitlines()] == ['7 1 a "b" c', "None"]

@@ -33,7 +33,7 @@ class Hiding:
             self._searched = (roots, policy.hidden_files)
             self._due = time.monotonic() + (time.monotonic() - started) * REST_FACTOR
         found = set(self._deep)
-        for folder in {*roots, *policy.cwd.parents}:
+        for folder in roots:
             _look(policy, str(folder), found)
         spelt = replace(policy, hidden=(*policy.hidden, *sorted(found)))
         if spelt != self._last:  # An equal one has its zones worked out already.
@@ -44,6 +44,8 @@ class Hiding:
 def _search(policy: SandboxPolicy, roots: tuple[Path, ...]) -> set[Path]:
     """Shallowest first, so that the limits cut off what is least likely to matter."""
     found: set[Path] = set()
+    for folder in policy.cwd.parents:
+        _look(policy, str(folder), found)
     folders = deque(map(str, roots))
     for _ in range(MAX_FOLDERS):
         if not folders or len(found) >= MAX_MATCHES:

@@ -21,8 +21,9 @@ DECISIONS: dict[str, Decision] = {"allow": "allow", "prompt": "ask", "forbidden"
 def from_files(board: Board) -> Iterator[Rule]:
     project = [board.project / ".pegboard"] if board.trusted else []
     for folder in dict.fromkeys([board.folders.config, *project]):
-        for path in sorted((folder / "rules").glob("*.rules")):
-            yield from _prefix_rules(path)
+        for path in sorted((folder / "rules").glob("*")):
+            if path.suffix.lower() == ".rules":
+                yield from _prefix_rules(path)
     yield from _saved(board)
 
 

@@ -46,6 +46,7 @@ class Landlock(Sandbox):
         settings = self._settings
         job = {
             "zones": {str(path): access for path, access in policy.zones.items()},
+            "hidden": dict(_hidden(policy)),
             "network": policy.network,
             "host_network": _network_namespace(),
             "max_abi": settings.max_abi,
@@ -56,6 +57,14 @@ class Landlock(Sandbox):
             },
         }
         yield [*bare_python(LAUNCHER), json.dumps(job), *argv]
+
+
+def _hidden(policy: SandboxPolicy) -> Iterator[tuple[str, int]]:
+    """Each hidden path, with its device. That differs inside a sandbox that has covered it."""
+    for path, access in policy.zones.items():
+        if access == "none":
+            with suppress(OSError):
+                yield str(path), path.stat().st_dev
 
 
 def _network_namespace() -> str | None:

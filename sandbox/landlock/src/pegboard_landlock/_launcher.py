@@ -39,7 +39,7 @@ SCOPES_SINCE, SIGNALS_AND_ABSTRACT_SOCKETS = 6, 0b11
 DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts", "shm")
 
 
-def restrict_files(zones: dict[str, str], abi: int) -> None:
+def restrict_files(zones: dict[str, str], hidden: list[str], abi: int) -> None:
     handled = sum(rights for since, rights in RIGHTS_SINCE.items() if since <= abi)
     scopes = SIGNALS_AND_ABSTRACT_SOCKETS if abi >= SCOPES_SINCE else 0
     attributes = struct.pack("QQQ", handled, 0, scopes)
@@ -56,7 +56,6 @@ def restrict_files(zones: dict[str, str], abi: int) -> None:
             checked("syscall", ADD_RULE, ruleset, 1, struct.pack("=Qi", rights, descriptor), 0)
         os.close(descriptor)
 
-    hidden = [path for path, access in zones.items() if access == "none" and os.path.exists(path)]
     allow("/", READ_DIR)
     for root, access in {"/": "read", **zones}.items():
         if access == "write":
@@ -204,7 +203,10 @@ def main() -> None:
     isolated = job["host_network"] and job["host_network"] != os.readlink("/proc/self/ns/net")
     restrict_resources(job["limits"])
     drop_privileges()
-    restrict_files(job["zones"], abi)
+    # Allowing around a path shuts out files made beside it later, so do so only where needed.
+    devices = {path: os.stat(path).st_dev for path in job["hidden"] if os.path.exists(path)}
+    exposed = [path for path, device in devices.items() if device == job["hidden"][path]]
+    restrict_files(job["zones"], exposed, abi)
     restrict_calls(job["network"] or isolated, abi)
     os.execv(argv[0], argv)
 
