@@ -72,7 +72,7 @@ def test_the_repl_asks_once_and_shows_what_the_config_would_do(cli, answer, trus
         assert "network = true # \\u202e" in first.before
         first.sendline(answer)
         first.expect_exact("\n> ")
-        assert ("not trusted" in first.before) != trusted
+        assert ("are ignored" in " ".join(first.before.split())) != trusted
     with repl() as second:
         assert second.expect_exact(["\n> ", "Trust them?"]) == 0
     assert board(cli).trusted == trusted
