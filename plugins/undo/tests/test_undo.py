@@ -378,7 +378,7 @@ def test_rewind_restores_files_conversation_or_both_and_redo_returns(rig, key, c
     session = three_turns(rig)
     rig.answers += ["2", key]
     yes(rig, "/rewind")
-    assert "2  turn 2" in rig.questions[0].detail
+    assert rig.questions[0].choices[1].label == "  2  turn 2"
     assert (texts(rig)["a"], len(asked(session))) == (content, turns)
     session = start(rig, resume=session.id)
     yes(rig, "/redo")

@@ -86,6 +86,7 @@ class Painter:
             file=page,
             width=max(self.columns() - indent, 10),
             height=25,
+            tab_size=4,
             color_system="standard" if self._colour else None,
             force_terminal=self._colour,
             no_color=bool(os.environ.get("NO_COLOR")),
