@@ -55,8 +55,8 @@ def load(file: BinaryIO, name: str) -> tuple[SessionInfo, Stored]:
 def _header(value: Any) -> SessionInfo:
     if not isinstance(value, dict) or value.get("type") != "pegboard.session":
         raise ValueError("this is not the start of a Pegboard export")
-    if value.get("format") != FORMAT:
-        raise ValueError(f"it is in format {value.get('format')}, and this Pegboard reads {FORMAT}")
+    if (version := value.get("format")) != FORMAT:
+        raise ValueError(f"it is in format {version!r}, and this Pegboard reads {FORMAT}")
     info = TypeAdapter(SessionInfo).validate_python(value)
     # An id becomes the name of a lock file.
     if not all(re.fullmatch("[0-9a-f]{16}", id) for id in (info.id, info.parent or info.id)):

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from pegboard import (
@@ -164,7 +164,7 @@ def news(past: Past, shown: set[str], tracker: Tracker) -> str | None:
     lines = []
     for span in past.spans(tracker):
         if span.id in shown and bool(span.undone) != span.told:
-            tracker.records.save_span(span._replace(told=bool(span.undone)))
+            tracker.records.save_span(replace(span, told=bool(span.undone)))
             paths = [tracker.label(path) for path in runs(tracker.records.steps([span]))]
             what = "took back" if span.undone else "brought back"
             lines.append(

@@ -7,6 +7,7 @@ import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -46,7 +47,8 @@ class Step(NamedTuple):
     after: str
 
 
-class Span(NamedTuple):
+@dataclass(frozen=True)
+class Span:
     """From one of the user's messages, whose id it has, to the next or to the end of the turn."""
 
     id: str
@@ -146,7 +148,9 @@ class Records:
     # Spans
 
     def save_span(self, span: Span) -> None:
-        self.db.execute("REPLACE INTO spans VALUES (?, ?, ?, ?, ?, ?, ?, ?)", span)
+        self.db.execute(
+            "REPLACE INTO spans VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (*vars(span).values(),)
+        )
 
     def spans(self, session: str, messages: Iterable[str]) -> list[Span]:
         """A session's own, and those of the messages that a fork inherited, oldest first."""

@@ -7,7 +7,7 @@ import errno
 import os
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pegboard import Change, replace_file, unified_diff
@@ -39,7 +39,7 @@ def runs(steps: Iterable[Step]) -> dict[str, list[Step]]:
             earlier.pop().before if earlier and earlier[-1].after == step.before else step.before
         )
         if start != step.after:
-            earlier.append(step._replace(before=start))
+            earlier.append(Step(step.path, start, step.after))
     return joined
 
 
@@ -88,7 +88,7 @@ def carry_out(tracker: Tracker, plan: Plan, moment: float) -> Plan:
         if "folder" not in (kind(before), kind(after)):
             tracker.records.add_version(path, after, "restored", before)
     for span in () if broke else plan.spans:
-        tracker.records.save_span(span._replace(undone=0 if plan.forward else moment))
+        tracker.records.save_span(replace(span, undone=0 if plan.forward else moment))
     left = sorted(f"{tracker.label(step.path)}: {why}." for step, why in problems.items())
     return Plan(plan.spans, plan.forward, done, [*left, *plan.left], plan.failed or broke)
 

@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from pegboard_undo import _states as states
@@ -87,7 +88,7 @@ class Tracker:
                 more = f" and {len(names) - NAMED} more" if len(names) > NAMED else ""
                 self.remark(f"Whatever commands did in {', '.join(names[:NAMED])}{more}.")
             if self._too_large and self._span:
-                self._span = self._span._replace(blind=TOO_LARGE)
+                self._span = replace(self._span, blind=TOO_LARGE)
         self._mark()
 
     def scan(self, stop: threading.Event | None = None) -> None:
@@ -149,5 +150,5 @@ class Tracker:
         """Say on disk whether a call is running, so that a crash does not pass for no change."""
         if span := self._span:
             running = bool(self._commands or self._writes)
-            self.records.save_span(span._replace(blind=CUT_SHORT) if running else span)
+            self.records.save_span(replace(span, blind=CUT_SHORT) if running else span)
             self._saved = True
