@@ -83,7 +83,7 @@ def style_of(cell, palette):
     return (
         f'fill="{colour}"'
         + ' font-weight="bold"' * cell.bold
-        + ' opacity=".6"' * cell.strikethrough
+        + ' fill-opacity=".6"' * cell.strikethrough
     )
 
 

@@ -1,6 +1,6 @@
 """Turning outside text into styled terminal lines. All of it passes through `printable` here.
 
-Only the terminal's own sixteen colours are used, so that it reads well on any background.
+Only the terminal's own plain colours are used, so that it reads well on any background.
 rich is imported on first use, which is after the prompt is on screen.
 """
 
@@ -22,7 +22,6 @@ MAX_MARKDOWN = 20_000
 
 _THEME = {
     "markdown.code": "cyan",
-    "markdown.h1": "bold underline",
     **{f"markdown.h{level}": "bold" for level in range(2, 7)},
     "markdown.link": "none",
     "markdown.link_url": "underline",
@@ -65,17 +64,20 @@ class Painter:
             from rich.syntax import Syntax
 
             language = block.language or "text"
-            code = Syntax(printable(block.text), language, theme="ansi_dark", word_wrap=True)
+            code = Syntax(printable(block.text), language, theme="ansi_light", word_wrap=True)
             return [f"  {line}" for line in self._render(code, 2)]
         from markdown_it import MarkdownIt
         from rich.markdown import Markdown
 
-        markdown = Markdown("", code_theme="ansi_dark", hyperlinks=False)
+        markdown = Markdown("", code_theme="ansi_light", hyperlinks=False)
         # With HTML on, rich would silently drop the end of `List<Item>`.
         parser = MarkdownIt("commonmark", {"html": False, "breaks": True})
         markdown.parsed = parser.enable(["strikethrough", "table"]).parse(printable(block.text))
+        for token in markdown.parsed:
+            token.tag = "h2" if token.tag == "h1" else token.tag  # rich would centre it
         lines = self._render(markdown, 0)
-        return lines[next((n for n, line in enumerate(lines) if line), 0) :]
+        filled = [n for n, line in enumerate(lines) if printable(line).strip()]
+        return lines[filled[0] : filled[-1] + 1] if filled else []
 
     def _render(self, renderable: RenderableType, indent: int) -> list[str]:
         from rich.console import Console
