@@ -1,14 +1,20 @@
 """A tool's arguments: the schema that a model sees, and the checking of what it sends."""
 
 import inspect
+from collections import defaultdict
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, get_args, get_origin, get_type_hints
+from typing import TYPE_CHECKING, Annotated, Any, get_args, get_origin, get_type_hints
 
+from pegboard._plugins.plain_types import NotPlain, plain_schema, plain_value
 from pegboard._plugins.validation import describe
 from pegboard._types.errors import ToolError
 from pegboard._types.messages import Json
+
+if TYPE_CHECKING:
+    from pydantic import BaseModel
 
 
 def takes_context(function: Callable[..., Any]) -> bool:
@@ -18,39 +24,80 @@ def takes_context(function: Callable[..., Any]) -> bool:
 
 class Arguments:
     def __init__(self, tool: str, function: Callable[..., Any]) -> None:
-        from pydantic import create_model
-
         self._tool = tool
         self._parameters = dict(inspect.signature(function).parameters)
         if takes_context(function):
             del self._parameters[next(iter(self._parameters))]
-        hints = get_type_hints(function, include_extras=True)
-        # Fields are numbered and aliased, as an argument may be called `schema` or `copy`.
-        fields: dict[str, Any] = {
-            f"field{number}": _field(parameter, hints.get(name, Any))
-            for number, (name, parameter) in enumerate(self._parameters.items())
+        self._hints = defaultdict(lambda: Any, get_type_hints(function, include_extras=True))
+        self._defaults = {
+            name: parameter.default
+            for name, parameter in self._parameters.items()
+            if parameter.default is not parameter.empty
         }
-        self._model = create_model(tool, **fields)
 
     @cached_property
     def schema(self) -> Json:
+        with suppress(NotPlain):
+            return self._plain_schema()
         schema: Json = _lean(self._model.model_json_schema())
         return schema
 
     def check(self, given: Json, resolve: Callable[[Path], Path]) -> Json:
         """Every argument, typed and with defaults filled in."""
+        given = self._mended(given)
+        try:
+            values = self._plain_values(given)
+        except NotPlain:
+            values = self._validated(given)
+        return {name: _resolved(value, resolve) for name, value in values.items()}
+
+    def _plain_schema(self) -> Json:
+        properties = {name: plain_schema(self._hints[name]) for name in self._parameters}
+        for name, default in self._plain_defaults().items():
+            if default is not None:
+                shown = str(default) if isinstance(default, Path) else default
+                properties[name] = {**properties[name], "default": shown}
+        required = [name for name in self._parameters if name not in self._defaults]
+        return {"type": "object", "properties": properties} | (
+            {"required": required} if required else {}
+        )
+
+    def _plain_values(self, given: Json) -> Json:
+        if {*given, *self._defaults} != self._parameters.keys():
+            raise NotPlain
+        typed = {name: plain_value(self._hints[name], value) for name, value in given.items()}
+        return self._plain_defaults() | typed
+
+    def _plain_defaults(self) -> Json:
+        if not all(
+            isinstance(each, str | int | float | Path | None) for each in self._defaults.values()
+        ):
+            raise NotPlain
+        return self._defaults
+
+    @cached_property
+    def _model(self) -> type["BaseModel"]:
+        from pydantic import create_model
+
+        # Fields are numbered and aliased, as an argument may be called `schema` or `copy`.
+        fields: dict[str, Any] = {
+            f"field{number}": _field(parameter, self._hints[name])
+            for number, (name, parameter) in enumerate(self._parameters.items())
+        }
+        return create_model(self._tool, **fields)
+
+    def _validated(self, given: Json) -> Json:
         from pydantic import ValidationError
 
         try:
-            checked = self._model.model_validate(self._mended(given), extra="forbid")
+            checked = self._model.model_validate(given, extra="forbid")
         except ValidationError as error:
             problems = [
                 describe(".".join(map(str, problem["loc"])), problem, set())
                 for problem in error.errors()[:5]
             ]
             raise ToolError(f"Invalid arguments: {' '.join(problems)} {self._usage}") from error
-        values = (_resolved(value, resolve) for _, value in checked)
-        return dict(zip(self._parameters, values, strict=True))
+        return dict(zip(self._parameters, (value for _, value in checked), strict=True))
 
     @property
     def _usage(self) -> str:
@@ -109,8 +156,9 @@ def _lean(schema: Any) -> Any:
     for key, value in schema.items():
         if key in ("properties", "$defs"):
             lean[key] = {name: _lean(item) for name, item in value.items()}
-        elif key == "anyOf" and len(value) == 2 and value[1] == {"type": "null"}:
-            lean |= _lean(value[0])
+        elif key == "anyOf" and len(value) > 1 and {"type": "null"} in value:
+            options = [_lean(option) for option in value if option != {"type": "null"}]
+            lean |= options[0] if len(options) == 1 else {"anyOf": options}
         elif key in ("items", "anyOf", "prefixItems", "additionalProperties"):
             lean[key] = _lean(value)
         elif key != "title" and (key, value) not in (("default", None), ("format", "path")):
