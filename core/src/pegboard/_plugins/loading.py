@@ -42,6 +42,8 @@ class Plugin:
 
 class _Manager(pluggy.PluginManager):
     def parse_hookimpl_opts(self, plugin: object, name: str) -> pluggy.HookimplOpts | None:
+        if inspect.ismodule(plugin) and inspect.isclass(vars(plugin).get(name)):
+            return None  # Most of its names are classes, and pluggy is slow to rule one out.
         # As in pytest, the name is enough: a forgotten decorator must not silence a policy.
         options = super().parse_hookimpl_opts(plugin, name)
         if options is None and name.startswith("pegboard_") and callable(getattr(plugin, name)):
