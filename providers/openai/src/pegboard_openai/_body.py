@@ -16,21 +16,23 @@ class Body:
     def __init__(self, history_field: str, items: Callable[[Message, str], list[Json]]) -> None:
         self._field = history_field
         self._items = items
-        # By id(message). The message is kept, so that no other can take its id.
-        self._known: dict[int, tuple[Message, bytes]] = {}
+        self._sent: list[Message] = []
+        self._history = b""
 
     def encode(self, fields: Json, request: Request) -> bytes:
-        parts = [_encode(item) for item in fields.pop(self._field, ())]
-        known, after = {}, ""
-        for message in request.messages:
-            if not (pair := self._known.get(id(message))):
-                pair = message, _encode(self._items(_fit_images(message), after))[1:-1]
-            known[id(message)], after = pair, message.role
-            parts.append(pair[1])
-        if request.purpose == "turn":
-            self._known = known
+        messages, done = list(request.messages), len(self._sent)
+        # Messages are shared between requests, so this compares only their identities.
+        done, history = (done, self._history) if messages[:done] == self._sent else (0, b"")
+        parts = [history]
+        for index, message in enumerate(messages[done:], done):
+            after = messages[index - 1].role if index else ""
+            parts.append(_encode(self._items(_fit_images(message), after))[1:-1])
         history = b",".join(filter(None, parts))
-        return b'%s,"%s":[%s]}' % (_encode(fields)[:-1], self._field.encode(), history)
+        if request.purpose == "turn":
+            self._sent, self._history = messages, history
+        opening = map(_encode, fields.pop(self._field, ()))
+        items = b",".join(filter(None, [*opening, history]))
+        return b'%s,"%s":[%s]}' % (_encode(fields)[:-1], self._field.encode(), items)
 
 
 def _encode(value: Any) -> bytes:
