@@ -74,7 +74,7 @@ def test_the_diff_is_of_the_real_bytes(rig):
 
 def test_an_uneven_shift_shows_the_nearest_lines_with_their_whitespace(rig):
     path = seen(rig, "x\n\tif a:\n\t\tb \n")
-    result = edit(rig, "    if a:\n        b", "c")
+    result = edit(rig, "    if a:\n    b", "c")
     assert result.status == "error"
     assert "2\t→if a:\n3\t→→b·" in result.text
     assert path.read_text() == "x\n\tif a:\n\t\tb \n"

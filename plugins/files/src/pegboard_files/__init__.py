@@ -1,14 +1,19 @@
 """The tools that read and change files."""
 
+from dataclasses import replace
+
 from pegboard import Session, Tool, hookimpl
 from pegboard_files._mentions import Unread, attach
+from pegboard_files._patch import apply_patch
 from pegboard_files._read import read
 from pegboard_files._write import edit, write
 
 
 @hookimpl
-def pegboard_tools() -> list[Tool]:
-    return [read, write, edit]
+def pegboard_tools(session: Session) -> list[Tool]:
+    name = session.model.name.rpartition("/")[2].lower()
+    trained = "gpt-" in name or "codex" in name  # OpenAI's models know the patch format best.
+    return [read, write, replace(edit, offered=not trained), replace(apply_patch, offered=trained)]
 
 
 @hookimpl

@@ -15,15 +15,15 @@ def ambiguous(text: str, starts: list[int]) -> str:
     )
 
 
-def not_found(text: str, old: str) -> str:
+def not_found(text: str, old: str, what: str = "old_string") -> str:
     lines, wanted = text.split("\n"), old.removesuffix("\n").split("\n")
     first = _nearest_start(lines, wanted)
     if first is None:
-        return "old_string is not in the file, nor is anything like it. Read the file again."
+        return f"{what} is not in the file, nor is anything like it. Read the file again."
     nearest = lines[first : first + min(len(wanted) + 1, SHOWN_LINES)]
     shown = "\n".join(f"{first + n}\t{_visible(line)}" for n, line in enumerate(nearest, 1))
     legend = " (→ is a tab, · a space)" if "→" in shown or "·" in shown else ""
-    problem = f"old_string is not in the file. The nearest lines are{legend}:\n{shown}"
+    problem = f"{what} is not in the file. The nearest lines are{legend}:\n{shown}"
     if "\ufffd" in old and "\ufffd" not in text:
         problem += "\n\ufffd stands for a byte that is not UTF-8. Match only the text around it."
     return problem

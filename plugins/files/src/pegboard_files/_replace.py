@@ -6,14 +6,14 @@ edit leaves as it was, stays exactly as in the file.
 
 import re
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from pegboard import ToolError
 from pegboard_files._mismatch import ambiguous, not_found
-from pegboard_files._text import ending_near
+from pegboard_files._slips import fold, marks, reindented, with_marks, without_numbers
+from pegboard_files._text import ending_near, split_lines
 
-_LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _BLANKS = " \t"
 MAX_INDENT = 400
 
@@ -32,9 +32,9 @@ def replace(text: str, old: str, new: str, replace_all: bool) -> tuple[str, int]
         raise ToolError("old_string is empty. Give text from the file, or use write.")
     if old == new:
         raise ToolError("old_string and new_string are the same, so nothing would change.")
-    matches = list(_exact(text, old, new))
-    if all(_short_of_indent(text, match, old) for match in matches):
-        matches = list(_by_lines(text, old, new)) or matches
+    matches = _whatever_the_quotes(_located, text, old, new)
+    if not matches and (unnumbered := without_numbers(old, new)):
+        matches = _whatever_the_quotes(_by_lines, text, *unnumbered)
     if not matches:
         raise ToolError(not_found(text, old))
     if len(matches) > 1 and not replace_all:
@@ -71,6 +71,23 @@ def with_endings(new: str, old: str, ending: str | None = None) -> str:
     return "".join(ended) + last
 
 
+def _whatever_the_quotes(
+    locate: Callable[[str, str, str], Iterable[_Match]], text: str, old: str, new: str
+) -> list[_Match]:
+    if matches := list(locate(text, old, new)):
+        return matches
+    styles = {marks(text[each.start : each.end]) for each in locate(fold(text), fold(old), new)}
+    found = (each for real in styles for each in locate(text, *with_marks(real, old, new)))
+    return sorted(found, key=lambda match: match.start)
+
+
+def _located(text: str, old: str, new: str) -> list[_Match]:
+    matches = list(_exact(text, old, new))
+    if all(_short_of_indent(text, match, old) for match in matches):
+        return list(_by_lines(text, old, new)) or matches
+    return matches
+
+
 def _exact(text: str, old: str, new: str) -> Iterator[_Match]:
     """Matches that differ at most in line endings. They may overlap: that too is ambiguous."""
     pattern = re.compile(r"(?:\r\n|(?<!\r)\n)".join(map(re.escape, old.split("\n"))))
@@ -91,7 +108,7 @@ def _short_of_indent(text: str, match: _Match, old: str) -> bool:
 
 def _by_lines(text: str, old: str, new: str) -> Iterator[_Match]:
     """Runs of whole lines that match but for trailing blanks and one shift of indentation."""
-    lines = _LINE.findall(text)
+    lines = split_lines(text)
     wanted = old.removesuffix("\n").split("\n")
     if not old.strip():
         return
@@ -104,7 +121,7 @@ def _by_lines(text: str, old: str, new: str) -> Iterator[_Match]:
         start += sum(map(len, lines[first : first + skipped]))
         first, counted = first + skipped, position
         found = lines[first : first + len(wanted)]
-        if (fitted := _fitted(found, wanted, new)) is not None:
+        if (fitted := _fitted_somehow(found, wanted, new)) is not None:
             span = "".join(found)
             if not old.endswith("\n"):
                 span = span.removesuffix("\n").removesuffix("\r")
@@ -112,6 +129,18 @@ def _by_lines(text: str, old: str, new: str) -> Iterator[_Match]:
                 fitted = fitted.removesuffix("\n")
             yield _Match(start, start + len(span), fitted)
         position = bare.find(needle, position + 1)
+
+
+def _fitted_somehow(found: list[str], wanted: list[str], new: str) -> str | None:
+    """Also forgives tabs for spaces or the reverse, and a first line without its indentation."""
+    old = "\n".join(wanted)
+    indents = ((_indent(a), _indent(b)) for a, b in zip(found, wanted, strict=True) if b.strip())
+    real, given = next(filter(all, indents), ("", ""))
+    readings = [(old, new), (reindented(real, given, old), reindented(real, given, new))]
+    if wanted[0].strip() and new[:1].strip() and not _indent(old):
+        readings.append((_indent(found[0]) + old, _indent(found[0]) + new))
+    fits = (_fitted(found, before.split("\n"), after) for before, after in readings)
+    return next((fit for fit in fits if fit is not None), None)
 
 
 def _fitted(found: list[str], wanted: list[str], new: str) -> str | None:

@@ -1,5 +1,6 @@
 """Between a file's bytes and the text that a model sees."""
 
+import re
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 
 from pegboard import ToolError
@@ -22,6 +23,11 @@ def decode(data: bytes) -> str:
 
 def encode(text: str) -> bytes:
     return text.encode(errors="surrogateescape")
+
+
+def split_lines(text: str) -> list[str]:
+    """With their endings. Unlike `splitlines`, this takes no form feed or lone CR for one."""
+    return re.findall(r"[^\n]*\n|[^\n]+", text)
 
 
 def ending_near(text: str, position: int = 0) -> str:

@@ -1,0 +1,104 @@
+"""Edits as models really get them wrong."""
+
+import random
+import re
+import textwrap
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from pegboard import ToolError
+from pegboard_files._replace import replace
+
+LEFT, RIGHT = "\u201c", "\u201d"
+
+
+@pytest.mark.parametrize(
+    ("before", "old", "new", "after"),
+    [
+        ("a\n\tb\n", "1\ta\n2\t\tb", "1\ta\n2\t\tc", "a\n\tc\n"),
+        ("a\n\n  b\n", " 9: a\n10:\n11:   b", "a\n\n  c", "a\n\n  c\n"),
+        ("1\ta\n2\tb\n", "2\tb", "2\tc", "1\ta\n2\tc\n"),
+        ('f("a")\n', f"f({LEFT}a{RIGHT})", f"f({LEFT}a{RIGHT}, {LEFT}b{RIGHT})", 'f("a", "b")\n'),
+        (f'x = "{LEFT}a{RIGHT}"\n', 'x = ""a""', 'y = ""a""', f'y = "{LEFT}a{RIGHT}"\n'),
+        ("\tif a:\n\t\tb\n", "  if a:\n    b", "  if a:\n    b\n    c", "\tif a:\n\t\tb\n\t\tc\n"),
+        ("    a\n        b\n", "\ta\n\t\tb", "\ta\n\t\tc", "    a\n        c\n"),
+        ("  a \n  b\n", "a\n  b", "A\n  b", "  A\n  b\n"),
+    ],
+)
+def test_a_slip_is_forgiven_and_is_not_written(rig, before, old, new, after):
+    rig.start("files")
+    path = rig.write("f", before)
+    rig.call("read", path="f")
+    assert rig.call("edit", path="f", old_string=old, new_string=new).status == "ok"
+    assert path.read_text() == after
+
+
+@pytest.mark.parametrize(
+    ("text", "old", "problem"),
+    [
+        ("a\nb\na\n", "3\ta", "2 places"),
+        (f'"a"\n{LEFT}a"\n', f"{LEFT}a{RIGHT}", "2 places"),
+        ("7\tname\n", "8\tname", "nearest lines"),
+        ("a\nb\n", "1\ta\n5\tb", "not in the file"),
+    ],
+)
+def test_a_slip_is_not_forgiven_unless_exactly_one_place_fits(text, old, problem):
+    with pytest.raises(ToolError, match=problem):
+        replace(text, old, "x", False)
+
+
+def each_line(change):
+    return lambda text, _: "\n".join(line and change(line) for line in text.split("\n"))
+
+
+def numbered(text, first):
+    return "\n".join(f"{n}\t{line}" for n, line in enumerate(text.split("\n"), first))
+
+
+def curled(text, _):
+    return re.sub(r'"(.*?)"', rf"{LEFT}\1{RIGHT}", text).replace("'", "’")
+
+
+INDENTING = [
+    lambda text, _: text,
+    lambda text, _: textwrap.dedent(text),
+    each_line(lambda line: f"    {line}"),
+    each_line(lambda line: re.sub("^(    )+", lambda m: "\t" * (len(m[0]) // 4), line)),
+]
+OTHERS = [each_line(lambda line: f"{line} "), curled, numbered]
+
+
+def test_disturbed_edits_to_real_source_land_and_never_in_a_wrong_place():
+    import argparse
+    import asyncio.base_events
+    import json.decoder
+    import tarfile
+
+    modules = (argparse, asyncio.base_events, json.decoder, tarfile)
+    sources = [Path(module.__file__).read_text()[:30_000] for module in modules]
+    chance, outcomes = random.Random(1), Counter()
+    while outcomes.total() < 600:
+        text = chance.choice(sources)
+        lines = text.split("\n")
+        first = chance.randrange(len(lines) - 8)
+        block = lines[first : first + chance.randint(3, 7)]
+        old = "\n".join(block)
+        if not (block[0].strip() and block[-1].strip()) or text.count(old) > 1:
+            continue
+        target = chance.choice([index for index, line in enumerate(block) if line.strip()])
+        added = re.match(" *", block[target])[0] + "added = 1"
+        new = "\n".join([*block[:target], added, *block[target:]])
+        wanted = text.replace(old, new)
+        for disturb in [chance.choice(INDENTING), *(e for e in OTHERS if chance.random() < 0.5)]:
+            old, new = disturb(old, first + 1), disturb(new, first + 1)
+        try:
+            # A blank that the model put after its own new line is its to write.
+            got = replace(text, old, new, False)[0].replace("added = 1 \n", "added = 1\n")
+        except ToolError:
+            outcomes["refused"] += 1
+        else:
+            assert got == wanted, (old, new)
+            outcomes["landed"] += 1
+    assert outcomes["landed"] >= 0.99 * outcomes.total(), outcomes
