@@ -6,7 +6,7 @@ import asyncio
 import inspect
 import json
 import re
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -102,17 +102,22 @@ class CallContext:
         self.files = session.files._for_call(action.effects.writes, self._changes)
 
     async def start(
-        self, argv: Sequence[str], *, cwd: Path | None = None, pipes: bool = False
+        self,
+        argv: Sequence[str],
+        *,
+        cwd: Path | None = None,
+        env: Mapping[str, str] | None = None,
+        pipes: bool = False,
     ) -> Process:
         """Like `session.processes.start`, but with the limits that were approved for this call."""
         processes, effects = self.session.processes, self.action.effects
         let_out = bool(self.action.unconfined) and effects.command is not None
         if let_out and effects.escalate:
-            return await processes.start(argv, cwd=cwd, pipes=pipes, unconfined=True)
+            return await processes.start(argv, cwd=cwd, env=env, pipes=pipes, unconfined=True)
         if let_out or self.own_limits:  # A gap was approved, but what does work still holds.
             policy = self.own_limits or self.session.limits.in_force
-            return await processes._start(policy, argv, cwd, None, pipes)
-        return await processes.start(argv, cwd=cwd, pipes=pipes)
+            return await processes._start(policy, argv, cwd, env, pipes)
+        return await processes.start(argv, cwd=cwd, env=env, pipes=pipes)
 
     def write(self, output: bytes) -> None:
         """Show output as it comes. It leads the result, even if the call fails or is cancelled."""

@@ -73,13 +73,13 @@ def _dispatch(argv: Sequence[str]) -> int:
         # Words may follow options, as in `exec resume ID --json PROMPT`, unless there are verbs.
         intermixed = not parser._subparsers and "--" not in remaining
         arguments = (parser.parse_intermixed_args if intermixed else parser.parse_args)(remaining)
-        outcome = command.run(board, arguments)
+        outcome = command.run(_moved(board, options, flags), arguments)
     else:
         _check_not_a_command(remaining, subcommands)
         arguments = _repl_parser(flags, subcommands).parse_args(remaining)
         if not arguments.version and offer_trust(board):
             board = _board(options, flags)
-        outcome = _repl(board, arguments)
+        outcome = _repl(_moved(board, options, flags), arguments)
     return (asyncio.run(_awaited(outcome)) if inspect.isawaitable(outcome) else outcome) or 0
 
 
@@ -89,6 +89,19 @@ async def _awaited(outcome: Awaitable[int | None]) -> int | None:
 
 def _board(options: argparse.Namespace, flags: Sequence[Flag]) -> Board:
     return Board(options.cd, as_layers(options, flags), trust=options.trust)
+
+
+def _moved(board: Board, options: argparse.Namespace, flags: Sequence[Flag]) -> Board:
+    """Follow the flags that name another folder. Trust goes along if its files are the same."""
+    for flag in flags:
+        if flag.folder and getattr(options, flag.name) is not None:
+            left, layers = board, as_layers(options, flags)
+            board = Board(flag.folder(left), layers, trust=options.trust)
+            if left.trusted and board._trust.files and board._trust.files == left._trust.files:
+                board = Board(board.cwd, layers, trust=True)
+            elif left._trust.files and not board._trust.files:
+                board.warnings.append(f"The settings of {left.project} are not in {board.project}.")
+    return board
 
 
 def _check_not_a_command(words: Sequence[str], subcommands: Mapping[str, Subcommand]) -> None:

@@ -72,7 +72,7 @@ def take_common(argv: Sequence[str], flags: Iterable[Flag]) -> tuple[argparse.Na
 def as_layers(options: argparse.Namespace, flags: Iterable[Flag]) -> list[Layer]:
     layers = [Layer("--config", _assignment(text)) for text in options.config]
     for flag in flags:
-        if (value := getattr(options, flag.name)) is not None:
+        if flag.key and (value := getattr(options, flag.name)) is not None:
             layers.append(Layer(flag.name, nest(flag.key, value)))
     if options.add_dir:
         folders = [os.path.abspath(os.path.expanduser(name)) for name in options.add_dir]

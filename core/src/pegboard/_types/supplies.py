@@ -2,8 +2,13 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pegboard._types.messages import Message
+
+if TYPE_CHECKING:
+    from pegboard._plugins.board import Board
 
 
 @dataclass(frozen=True)
@@ -17,12 +22,16 @@ class Command:
 
 @dataclass(frozen=True)
 class Flag:
-    """A command-line option that sets a dotted config key; to true, if it has no `metavar`."""
+    """A command-line option that sets a dotted config key; to true, if it has no `metavar`.
+
+    With `folder`, the run moves to the folder which that returns, and `key` may be empty.
+    """
 
     name: str
     key: str
     help: str
     metavar: str | None = None
+    folder: "Callable[[Board], Path] | None" = None
 
 
 @dataclass(frozen=True)
