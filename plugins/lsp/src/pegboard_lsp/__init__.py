@@ -1,0 +1,67 @@
+"""Language servers: the errors that a change brings, and a tool to find one's way in code."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from pegboard import Action, Checkup, Command, Result, Session, Tool, hookimpl
+from pegboard_lsp._languages import Settings
+from pegboard_lsp._news import News
+from pegboard_lsp._pool import Pool
+from pegboard_lsp._status import findings, lsp_command
+from pegboard_lsp._tool import lsp
+
+
+@hookimpl
+@asynccontextmanager
+async def pegboard_session(session: Session) -> AsyncIterator[None]:
+    try:
+        yield
+    finally:
+        await session.state(Pool).stop()
+
+
+@hookimpl
+def pegboard_before_turn(session: Session) -> None:
+    session.state(Pool).doubt_the_disk()  # The user has had time to edit.
+
+
+@hookimpl
+def pegboard_before_change(session: Session, paths: Sequence[Path] | None) -> None:
+    if paths:
+        session.state(News).remember(session, paths)
+
+
+@hookimpl
+async def pegboard_after_call(session: Session, action: Action, result: Result) -> str | None:
+    pool, effects = session.state(Pool), action.effects
+    changed = [Path(change.path) for change in result.changes]
+    if pool.servers and (effects.command is not None or effects.unknown):
+        pool.doubt_the_disk()
+        changed += session.state(News).changed_on_disk(session)
+    if result.status == "ok":
+        for path in effects.reads:
+            pool.server_for(session, path)
+    return await session.state(News).tell(session, changed) if changed else None
+
+
+@hookimpl
+def pegboard_tools(session: Session) -> list[Tool]:
+    return [replace(lsp, offered=not session.model.small)]
+
+
+@hookimpl
+def pegboard_commands(session: Session) -> list[Command]:
+    return [Command("lsp", "show the language servers, or restart", partial(lsp_command, session))]
+
+
+@hookimpl
+def pegboard_checkups(session: Session) -> list[Checkup]:
+    return [Checkup("Language servers", partial(findings, session))]
+
+
+@hookimpl
+def pegboard_settings() -> type:
+    return Settings

@@ -1,0 +1,133 @@
+"""Telling the model of the errors that a change has brought, and of no others."""
+
+import asyncio
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from pegboard import Session, ToolError
+from pegboard_lsp._documents import Problem, stamp_of, text_of
+from pegboard_lsp._languages import Settings
+from pegboard_lsp._pool import Pool
+from pegboard_lsp._server import MAX_OPEN, Server
+
+MAX_SHOWN = 20
+MAX_MESSAGE = 300
+
+
+class _Known(NamedTuple):
+    """A version of a file whose errors are not news. They are None until a server is asked."""
+
+    text: str | None
+    errors: list[Problem] | None = None
+    checked: bool = False
+    """False while a change from this version has yet to be reported."""
+
+
+class News:
+    def __init__(self) -> None:
+        self._known: dict[Path, _Known] = {}
+
+    def remember(self, session: Session, paths: Sequence[Path]) -> None:
+        """Keep what is about to be replaced."""
+        for path in paths:
+            if session.state(Pool).server_for(session, path):
+                self._keep(path, text_of(session, path))
+
+    def changed_on_disk(self, session: Session) -> list[Path]:
+        """The open files that a command has changed."""
+        changed = []
+        for server in session.state(Pool).servers.values():
+            for path, document in server.documents.items() if not server.life.done() else ():
+                if document.stamp not in (None, stamp_of(path)):
+                    self._keep(path, document.text)
+                    changed.append(path)
+                    document.stamp = None  # If the server is slow, later commands need not wait.
+        return changed
+
+    async def tell(self, session: Session, paths: Sequence[Path]) -> str:
+        groups: dict[Server, list[Path]] = defaultdict(list)
+        for path in dict.fromkeys(paths):
+            if server := session.state(Pool).server_for(session, path):
+                groups[server].append(path)
+        reports = await asyncio.gather(*(self._report(session, *each) for each in groups.items()))
+        return "\n".join(filter(None, reports))
+
+    def _keep(self, path: Path, text: str | None) -> None:
+        known = self._known.get(path)
+        if known is None or known.checked:
+            self._known[path] = _Known(text, known.errors if known and known.text == text else None)
+
+    async def _report(self, session: Session, server: Server, paths: list[Path]) -> str:
+        settings = session.board.settings(Settings)
+        seconds = settings.wait if server.warm else settings.start_wait
+        try:
+            async with asyncio.timeout(seconds), server.lock:
+                new, mended = await self._compare(session, server, paths[:MAX_OPEN])
+        except (TimeoutError, ToolError) as error:
+            server.disk_in_doubt = True
+            why = str(error) or f"no answer in {seconds:g} s"
+            return f"[{server.name}: {why}. The change stands; whether it has errors is unknown.]"
+        lines = [f"[{server.name}: no errors are left in {', '.join(mended)}.]"] if mended else []
+        if new:
+            lines += [f"[{server.name} finds new errors:]", listing(session, new)]
+        if len(paths) > MAX_OPEN:
+            lines.append(f"[{server.name}: past {MAX_OPEN} files, the state is unknown.]")
+        return "\n".join(lines)
+
+    async def _compare(
+        self, session: Session, server: Server, paths: list[Path]
+    ) -> tuple[list[tuple[Path, Problem]], list[str]]:
+        before = {path: self._known.get(path, _Known(None)) for path in paths}
+        # A server checks the text that it is shown, so the old one can be checked after the event.
+        if unasked := [p for p, known in before.items() if known.text and known.errors is None]:
+            await server.sync({path: known.text for path, known in before.items()})
+            for path in unasked:
+                server.documents[path].stamp = None
+            for path in unasked:
+                errors = await server.errors(path)
+                before[path] = self._known[path] = _Known(before[path].text, errors)
+
+        stamps = {path: stamp_of(path) for path in paths}
+        texts = {path: text_of(session, path) for path in paths}
+        await server.sync(texts)
+        server.saved(stamps)
+        after = {p: [] if text is None else await server.errors(p) for p, text in texts.items()}
+
+        new, mended = [], []
+        for path, errors in after.items():
+            self._known[path] = _Known(texts[path], errors, checked=True)
+            new += [(path, each) for each in _introduced(before[path], self._known[path])]
+            if before[path].errors and not errors and texts[path] is not None:
+                mended.append(session.files.label(path))
+        return new, mended
+
+
+def _introduced(before: _Known, after: _Known) -> list[Problem]:
+    """An old error may have moved, so it is known by its message and, at best, its line's text."""
+    old_lines, new_lines = (before.text or "").split("\n"), (after.text or "").split("\n")
+
+    def placed(problem: Problem, lines: list[str]) -> tuple[str, str]:
+        return problem.message, "".join(lines[problem.line - 1 : problem.line]).strip()
+
+    old = Counter(placed(problem, old_lines) for problem in before.errors or ())
+    surplus = Counter(problem.message for problem in after.errors or ())
+    surplus.subtract(problem.message for problem in before.errors or ())
+    new = []
+    for problem in after.errors or ():
+        if old[key := placed(problem, new_lines)] > 0:
+            old[key] -= 1
+        elif surplus[problem.message] > 0:
+            surplus[problem.message] -= 1
+            new.append(problem)
+    return new
+
+
+def listing(session: Session, errors: Sequence[tuple[Path, Problem]]) -> str:
+    lines = [
+        f"{session.files.label(path)}:{line}:{column} {' '.join(message.split())[:MAX_MESSAGE]}"
+        for path, (line, column, message) in errors[:MAX_SHOWN]
+    ]
+    more = [f"[and {len(errors) - MAX_SHOWN} more]"] if len(errors) > MAX_SHOWN else []
+    return "\n".join([*lines, *more])
