@@ -1,0 +1,94 @@
+"""Downloading a page within limits, from addresses that have been checked."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager
+
+import httpx
+
+from pegboard import ToolError
+from pegboard_web._addresses import host_of, permitted_addresses
+from pegboard_web._settings import Settings
+
+MAX_BYTES = 5 << 20
+MAX_REDIRECTS = 5
+CONNECT_SECONDS = 10
+HEADERS = {
+    "User-Agent": "Pegboard",
+    "Accept": "text/markdown, text/html;q=0.9, */*;q=0.5",
+    "Accept-Encoding": "gzip",
+}
+
+
+@asynccontextmanager
+async def explained(host: str, seconds: float) -> AsyncIterator[None]:
+    """Limit the time as a whole, and turn a failure into words for the model."""
+    try:
+        async with asyncio.timeout(seconds):
+            yield
+    except TimeoutError as error:
+        raise ToolError(f"{host} took more than {seconds:g} s.") from error
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        raise ToolError(f"{host} could not be read: {error or type(error).__name__}") from error
+
+
+async def fetch(address: str, settings: Settings) -> str:
+    host, url = host_of(address), httpx.URL(address.strip())
+    # The transport alone follows no redirect, keeps no cookie and takes no proxy, which would
+    # look the name up for itself.
+    async with explained(host, settings.timeout), httpx.AsyncHTTPTransport() as transport:
+        for _ in range(MAX_REDIRECTS + 1):
+            addresses = await permitted_addresses(host, settings.allow_private)
+            async with aclosing(await _get(transport, url, addresses)) as response:
+                if not response.has_redirect_location:
+                    return await _text(response, url)
+                url = url.join(response.headers["location"])
+            if host_of(str(url)) != host:  # Only this host has been approved.
+                return f"[This redirects to another host. To follow, fetch {url}]"
+    raise ToolError(f"{host} redirected more than {MAX_REDIRECTS} times.")
+
+
+async def _get(
+    transport: httpx.AsyncHTTPTransport, url: httpx.URL, addresses: list[str]
+) -> httpx.Response:
+    request = httpx.Request(
+        "GET",
+        url.copy_with(host=addresses[0]),
+        headers={**HEADERS, "Host": url.netloc.decode()},
+        extensions={
+            "sni_hostname": url.raw_host.decode(),
+            "timeout": {"connect": CONNECT_SECONDS},
+        },
+    )
+    try:
+        return await transport.handle_async_request(request)
+    except (httpx.ConnectError, httpx.ConnectTimeout):
+        if len(addresses) == 1:
+            raise
+        return await _get(transport, url, addresses[1:])
+
+
+async def read_body(response: httpx.Response) -> bytes:
+    if response.status_code >= 300:
+        raise ToolError(f"The server answered {response.status_code} {response.reason_phrase}.")
+    # Each layer of compression can make a chunk a thousand times larger before it is counted.
+    if response.headers.get("content-encoding", "").lower() not in ("", "identity", "gzip"):
+        raise ToolError("The answer is compressed in a way that was not asked for.")
+    body = bytearray()
+    async for chunk in response.aiter_bytes():
+        if len(body) + len(chunk) > MAX_BYTES:
+            raise ToolError(f"The answer is larger than {MAX_BYTES >> 20} MiB.")
+        body += chunk
+    return bytes(body)
+
+
+async def _text(response: httpx.Response, url: httpx.URL) -> str:
+    body = await read_body(response)
+    kind = response.headers.get("content-type", "text/html").partition(";")[0].strip().lower()
+    if "html" in kind:
+        from pegboard_web._markdown import to_markdown
+
+        return await asyncio.to_thread(to_markdown, body, response.charset_encoding, str(url))
+    if kind.startswith("text/") or kind.endswith(("json", "xml", "javascript", "yaml", "toml")):
+        return body.decode(response.encoding or "utf-8", errors="replace")
+    raise ToolError(f"This is {kind[:100]}, and not text.")

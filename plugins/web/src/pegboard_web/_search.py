@@ -1,0 +1,79 @@
+"""The search engines. Each gives a title, an address and an excerpt for every hit."""
+
+import asyncio
+import html
+import json
+import re
+from typing import Any
+
+import httpx
+
+from pegboard import Board, ToolError
+from pegboard_web._addresses import host_of
+from pegboard_web._fetch import HEADERS, explained, read_body
+from pegboard_web._settings import Settings
+
+RESULTS = 8
+MAX_EXCERPT = 400
+
+Hit = tuple[str, str, str]
+
+
+async def search(query: str, board: Board) -> str:
+    settings = board.settings(Settings)
+    async with explained(host_of(settings.engine_url), settings.timeout):
+        if settings.search == "searxng":
+            hits = await _searxng(query, settings.engine_url)
+        elif settings.search == "brave":
+            hits = await _brave(query, settings.engine_url, board.environ.get("BRAVE_API_KEY", ""))
+        else:
+            hits = await asyncio.to_thread(_duckduckgo, query, settings.timeout)
+    shown = (
+        "\n".join(" ".join(part.split())[:MAX_EXCERPT] for part in hit) for hit in hits[:RESULTS]
+    )
+    return "\n\n".join(shown) or "Nothing was found."
+
+
+def _duckduckgo(query: str, seconds: float) -> list[Hit]:
+    from ddgs import DDGS
+    from ddgs.engines import ENGINES
+    from ddgs.exceptions import DDGSException
+
+    # Without it the library would turn to other engines, which the user has not approved.
+    if "duckduckgo" not in ENGINES["text"]:
+        raise ToolError("This version of ddgs cannot search DuckDuckGo. Upgrade it.")
+    try:
+        found = DDGS(timeout=int(seconds) + 1).text(query, backend="duckduckgo")
+    except DDGSException as error:
+        raise ToolError(f"DuckDuckGo gave nothing, and may be limiting us: {error}") from error
+    return [(each["title"], each["href"], each["body"]) for each in found]
+
+
+async def _searxng(query: str, url: str) -> list[Hit]:
+    answer = await _ask(f"{url.removesuffix('/search')}/search", {"q": query, "format": "json"}, {})
+    return [(e["title"], e["url"], e.get("content") or "") for e in answer["results"]]
+
+
+async def _brave(query: str, url: str, key: str) -> list[Hit]:
+    if not (key := key.strip()) or not re.fullmatch(r"[!-~]+", key):
+        raise ToolError("The user has yet to put a key in BRAVE_API_KEY.")
+    answer = await _ask(f"{url}/res/v1/web/search", {"q": query}, {"X-Subscription-Token": key})
+    found = (answer.get("web") or {}).get("results", [])
+    return [(_plain(e["title"]), e["url"], _plain(e.get("description") or "")) for e in found]
+
+
+def _plain(excerpt: str) -> str:
+    return html.unescape(re.sub("</?strong>", "", excerpt))
+
+
+async def _ask(url: str, query: dict[str, str], headers: dict[str, str]) -> Any:
+    """The user chose this address, so it may be a private one."""
+    headers = {**HEADERS, "Accept": "application/json", **headers}
+    async with (
+        httpx.AsyncClient(timeout=None, trust_env=False) as client,
+        client.stream("GET", url, params=query, headers=headers) as response,
+    ):
+        try:
+            return json.loads(await read_body(response))
+        except ValueError as error:
+            raise ToolError("The search engine did not answer in JSON.") from error
