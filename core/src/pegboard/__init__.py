@@ -1,5 +1,6 @@
 """Pegboard's public API. Every name that is not listed here is private, and may change."""
 
+from pegboard._agent.agents import Agents
 from pegboard._agent.approval import Approver
 from pegboard._agent.checkpoints import Checkpoints, Restoration
 from pegboard._agent.file_index import FileIndex
@@ -80,6 +81,7 @@ from pegboard._workspace.spawner import bare_python
 
 __all__ = [
     "Action",
+    "Agents",
     "Answer",
     "Approver",
     "Block",

@@ -17,7 +17,7 @@ from pegboard._agent.requests import build_prefix, charge, send
 from pegboard._agent.tools import Tool
 from pegboard._agent.turn import run_turn
 from pegboard._plugins.board import Board
-from pegboard._plugins.config import ApprovalMode, Config
+from pegboard._plugins.config import ApprovalMode, Config, Layer
 from pegboard._plugins.dispatch import log
 from pegboard._types.effects import Policy
 from pegboard._types.entries import Journal, Prefix, TurnEnded
@@ -49,7 +49,7 @@ class Session:
         parent: Session | None,
     ) -> None:
         self.id = journal.id if journal else new_id()
-        self.board = board
+        self.board = self._own_board = board
         self.config: Config = board.config
         self.cwd = board.cwd
         self.parent = parent
@@ -122,6 +122,11 @@ class Session:
         vars(self).pop("tools", None)
         if not name:
             self.emit(Notice(f"Using {self.model.name}."))
+
+    def configure(self, layer: Layer | None) -> None:
+        """Replace `board` with the one that the session opened on, extended by this layer."""
+        self.board = self._own_board.extended(layer) if layer else self._own_board
+        self.config = self.board.config
 
     async def list_models(self) -> list[Model]:
         """Ask every provider for the models that would work now."""

@@ -81,12 +81,19 @@ class Board:
 
     def service(self, protocol: Callable[..., T]) -> T | None:
         """The first service that fits a runtime-checkable Protocol, if there is one."""
-        fits = (each for each in self._services if isinstance(each, cast(type, protocol)))
-        return cast(T | None, next(fits, None))
+        return next(iter(self.services(protocol)), None)
 
-    def extended(self, layer: Layer) -> "Board":
-        """A board with the same plugins and one more layer of config: an agent's own, say."""
+    def services(self, protocol: Callable[..., T]) -> list[T]:
+        """Every service that fits."""
+        return [cast(T, each) for each in self._services if isinstance(each, cast(type, protocol))]
+
+    def extended(self, layer: Layer, *, cwd: Path | None = None) -> "Board":
+        """A board with the same plugins and one more layer of config: an agent's own, say.
+
+        With another `cwd` it keeps its `project`, so no settings are read from that folder.
+        """
         board = copy.copy(self)
+        board.cwd = cwd.resolve() if cwd else self.cwd
         board.warnings, board._settings = [], {}
         board._configure(
             [each for each in (*self.layers, layer) if each is not self._managed.layer]

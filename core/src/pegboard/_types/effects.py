@@ -24,11 +24,13 @@ class Effects:
     """Why it asks to, in the model's words."""
     network: Sequence[str] = ()
     """Hosts that the tool itself contacts."""
+    lasting: bool = False
+    """It changes what other sessions are told, as a write to a memory does."""
     unknown: bool = False
 
     @property
     def read_only(self) -> bool:
-        return not (self.writes or self.unknown) and self.command is None
+        return not (self.writes or self.lasting or self.unknown) and self.command is None
 
 
 @dataclass(frozen=True)

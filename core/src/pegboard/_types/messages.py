@@ -98,6 +98,8 @@ class Result:
     """The answer to a call. The model sees `text` and `images`; the rest is for front ends.
 
     In `details`, `exit_code` is a command's, and `show_all` asks that the text not be shortened.
+    `todos` is the task list, each item with `text` and `status`. `waiting` marks a call that only
+    waited for work in the background, and so may be repeated.
     """
 
     text: str

@@ -12,7 +12,9 @@ MAX_BYTES = 256 << 10
 
 def instruction_layers(session: Session) -> Iterator[PromptLayer]:
     board = session.board
-    downward = [*reversed(board.cwd.parents), board.cwd]
+    # A sub-agent may work in a copy of the project.
+    cwd = board.cwd if board.cwd.is_relative_to(board.project) else board.project
+    downward = [*reversed(cwd.parents), cwd]
     inside = [folder for folder in downward if folder.is_relative_to(board.project)]
     for folder in dict.fromkeys([board.folders.config, *inside]):
         path = next(filter(os.path.isfile, (folder / name for name in NAMES)), None)
