@@ -66,10 +66,12 @@ from pegboard._types.models import (
     Usage,
 )
 from pegboard._types.sandbox import Guarantee, Sandbox, SandboxPolicy
+from pegboard._types.secrets import Redactor
 from pegboard._types.supplies import Checkup, Command, CompactionJob, Compactor, Finding, Flag, Stop
 from pegboard._types.text import printable, suggest
 from pegboard._types.text_calls import calls_in_text
 from pegboard._workspace.capture import Capture
+from pegboard._workspace.database import Database
 from pegboard._workspace.diffs import unified_diff
 from pegboard._workspace.disk import replace_file
 from pegboard._workspace.files import Files
@@ -103,6 +105,7 @@ __all__ = [
     "Compactor",
     "Config",
     "ConfigError",
+    "Database",
     "Effects",
     "Entry",
     "Event",
@@ -134,6 +137,7 @@ __all__ = [
     "Provider",
     "ProviderError",
     "Question",
+    "Redactor",
     "Repl",
     "ReplPart",
     "Reply",

@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from pegboard import Entry, Event, Message, Retrying, StoreError, Text, TextDelta, TurnEnded
-from pegboard_sessions._database import Database
+from pegboard_sessions._database import SessionDatabase
 
 if TYPE_CHECKING:
     from sqlite3 import Connection
@@ -56,7 +56,7 @@ def read(db: Connection, id: str, type: str = "") -> Iterator[tuple[Entry | None
 
 
 class SqliteJournal:
-    def __init__(self, database: Database, db: Connection, id: str, titled: bool) -> None:
+    def __init__(self, database: SessionDatabase, db: Connection, id: str, titled: bool) -> None:
         self.id = id
         self.titled = titled
         self.damaged = 0

@@ -8,9 +8,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from string import Template
 
-from pegboard import Call, Compaction, Entry, Image, Message, Result, SessionInfo, printable
+from pegboard import (
+    Call,
+    Compaction,
+    Entry,
+    Image,
+    Message,
+    Redactor,
+    Result,
+    SessionInfo,
+    printable,
+)
 from pegboard_sessions._commands import dollars, when
-from pegboard_sessions._secrets import Redactor
 
 
 @dataclass(frozen=True)

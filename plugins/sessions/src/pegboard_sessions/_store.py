@@ -6,7 +6,7 @@ import json
 import os
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -22,7 +22,7 @@ from pegboard import (
     StoreError,
     path_to,
 )
-from pegboard_sessions._database import Database
+from pegboard_sessions._database import SessionDatabase
 from pegboard_sessions._journal import SqliteJournal, as_title, insert, new_id, read
 
 if TYPE_CHECKING:
@@ -41,14 +41,14 @@ class SqliteStore:
     def __init__(self, board: Board) -> None:
         self.journals: dict[str, SqliteJournal] = {}
         self._board = board
-        self._database = Database(board.folders.data)
+        self._database = SessionDatabase(board.folders.data)
 
     # Store
 
     @contextmanager
     def create_session(self, cwd: Path, parent: str | None) -> Iterator[SqliteJournal]:
         id = new_id()
-        with self._database.connect() as db, self._hold(db, id, titled=False) as journal:
+        with closing(self._database.open()) as db, self._hold(db, id, titled=False) as journal:
             with self._database.explained(), db:
                 _add(db, id, cwd, parent, subagent=parent is not None, created=time.time())
             try:
@@ -63,7 +63,7 @@ class SqliteStore:
 
     @contextmanager
     def open_session(self, id: str) -> Iterator[SqliteJournal]:
-        with self._database.connect() as db:
+        with closing(self._database.open()) as db:
             with self._database.explained():
                 row = _find(db, id)
             with self._hold(db, row["id"], bool(row["title"])) as journal:

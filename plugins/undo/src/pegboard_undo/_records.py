@@ -6,36 +6,34 @@ import os
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from pegboard import StoreError
+from pegboard import Database
 from pegboard_undo import _states as states
 
-FORMAT = 1
-WAIT_SECONDS = 10
 BATCH_FILES, BATCH_BYTES = 500, 8 << 20
 CLEANED = "Its copies were cleaned away to stay under max_total_mb."
 
-SCHEMA = f"""
-BEGIN IMMEDIATE;
-CREATE TABLE IF NOT EXISTS copies (digest TEXT PRIMARY KEY, data BLOB NOT NULL);
-CREATE TABLE IF NOT EXISTS spans (id TEXT PRIMARY KEY, turn TEXT, session TEXT, prompt TEXT,
-    time REAL, blind TEXT DEFAULT '', undone REAL DEFAULT 0, told INTEGER DEFAULT 0);
-CREATE INDEX IF NOT EXISTS spans_by_session ON spans (session);
-CREATE TABLE IF NOT EXISTS steps (
-    row INTEGER PRIMARY KEY, span TEXT, path BLOB, before TEXT, after TEXT);
-CREATE INDEX IF NOT EXISTS steps_by_span ON steps (span);
-CREATE TABLE IF NOT EXISTS remarks (span TEXT, text TEXT, PRIMARY KEY (span, text));
-CREATE TABLE IF NOT EXISTS versions (
-    path BLOB, number INTEGER, state TEXT, author TEXT, time REAL, PRIMARY KEY (path, number));
-CREATE TABLE IF NOT EXISTS listings (
-    root BLOB, folder BLOB, time REAL, listing TEXT, PRIMARY KEY (root, folder));
-PRAGMA user_version = {FORMAT};
-COMMIT;
-"""
+MIGRATIONS = [
+    (
+        "CREATE TABLE copies (digest TEXT PRIMARY KEY, data BLOB NOT NULL)",
+        """CREATE TABLE spans (id TEXT PRIMARY KEY, turn TEXT, session TEXT, prompt TEXT,
+            time REAL, blind TEXT DEFAULT '', undone REAL DEFAULT 0, told INTEGER DEFAULT 0)""",
+        "CREATE INDEX spans_by_session ON spans (session)",
+        """CREATE TABLE steps (
+            row INTEGER PRIMARY KEY, span TEXT, path BLOB, before TEXT, after TEXT)""",
+        "CREATE INDEX steps_by_span ON steps (span)",
+        "CREATE TABLE remarks (span TEXT, text TEXT, PRIMARY KEY (span, text))",
+        """CREATE TABLE versions (
+            path BLOB, number INTEGER, state TEXT, author TEXT, time REAL,
+            PRIMARY KEY (path, number))""",
+        """CREATE TABLE listings (
+            root BLOB, folder BLOB, time REAL, listing TEXT, PRIMARY KEY (root, folder))""",
+    )
+]
 
 Listing = dict[str, list[str]]
 """Each name in a folder, with its stamp and its state."""
@@ -75,22 +73,17 @@ class Records:
     """Use it from one thread, inside `working`."""
 
     def __init__(self, path: Path) -> None:
-        self._path = path
+        self._database = Database(path, MIGRATIONS)
         self._connection: sqlite3.Connection | None = None
         self._batch: dict[str, bytes] = {}
         self._batch_bytes = 0
 
     @contextmanager
     def working(self) -> Iterator[None]:
-        try:
-            if self._connection is None:
-                self._connection = _connect(self._path)
-            self.db = self._connection
-            with self.db:
-                yield
-                self.commit()
-        except sqlite3.Error as error:
-            raise StoreError(f"Undo cannot use {self._path}: {error}.") from error
+        self.db = self._connection = self._connection or self._database.open()
+        with self._database.explained(), self.db:
+            yield
+            self.commit()
 
     def commit(self) -> None:
         self._flush()
@@ -237,29 +230,3 @@ class Records:
             SELECT before AS state FROM steps UNION ALL SELECT after FROM steps
             UNION ALL SELECT state FROM versions
             UNION ALL SELECT json_extract(value, '$[1]') FROM listings, json_each(listing)))""")
-
-
-def _connect(path: Path) -> sqlite3.Connection:
-    path.parent.mkdir(0o700, parents=True, exist_ok=True)
-    with suppress(FileExistsError):
-        os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
-    db = sqlite3.connect(path, WAIT_SECONDS)
-    try:
-        (version,) = db.execute("PRAGMA user_version").fetchone()
-        if version > FORMAT:
-            raise sqlite3.DatabaseError(f"a newer Pegboard wrote it (format {version})")
-        db.execute("PRAGMA synchronous = NORMAL")
-        # Going over to WAL does not wait for others who are starting at the same moment.
-        deadline = time.monotonic() + WAIT_SECONDS
-        while not version:
-            try:
-                db.executescript(f"PRAGMA auto_vacuum = 2; PRAGMA journal_mode = WAL; {SCHEMA}")
-                version = FORMAT
-            except sqlite3.OperationalError as error:
-                if error.sqlite_errorname != "SQLITE_BUSY" or time.monotonic() > deadline:
-                    raise
-                time.sleep(0.01)
-    except BaseException:
-        db.close()
-        raise
-    return db

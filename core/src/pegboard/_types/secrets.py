@@ -1,4 +1,4 @@
-"""Taking what looks like a secret out of text that is to be shared."""
+"""Taking what looks like a secret out of text that is to be shared or remembered."""
 
 import re
 from collections.abc import Mapping
