@@ -7,6 +7,7 @@ from pegboard._agent.file_index import FileIndex
 from pegboard._agent.history import estimate_tokens
 from pegboard._agent.log import Log
 from pegboard._agent.opening import open_session
+from pegboard._agent.overrides import Gateway, Replace, Wrap
 from pegboard._agent.session import Session
 from pegboard._agent.tools import CallContext, Tool, tool
 from pegboard._cli.subcommand import Subcommand
@@ -114,6 +115,7 @@ __all__ = [
     "Finding",
     "Flag",
     "Folders",
+    "Gateway",
     "Guarantee",
     "Image",
     "Journal",
@@ -140,6 +142,7 @@ __all__ = [
     "Redactor",
     "Repl",
     "ReplPart",
+    "Replace",
     "Reply",
     "Request",
     "Restoration",
@@ -166,6 +169,7 @@ __all__ = [
     "TurnStarted",
     "Usage",
     "Verdict",
+    "Wrap",
     "bare_python",
     "calls_in_text",
     "estimate_tokens",

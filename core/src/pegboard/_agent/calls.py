@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from pegboard._agent.approval import approve, judge, why_unconfined
+from pegboard._agent.overrides import Gateway
 from pegboard._agent.tools import CallContext, Tool
 from pegboard._plugins.dispatch import log
 from pegboard._types.effects import Action, Effects, Verdict
@@ -92,6 +93,11 @@ async def _prepare(session: Session, call: Call) -> _Ready | Result:
         arguments = call.arguments
         if tool.schema is None:
             arguments = tool._arguments.check(arguments, resolve)
+        if isinstance(tool, Gateway):
+            tool, arguments = tool.function(**arguments)
+            call = replace(call, name=tool.name, arguments=arguments)
+            if tool.schema is None:
+                arguments = tool._arguments.check(arguments, resolve)
         effects = tool.effects if isinstance(tool.effects, Effects) else tool.effects(**arguments)
         reads, writes = tuple(map(resolve, effects.reads)), tuple(map(resolve, effects.writes))
         effects = replace(effects, reads=reads, writes=writes)

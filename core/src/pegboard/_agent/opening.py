@@ -41,7 +41,7 @@ async def open_session(
     What a session with a `parent` spends is counted in both.
     """
     board = board or Board()
-    _require_guards(board)
+    board._require_plugins()
     async with AsyncExitStack() as stack:
         journal = await _open_journal(stack, board, resume, parent, ask) if save or resume else None
         temp = tempfile.TemporaryDirectory(prefix="pegboard-", ignore_cleanup_errors=True)
@@ -57,15 +57,6 @@ async def open_session(
             session.warn(warning)
         await _enter_plugins(stack, session)
         yield session
-
-
-def _require_guards(board: Board) -> None:
-    for plugin in board._plugins:
-        if plugin.error and plugin.is_guard:
-            raise ConfigError(
-                f"The {plugin.name} plugin guards what the agent does, and did not load: "
-                f"{plugin.error}. Mend it, or pass --no-plugin {plugin.name}."
-            )
 
 
 async def _open_journal(

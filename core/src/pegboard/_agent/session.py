@@ -13,6 +13,7 @@ from pegboard._agent.compaction import compact
 from pegboard._agent.events import Events
 from pegboard._agent.log import Log, new_id
 from pegboard._agent.models import Models
+from pegboard._agent.overrides import supplied_tools
 from pegboard._agent.requests import build_prefix, charge, send
 from pegboard._agent.tools import Tool
 from pegboard._agent.turn import run_turn
@@ -227,7 +228,7 @@ class Session:
 
     @cached_property
     def tools(self) -> Mapping[str, Tool]:
-        tools: dict[str, Tool] = self._by_name("tools", Tool)
+        tools = supplied_tools(self)
         for name, tool in list(tools.items()):
             try:
                 tool._check()

@@ -9,6 +9,7 @@ import os
 import sys
 from collections.abc import Awaitable, Mapping, Sequence
 
+from pegboard._cli.config import CONFIG
 from pegboard._cli.doctor import DOCTOR
 from pegboard._cli.options import CORE_FLAGS, Parser, as_layers, common_options, take_common
 from pegboard._cli.plugins import PLUGINS
@@ -22,7 +23,7 @@ from pegboard._types.supplies import Flag
 from pegboard._types.text import nearest, printable
 
 FAILED, MISUSED, INTERRUPTED = 1, 2, 130
-BUILT_IN = {command.name: command for command in (DOCTOR, PLUGINS, TRUST)}
+BUILT_IN = {command.name: command for command in (CONFIG, DOCTOR, PLUGINS, TRUST)}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

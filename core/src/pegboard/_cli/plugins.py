@@ -1,23 +1,58 @@
-"""`pegboard plugins`: what is installed, and what became of it."""
+"""`pegboard plugins`: what is installed and what became of it; switching one; starting one."""
 
 import json
-from argparse import ArgumentParser, Namespace
+from argparse import SUPPRESS, ArgumentParser, Namespace
+from collections import defaultdict
 
+from pegboard._agent.overrides import Replace, Wrap
+from pegboard._agent.session import Session
+from pegboard._cli.config import add_project_option, save
 from pegboard._cli.subcommand import Subcommand
+from pegboard._cli.template import write_plugin
 from pegboard._plugins.board import Board
 from pegboard._plugins.installing import install_command, install_pegboard
 from pegboard._plugins.loading import Plugin
+from pegboard._types.errors import ConfigError
 from pegboard._types.messages import Json
-from pegboard._types.text import printable
+from pegboard._types.sandbox import SandboxPolicy
+from pegboard._types.text import printable, suggest
+
+LISTED_HOOKS = (
+    *("providers", "tools", "policies", "sandboxes", "prompt_layers", "compactors"),
+    *("commands", "cli", "checkups", "services"),
+)
 
 
 def _arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print a JSON list")
+    verbs = parser.add_subparsers(dest="verb")
+    listing = verbs.add_parser("list", help="list them, as with no verb")
+    listing.add_argument("--json", action="store_true", default=SUPPRESS, help="print a JSON list")
+    for verb in ("enable", "disable"):
+        switch = verbs.add_parser(verb, help=f"{verb} one, in your config file")
+        switch.add_argument("name", metavar="NAME")
+        add_project_option(switch)
+    new = verbs.add_parser("new", help="write a working plugin in ./pegboard-NAME")
+    new.add_argument("name", metavar="NAME")
 
 
 def _run(board: Board, arguments: Namespace) -> None:
-    rows = [_row(plugin) for plugin in board._plugins]
-    if arguments.json:
+    if arguments.verb == "new":
+        folder = write_plugin(board, arguments.name)
+        print(printable(f"Wrote {folder}. To use it, run:\n{install_command('-e', str(folder))}"))
+    elif arguments.verb in ("enable", "disable"):
+        name, names = arguments.name, [plugin.name for plugin in board._plugins]
+        if name not in names:
+            raise ConfigError(f"The {name} plugin is not installed.{suggest(name, names)}")
+        save(board, ("plugins", name, "enabled"), arguments.verb == "enable", arguments.project)
+    else:
+        _list(board, arguments.json)
+
+
+def _list(board: Board, as_json: bool) -> None:
+    supplies = _supplies(board)
+    rows = [_row(plugin, supplies[plugin.name]) for plugin in board._plugins]
+    if as_json:
         print(json.dumps(rows, indent=2))
     elif not rows:
         print(f"No plugins are installed. For the default set, run: {install_pegboard()}")
@@ -27,10 +62,33 @@ def _run(board: Board, arguments: Namespace) -> None:
             state = f"failed: {row['error']}" if row["error"] else ", ".join(row["hooks"])
             start = f"{row['name']:{width}}  {row['version']:10} {row['load_ms']:5.1f} ms"
             print(printable(f"{start}  {state if row['enabled'] else 'disabled'}"))
+            for kind, names in row["supplies"].items():
+                print(printable(f"{'':{len(start)}}    {kind}: {', '.join(names)}"))
+        for missing in board._missing():
+            print(printable(f"\n{missing}"))
         print(f"\nTo add one: {install_command('PACKAGE')}")
 
 
-def _row(plugin: Plugin) -> Json:
+def _supplies(board: Board) -> dict[str, dict[str, list[str]]]:
+    """Asked of a session that is never opened, so that listing starts no server."""
+    policy = SandboxPolicy(cwd=board.cwd, temp=board.folders.cache / "unused")
+    session = Session(board, None, policy, None, None)
+    supplies: dict[str, dict[str, list[str]]] = defaultdict(dict)
+    for hook in LISTED_HOOKS:
+        found = board._hooks.collect(hook, object, lambda _: None, session=session, board=board)
+        for plugin, item in found:
+            supplies[plugin].setdefault(hook, []).append(_label(item))
+    return supplies
+
+
+def _label(item: object) -> str:
+    if isinstance(item, Replace):
+        return f"{item.tool.name} (replaces)"
+    name = str(getattr(item, "name", type(item).__name__.lstrip("_")))
+    return f"{name} (wraps)" if isinstance(item, Wrap) else name
+
+
+def _row(plugin: Plugin, supplies: dict[str, list[str]]) -> Json:
     package = plugin.entry_point and plugin.entry_point.dist
     return {
         "name": plugin.name,
@@ -38,9 +96,10 @@ def _row(plugin: Plugin) -> Json:
         "version": package.version if package else "",
         "enabled": plugin.enabled,
         "hooks": [hook.removeprefix("pegboard_") for hook in plugin.hooks],
+        "supplies": supplies,
         "load_ms": round(plugin.seconds * 1000, 1),
         "error": plugin.error or None,
     }
 
 
-PLUGINS = Subcommand("plugins", "list the installed plugins", _run, _arguments)
+PLUGINS = Subcommand("plugins", "list, enable, disable or start plugins", _run, _arguments)

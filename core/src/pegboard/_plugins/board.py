@@ -3,7 +3,7 @@
 import copy
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -18,9 +18,10 @@ from pegboard._plugins.config import (
     stack_layers,
 )
 from pegboard._plugins.dispatch import Hooks, PluginError
-from pegboard._plugins.installing import extras, install_pegboard
+from pegboard._plugins.installing import extras, install_package, install_pegboard, package_name
 from pegboard._plugins.loading import installed, load_plugins
 from pegboard._plugins.managed import Managed
+from pegboard._plugins.saving import save_setting
 from pegboard._plugins.trust import Trust
 from pegboard._types.errors import ConfigError
 from pegboard._types.messages import Json
@@ -56,6 +57,11 @@ class Board:
         self._trust = Trust(self.project, self.folders)
         self.trusted = trust or self._trust.granted
         """Whether `.pegboard` and `.mcp.json` in `project` may be used."""
+        self.trusted_files: Mapping[str, bytes] = self._trust.files if self.trusted else {}
+        """Those files as they were when trust was checked, by relative path. No skills."""
+        self._reloaded = partial(
+            Board, self.cwd, config, trust=trust, only=only, plugins=plugins, environ=environ
+        )
         self.warnings: list[str] = []
         """What the user should be told. Each session passes these on as notices."""
 
@@ -101,6 +107,44 @@ class Board:
         board._check_tables()
         return board
 
+    async def call_hook(self, spec: Callable[..., T], /, **arguments: object) -> list[T]:
+        """Fire a hook declared with `pegboard_hooks`, and return the answers that say something.
+
+        If an implementation fails, this raises a `PegboardError` that names its plugin.
+        """
+        return await self._hooks.announce(
+            spec.__name__.removeprefix("pegboard_"), None, **arguments
+        )
+
+    def save_setting(self, key: Sequence[str], value: object, *, project: bool = False) -> Path:
+        """Set a key in the user's config file, or the project's, for later boards. None removes it.
+
+        Comments are kept. A wrong key or value raises `ConfigError`, and nothing is written.
+        """
+        return save_setting(self, key, value, project)
+
+    def _missing(self) -> list[str]:
+        """A line for each required package that is not installed."""
+        required = self.config.required_plugins
+        points = (plugin.entry_point for plugin in self._plugins if required)
+        present = {package_name(point.dist.name) for point in points if point and point.dist}
+        return [
+            f"The config requires {package_name(each)}, which is not installed. "
+            f"If you trust it, run: {install_package(each)}"
+            for each in required
+            if package_name(each) not in present
+        ]
+
+    def _require_plugins(self) -> None:
+        for plugin in self._plugins:
+            if plugin.error and plugin.is_guard:
+                raise ConfigError(
+                    f"The {plugin.name} plugin guards what the agent does, and did not load: "
+                    f"{plugin.error.rstrip('.')}. Mend it, or pass --no-plugin {plugin.name}."
+                )
+        if missing := self._missing():
+            raise ConfigError("\n".join(missing))
+
     def _configure(self, layers: list[Layer]) -> None:
         managed = self._managed.layer
         self.layers = [*layers, managed] if managed.values else layers
@@ -132,6 +176,8 @@ class Board:
         layers = [read_layer(self.folders.config / "config.toml")]
         if self.trusted:
             layers.append(read_layer(self.project / ".pegboard" / "config.toml"))
+            if self._trust.problem:
+                self.warnings.append(f"Some project settings are ignored: {self._trust.problem}")
         elif self._trust.needed:
             ignored = ", ".join(list(self._trust.files)[:5]) or self._trust.problem
             why = "has changed since you trusted it" if self._trust.changed else "is not trusted"

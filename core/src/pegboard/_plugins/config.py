@@ -1,6 +1,7 @@
 """Layered configuration: defaults, user, project, profile, environment, flags."""
 
 import os
+import re
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -53,6 +54,8 @@ class Config:
     sandbox: SandboxMode = "workspace-write"
     network: bool = False
     add_dirs: tuple[str, ...] = ()
+    required_plugins: tuple[str, ...] = ()
+    """Packages without which no session opens, each as `NAME` or `NAME @ URL`."""
     profile: str | None = None
     profiles: dict[str, Json] = field(default_factory=dict)
     plugins: dict[str, Json] = field(default_factory=dict)
@@ -64,6 +67,10 @@ class Config:
         for key in ("temperature", "retries", "stall_seconds"):
             if not 0 <= (getattr(self, key) or 0) < float("inf"):
                 raise Invalid((key,), f"{key} must be a number from 0 up.")
+        for package in self.required_plugins:
+            if not re.fullmatch(r"[A-Za-z0-9][\w.-]*( *@ *\S+)?", package):
+                problem = f"required_plugins takes NAME or NAME @ URL, not {package!r}."
+                raise Invalid(("required_plugins",), problem)
         for role in self.roles.keys() - ROLES:
             raise Invalid(("roles", role), f"there is no role {role}.{suggest(role, ROLES)}")
 

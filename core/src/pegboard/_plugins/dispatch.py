@@ -2,7 +2,7 @@
 
 import inspect
 import logging
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from functools import partial
 from typing import Any, TypeVar
 
@@ -32,9 +32,11 @@ class Hooks:
     def __init__(self, manager: pluggy.PluginManager) -> None:
         self._manager = manager
 
-    def each(self, hook: str, **arguments: object) -> Iterator[tuple[str, Callable[[], Any]]]:
+    def each(self, hook: str, /, **arguments: object) -> Iterator[tuple[str, Callable[[], Any]]]:
         """Each plugin's name, with its implementation ready to call."""
-        for impl in reversed(getattr(self._manager.hook, f"pegboard_{hook}").get_hookimpls()):
+        # A plugin's own hook is unknown to pluggy until another implements it.
+        caller = getattr(self._manager.hook, f"pegboard_{hook}", None)
+        for impl in reversed(caller.get_hookimpls() if caller else ()):
             if hook != "event":
                 log.debug("pegboard_%s of %s", hook, impl.plugin_name)
             wanted = (name for name in (*impl.argnames, *impl.kwargnames) if name in arguments)
@@ -64,15 +66,10 @@ class Hooks:
         **arguments: object,
     ) -> dict[str, Any]:
         """What a supply hook gives, by name. Of two with one name, the first is kept."""
-        owners: dict[str, tuple[str, Any]] = {}
-        for plugin, item in self.collect(hook, kind, warn, **arguments):
-            owner, first = owners.setdefault(item.name, (plugin, item))
-            if first is not item:
-                warn(f"Both {owner} and {plugin} supply {item.name}. That of {owner} is used.")
-        return {name: item for name, (_, item) in owners.items()}
+        return first_of_each(self.collect(hook, kind, warn, **arguments), warn)
 
     async def announce(
-        self, hook: str, warn: Callable[[str], None] | None, **arguments: object
+        self, hook: str, warn: Callable[[str], None] | None, /, **arguments: object
     ) -> list[Any]:
         """Run a moment hook, and return the answers that say something. A `Stop` is the last."""
         answers = []
@@ -84,6 +81,17 @@ class Hooks:
             except Exception as error:
                 fail(plugin, hook, error, warn)
         return [answer for answer in answers if answer]
+
+
+def first_of_each(
+    supplies: Iterable[tuple[str, Any]], warn: Callable[[str], None]
+) -> dict[str, Any]:
+    owners: dict[str, tuple[str, Any]] = {}
+    for plugin, item in supplies:
+        owner, first = owners.setdefault(item.name, (plugin, item))
+        if first is not item:
+            warn(f"Both {owner} and {plugin} supply {item.name}. That of {owner} is used.")
+    return {name: item for name, (_, item) in owners.items()}
 
 
 def fail(plugin: str, hook: str, error: Exception, warn: Callable[[str], None] | None) -> None:

@@ -7,7 +7,7 @@ something that is happening, and may be `async`.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -30,10 +30,11 @@ def pegboard_providers(session: api.Session) -> Iterable[api.Provider] | None:
 
 
 @hookspec
-def pegboard_tools(session: api.Session) -> Iterable[api.Tool] | None:
+def pegboard_tools(session: api.Session) -> Iterable[api.Tool | api.Replace | api.Wrap] | None:
     """Supply tools. Called when a model is chosen, so the list may depend on `session.model`.
 
-    If two tools share a name, the first is kept and the user is told. A failure is a warning.
+    If two tools share a name, the first is kept and the user is told, unless one is a `Replace`.
+    A failure is a warning.
     """
 
 
@@ -109,6 +110,14 @@ def pegboard_settings() -> type | None:
 
     Give every field a default, and read the values with `board.settings(Model)`. Called at
     start-up if the table is set. A wrong key or value is an error that names the file.
+    """
+
+
+@hookspec
+def pegboard_hooks() -> Iterable[Callable[..., object]] | None:
+    """Declare this plugin's own hooks: functions named `pegboard_PLUGIN_SOMETHING`, with no body.
+
+    Called as the plugin loads. Fire one with `board.call_hook`. A failure keeps the plugin out.
     """
 
 

@@ -4,6 +4,7 @@ Our packages are on no index, so a command names the place that this copy came f
 """
 
 import json
+import re
 import shlex
 import sys
 from importlib.metadata import PackageNotFoundError, distribution
@@ -16,6 +17,21 @@ def extras() -> list[str]:
         return distribution("pegboard").metadata.get_all("Provides-Extra", [])
     except PackageNotFoundError:
         return []
+
+
+def package_name(requirement: str) -> str:
+    """The name that a pip requirement begins with, spelt as indexes compare it."""
+    return re.sub(r"[-_.]+", "-", re.split(r"[^\w.-]", requirement.strip())[0]).lower()
+
+
+def install_package(requirement: str) -> str:
+    """The command for any plugin's package. For one of ours, it never asks an index."""
+    name = package_name(requirement)
+    if name.removeprefix("pegboard-") in extras():
+        return install_pegboard(name.removeprefix("pegboard-"))
+    if extras() and name in map(package_name, distribution("pegboard").requires or ()):
+        return install_pegboard()
+    return install_command(requirement)
 
 
 def install_command(*arguments: str) -> str:

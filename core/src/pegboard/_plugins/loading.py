@@ -1,21 +1,25 @@
 """Finding plugins by entry point, and loading each so that a broken one costs only itself."""
 
 import inspect
+import re
 import time
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
-from importlib.metadata import EntryPoint, entry_points
+from importlib.metadata import EntryPoint, entry_points, version
 from typing import cast
 
 import pluggy
 
 from pegboard._plugins import hookspecs
 from pegboard._types.errors import ConfigError, explain
-from pegboard._types.text import suggest
+from pegboard._types.text import nearest, suggest
 
 GUARD_KEYWORD = "pegboard-guard"
 GUARD_HOOKS = frozenset({"pegboard_policies", "pegboard_sandboxes"})
 HOOKS = [name for name in vars(hookspecs) if name.startswith("pegboard_")]
+
+Specs = dict[str, Callable[..., object]]
 
 
 @dataclass
@@ -61,20 +65,22 @@ def load_plugins(
     """Load entry points and ready-made plugin objects. A disabled one is never imported."""
     plugins = [Plugin(name) for name in objects] + [Plugin(point.name, point) for point in points]
     plugins.sort(key=lambda plugin: plugin.name)
-    loaded: dict[str, object] = {}
+    specs: Specs = {name: getattr(hookspecs, name) for name in HOOKS}
+    imported: list[tuple[Plugin, object]] = []
     for plugin in plugins:
         plugin.enabled = plugin.name not in disabled
-        if not plugin.enabled:
-            continue
-        started = time.perf_counter()
-        try:
-            module = plugin.entry_point.load() if plugin.entry_point else objects[plugin.name]
-            _check(plugin, module)
-            if loaded.setdefault(plugin.name, module) is not module:
+        if plugin.enabled:
+            with _guarded(plugin):
+                module = plugin.entry_point.load() if plugin.entry_point else objects[plugin.name]
+                imported.append((plugin, module))
+                _declare(module, specs)
+    # Only now, as a plugin may implement a hook that a later one declares.
+    loaded: dict[str, object] = {}
+    for plugin, module in imported:
+        with _guarded(plugin):
+            _check(plugin, module, specs)
+            if not plugin.error and loaded.setdefault(plugin.name, module) is not module:
                 raise ConfigError("another installed plugin has the same name")
-        except (Exception, SystemExit) as error:
-            plugin.error = explain(error)
-        plugin.seconds = time.perf_counter() - started
 
     manager = _Manager("pegboard")
     manager.add_hookspecs(hookspecs)
@@ -83,20 +89,56 @@ def load_plugins(
     return manager, plugins
 
 
-def _check(plugin: Plugin, module: object) -> None:
+@contextmanager
+def _guarded(plugin: Plugin) -> Iterator[None]:
+    started = time.perf_counter()
+    try:
+        yield
+    except (Exception, SystemExit) as error:
+        plugin.error = plugin.error or _why(error)
+    plugin.seconds += time.perf_counter() - started
+
+
+def _why(error: BaseException) -> str:
+    lacking = re.match(
+        r"(?:cannot import name|module 'pegboard' has no attribute) '(\w+)'(?: from 'pegboard'|$)",
+        str(error),
+    )
+    if lacking:
+        return _lacks(f"there is no pegboard.{lacking[1]}.")
+    return explain(error)
+
+
+def _lacks(problem: str) -> str:
+    ours = version("pegboard-core")
+    return f"{problem} The plugin may be built for a newer Pegboard than this one, {ours}."
+
+
+def _declare(module: object, specs: Specs) -> None:
+    for spec in getattr(module, "pegboard_hooks", tuple)() or ():
+        if not spec.__name__.startswith("pegboard_"):
+            raise ConfigError(f"the name of the hook {spec.__name__} must begin with pegboard_")
+        if specs.setdefault(spec.__name__, spec) is not spec:
+            raise ConfigError(f"the hook {spec.__name__} is declared already")
+
+
+def _check(plugin: Plugin, module: object, specs: Specs) -> None:
     """Note the plugin's hooks, and refuse any that would not fire as its author means."""
     trial = _Manager("pegboard")
     trial.register(module)
     callers = trial.get_hookcallers(module) or []
     plugin.hooks = tuple(caller.name for caller in callers)
     for caller in callers:
-        if caller.name not in HOOKS:
-            raise ConfigError(f"there is no hook {caller.name}.{suggest(caller.name, HOOKS)}")
-        offered = inspect.signature(getattr(hookspecs, caller.name)).parameters
         for implementation in caller.get_hookimpls():
             if implementation.wrapper or implementation.hookwrapper:
                 raise ConfigError(f"{caller.name} is a wrapper, and hooks cannot be wrapped")
+            if caller.name not in specs:
+                if implementation.optionalhook:
+                    continue
+                hint = suggest(caller.name, specs) if nearest(caller.name, specs, 0.8) else ""
+                raise ConfigError(_lacks(f"there is no hook {caller.name}.{hint}"))
+            offered = inspect.signature(specs[caller.name]).parameters
             for name in implementation.argnames:
                 if name not in offered:
                     problem = f"{caller.name} has no argument {name}."
-                    raise ConfigError(problem + suggest(name, offered))
+                    raise ConfigError(_lacks(problem + suggest(name, offered)))

@@ -7,7 +7,9 @@ from collections import deque
 from collections.abc import Awaitable, Mapping
 
 from pegboard._agent.session import Session
+from pegboard._plugins.board import Board
 from pegboard._plugins.dispatch import log, settled
+from pegboard._repl.reload import fresh_board
 from pegboard._repl.transcript import Transcript
 from pegboard._types.errors import explain
 from pegboard._types.messages import Message
@@ -31,8 +33,10 @@ class Conversation:
         self.session = session
         self.over = self.switching = False
         self.next_session: str | None = None
+        self.next_board: Board | None = None
         self.own_commands = [
             Command("help", "list the commands", self._help),
+            Command("reload", "read the config, skills and commands again", self._reload),
             Command("exit", "leave", self._exit),
         ]
         self._model = model
@@ -118,6 +122,11 @@ class Conversation:
         commands = sorted(self.commands.items())
         width = max(len(name) for name, _ in commands)
         return "\n".join(f"/{name:{width}}  {command.help}" for name, command in commands)
+
+    async def _reload(self, argument: str) -> str:
+        self.next_board = await fresh_board(self.session)
+        self.switch(self.session.id if self.session.messages else None)
+        return "Reloaded."
 
     def _exit(self, argument: str) -> None:
         self.over = True

@@ -46,14 +46,17 @@ async def _converse(
                 terminal.transcript.say(f"{error} This is a new session.", "red")
                 resume = None
                 continue
-            for entry in session.log.path()[-REPLAYED_ENTRIES:]:
+            reloaded = last and last.next_board
+            for entry in () if reloaded else session.log.path()[-REPLAYED_ENTRIES:]:
                 terminal.show(entry)
-            model = last.session.model.name if last else None
+            same = last and last.session.config.model == board.config.model
+            model = last.session.model.name if last and same else None
             conversation = Conversation(session, terminal.transcript, model)
             if prompt and last is None:
                 conversation.submit(prompt)
             await terminal.converse(conversation)
             last, resume = conversation, conversation.next_session
+            board = conversation.next_board or board
 
 
 def _terminal() -> "Screen | Plain":

@@ -1,0 +1,155 @@
+"""`pegboard config`, `pegboard plugins` and `/reload`."""
+
+import json
+import os
+import subprocess
+import sys
+import tomllib
+from concurrent.futures import ThreadPoolExecutor
+
+import jsonschema
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import pegboard
+from pegboard._cli.main import main
+from pegboard._plugins.saving import with_value
+
+
+@pytest.fixture
+def run(rig, monkeypatch, capsys):
+    """The command's own entry point, in this process, as these tests need many runs."""
+    for name in os.environ.keys() - rig.environ.keys():
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("PEGBOARD_HOME", str(rig.home))
+
+    def run(*words, status=0):
+        assert main(["--cd", str(rig.workspace), *words]) == status
+        return "".join(capsys.readouterr())
+
+    return run
+
+
+def test_show_gives_each_source_and_hides_secrets(rig, run):
+    user = rig.home / "config.toml"
+    user.write_text("retries = 1\nmax_steps = 2\n[plugins.other]\napi_key = 'hunter2'\n")
+    project = rig.write(".pegboard/config.toml", "max_steps = 3\n")
+    shown = run("config", "show", "--json", "--trust", "--model", "a/b")
+    rows = {row["name"]: (row["value"], row["source"]) for row in json.loads(shown)}
+    assert rows["retries"] == (1, str(user))
+    assert rows["max_steps"] == (3, str(project))
+    assert rows["model"] == ("a/b", "--model")
+    assert rows["plugins.bash.timeout"][1] == "default"
+    assert "hunter2" not in shown + run("config", "show")
+    assert run("config", "get", "max_steps") == "2\n"
+    assert "Did you mean model?" in run("config", "get", "modle", status=2)
+
+
+@pytest.mark.parametrize(("mark", "end"), [("", "\n"), ("\ufeff", "\r\n")])
+def test_set_keeps_comments_and_the_way_the_file_was_saved(rig, run, mark, end):
+    before = "# 私の設定\nmodel  =  'a/b'  # why\n\n[plugins.bash]\n# slow tests\ntimeout = 5\n"
+    path = rig.home / "config.toml"
+    path.write_bytes((mark + before.replace("\n", end)).encode())
+    run("config", "set", "plugins.bash.timeout", "300")
+    run("config", "set", "model", "c/d")
+    run("plugins", "disable", "search")
+    after = before.replace("5", "300").replace("a/b", "c/d")
+    after += "\n[plugins.search]\nenabled = false\n"
+    assert path.read_bytes().decode() == mark + after.replace("\n", end)
+    run("plugins", "enable", "search")
+    assert run("config", "get", "plugins.search.enabled") == "true\n"
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "config set modle x",
+        "config set sandbox none --sandbox read-only",
+        "config set plugins.bash.timeout soon",
+        "config set plugins.bash.enabled maybe",
+        "config set retries.more 1",
+        "config set profile absent",
+        "config set format 2",
+        "plugins disable bsah",
+    ],
+)
+def test_a_wrong_setting_is_refused_and_nothing_is_written(rig, run, words):
+    (rig.home / "config.toml").write_text("retries = 1\n")
+    run(*words.split(), status=2)
+    assert (rig.home / "config.toml").read_text() == "retries = 1\n"
+
+
+def test_your_own_change_keeps_trust_but_does_not_grant_it_to_anothers(rig, run):
+    for steps in "12":
+        run("config", "set", "--project", "max_steps", steps)
+        assert run("config", "get", "max_steps") == f"{steps}\n"
+    rig.write(".mcp.json", "{}")
+    assert "pegboard trust" in run("config", "set", "--project", "max_steps", "3")
+    assert run("config", "get", "max_steps") == ""
+
+
+def test_changes_made_at_once_are_all_kept(rig):
+    board = pegboard.Board(rig.workspace, only=(), environ=rig.environ)
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda name: board.save_setting(("profiles", name, "yes"), True), "abcdefgh"))
+    assert len(tomllib.loads((rig.home / "config.toml").read_text())["profiles"]) == 8
+
+
+@settings(max_examples=50)
+@given(
+    st.sampled_from(["", "a = {b = {}}", "a.b.z = 1", "[a.b]\n[z]\n[a.y]", "[a.b.y] # note"]),
+    st.text(st.characters(codec="utf-8", exclude_characters="\x1b"), max_size=8),
+)
+def test_any_text_reads_back_however_the_tables_are_laid_out(layout, text):
+    edited = with_value(layout.encode(), ("a", "b", "c", text), text)
+    assert tomllib.loads(edited.decode())["a"]["b"]["c"] == {text: text}
+
+
+def test_the_schema_covers_plugins_and_profiles(run):
+    schema = json.loads(run("config", "schema"))
+    valid = jsonschema.Draft202012Validator(schema).is_valid
+    assert valid({"model": "a/b", "plugins": {"bash": {"timeout": 5, "enabled": True}, "x": {}}})
+    assert not valid({"plugins": {"bash": {"timeuot": 5}}})
+    assert not valid({"profiles": {"p": {"sandbox": "none"}}})
+
+
+def test_the_listing_says_what_each_plugin_supplies(run):
+    rows = {row["name"]: row for row in json.loads(run("plugins", "--json"))}
+    assert "read" in rows["files"]["supplies"]["tools"]
+    assert "policies: permissions" in run("plugins")
+
+
+def test_a_new_plugin_passes_its_own_tests_and_overwrites_nothing(rig, run):
+    assert "install" in run("plugins", "new", "my-tools")
+    folder = rig.workspace / "pegboard-my-tools"
+    environ = {**rig.environ, "PYTHONPATH": str(folder / "src")}
+    subprocess.run([sys.executable, "-m", "pytest", "-q"], cwd=folder, env=environ, check=True)
+    assert "exists already" in run("plugins", "new", "my-tools", status=2)
+    assert "lowercase" in run("plugins", "new", "../up", status=2)
+
+
+def test_debug_traces_hook_calls(cli, server):
+    server.script.append("ok")
+    assert "pegboard_tools of files" in cli("exec", "--debug", "go").stderr
+
+
+def test_reload_keeps_the_conversation_and_asks_before_it_trusts(cli, server, repl):
+    server.script += ["First answer.", "Second answer."]
+    terminal = repl("Remember me")
+    terminal.wait_for("First answer.")
+    (cli.home / "config.toml").write_text("modle = 1")
+    terminal.enter("/reload")
+    terminal.wait_for("Did you mean model?")
+
+    (cli.home / "config.toml").unlink()
+    cli.write(".pegboard/config.toml", "temperature = 0.25")
+    terminal.enter("/reload")
+    terminal.wait_for("Trust this project's settings?")
+    terminal.send("y")
+    terminal.wait_for("Reloaded.")
+    terminal.enter("Again")
+    terminal.wait_for("Second answer.")
+    (request,) = (each for each in server.requests if "Again" in str(each["messages"][-1]))
+    assert request["temperature"] == 0.25
+    assert "Remember me" in str(request["messages"])
