@@ -120,6 +120,26 @@ def test_what_commands_change_is_noticed_in_open_files_and_in_others(rig):
     assert rig.call("bash", command="echo hi").text == "hi\n"
 
 
+def test_a_command_is_told_its_own_errors_in_a_file_that_was_only_read(rig):
+    start(rig, "ty")
+    seen(rig, "a.py", "x = 1\n")
+    rig.write("a.py", "x = the_users\n")
+    commands = (call("bash", command=each) for each in ("true", "echo the_models >> a.py"))
+    rig.run("go", *commands, "Done.")
+    assert rig.results[0].text == "(no output)"
+    assert "the_models" in rig.results[1].text
+    assert "the_users" not in rig.results[1].text
+
+
+@pytest.mark.parametrize("program", ["ty", "typescript-language-server"])
+def test_a_file_as_windows_saves_it_and_with_an_odd_name_gives_the_same_line(rig, program):
+    name, source, mistake, _ = SOURCES[program]
+    name = f"my café [1] #%/{name}"
+    start(rig, program)
+    seen(rig, name, "\ufeff" + source.replace("\n", "\r\n"))
+    assert edit(rig, name, "1234", mistake).splitlines()[1].startswith(f"{name}:2:")
+
+
 def test_the_tool_finds_its_way_in_code(rig):
     start(rig, "ty")
     rig.write("lib.py", 'class Box:\n    def open(self) -> int:\n        "Lifts the lid."\n')

@@ -26,6 +26,7 @@ async def pegboard_session(session: Session) -> AsyncIterator[None]:
 @hookimpl
 def pegboard_before_turn(session: Session) -> None:
     session.state(Pool).doubt_the_disk()  # The user has had time to edit.
+    session.state(News).catch_up(session)
 
 
 @hookimpl
@@ -36,15 +37,17 @@ def pegboard_before_change(session: Session, paths: Sequence[Path] | None) -> No
 
 @hookimpl
 async def pegboard_after_call(session: Session, action: Action, result: Result) -> str | None:
-    pool, effects = session.state(Pool), action.effects
+    pool, news, effects = session.state(Pool), session.state(News), action.effects
     changed = [Path(change.path) for change in result.changes]
     if pool.servers and (effects.command is not None or effects.unknown):
         pool.doubt_the_disk()
-        changed += session.state(News).changed_on_disk(session)
-    if result.status == "ok":
+        changed += news.changed_by_command()
+    if result.status == "ok" and effects.read_only:
         for path in effects.reads:
-            pool.server_for(session, path)
-    return await session.state(News).tell(session, changed) if changed else None
+            if server := pool.server_for(session, path):
+                server.first_file = server.first_file or path
+                news.watch(session, path)
+    return await news.tell(session, changed) if changed else None
 
 
 @hookimpl

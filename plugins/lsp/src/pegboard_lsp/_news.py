@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from pegboard import Session, ToolError
-from pegboard_lsp._documents import Problem, stamp_of, text_of
+from pegboard import Session
+from pegboard_lsp._documents import Problem, Stamp, stamp_of, text_of
 from pegboard_lsp._languages import Settings
 from pegboard_lsp._pool import Pool
 from pegboard_lsp._server import MAX_OPEN, Server
@@ -28,6 +28,7 @@ class _Known(NamedTuple):
 class News:
     def __init__(self) -> None:
         self._known: dict[Path, _Known] = {}
+        self._watched: dict[Path, tuple[Stamp | None, str | None]] = {}
 
     def remember(self, session: Session, paths: Sequence[Path]) -> None:
         """Keep what is about to be replaced."""
@@ -35,15 +36,21 @@ class News:
             if session.state(Pool).server_for(session, path):
                 self._keep(path, text_of(session, path))
 
-    def changed_on_disk(self, session: Session) -> list[Path]:
-        """The open files that a command has changed."""
-        changed = []
-        for server in session.state(Pool).servers.values():
-            for path, document in server.documents.items() if not server.life.done() else ():
-                if document.stamp not in (None, stamp_of(path)):
-                    self._keep(path, document.text)
-                    changed.append(path)
-                    document.stamp = None  # If the server is slow, later commands need not wait.
+    def watch(self, session: Session, path: Path) -> None:
+        """Keep a file that the model works with as it is now, in case a command changes it."""
+        self._watched.pop(path, None)
+        self._watched[path] = stamp_of(path), text_of(session, path)
+        if len(self._watched) > MAX_OPEN:
+            del self._watched[next(iter(self._watched))]
+
+    def catch_up(self, session: Session) -> None:
+        """What the user has changed is not the doing of the next command."""
+        for path in self._moved_on():
+            self.watch(session, path)
+
+    def changed_by_command(self) -> list[Path]:
+        for path in (changed := self._moved_on()):
+            self._keep(path, self._watched[path][1])
         return changed
 
     async def tell(self, session: Session, paths: Sequence[Path]) -> str:
@@ -51,8 +58,12 @@ class News:
         for path in dict.fromkeys(paths):
             if server := session.state(Pool).server_for(session, path):
                 groups[server].append(path)
+                self.watch(session, path)
         reports = await asyncio.gather(*(self._report(session, *each) for each in groups.items()))
         return "\n".join(filter(None, reports))
+
+    def _moved_on(self) -> list[Path]:
+        return [path for path, (stamp, _) in self._watched.items() if stamp != stamp_of(path)]
 
     def _keep(self, path: Path, text: str | None) -> None:
         known = self._known.get(path)
@@ -65,7 +76,7 @@ class News:
         try:
             async with asyncio.timeout(seconds), server.lock:
                 new, mended = await self._compare(session, server, paths[:MAX_OPEN])
-        except (TimeoutError, ToolError) as error:
+        except Exception as error:  # Whatever went wrong, silence would be taken for "clean".
             server.disk_in_doubt = True
             why = str(error) or f"no answer in {seconds:g} s"
             return f"[{server.name}: {why}. The change stands; whether it has errors is unknown.]"
@@ -83,8 +94,6 @@ class News:
         # A server checks the text that it is shown, so the old one can be checked after the event.
         if unasked := [p for p, known in before.items() if known.text and known.errors is None]:
             await server.sync({path: known.text for path, known in before.items()})
-            for path in unasked:
-                server.documents[path].stamp = None
             for path in unasked:
                 errors = await server.errors(path)
                 before[path] = self._known[path] = _Known(before[path].text, errors)

@@ -63,6 +63,8 @@ class Server:
         self.started = False
         self.warm = False
         """Whether it has checked a file yet. The first takes longest."""
+        self.first_file: Path | None = None
+        """Opened at the start, as some servers load the project only then."""
         self.failure = ""
         self.disk_in_doubt = False
         self.last_used = time.monotonic()
@@ -178,6 +180,8 @@ class Server:
         self._connection.notify("initialized", {})
         # Pyright checks nothing until it has been told of its settings.
         self._connection.notify("workspace/didChangeConfiguration", {"settings": {}})
+        if self.first_file:
+            self._show(self.first_file, text_of(self._session, self.first_file))
         # Until rust-analyzer says that it has loaded the project, it finds every file clean.
         if (answer.get("serverInfo") or {}).get("name") != "rust-analyzer":
             self._loaded.set()
@@ -207,7 +211,7 @@ class Server:
         elif not document or document.text != text:
             self._version += 1
             if document:
-                document.text, document.version = text, self._version
+                document.text, document.version, document.stamp = text, self._version, None
                 document.arrived.clear()
                 self._tell("didChange", path, {"version": self._version}, [{"text": text}])
             else:
