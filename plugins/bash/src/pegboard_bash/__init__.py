@@ -69,15 +69,28 @@ async def bash(
         return Result(
             f"[Stopped after {seconds:g} s. {advice}]", "error", details={"exit_code": None}
         )
+    details = {"exit_code": status}
+    if command.split()[0] == "sleep" and context.session.state(Jobs).running:
+        details["waiting"] = True
     if status:
-        return Result(f"[{describe_exit(status)}]", "error", details={"exit_code": status})
-    return Result("", details={"exit_code": 0})
+        return Result(f"[{describe_exit(status)}]", "error", details=details)
+    return Result("", details=details)
 
 
 @hookimpl
 def pegboard_tools(session: Session) -> list[Tool]:
     offered = not session.model.small
     return [bash, replace(job_output, offered=offered), replace(job_stop, offered=offered)]
+
+
+@hookimpl
+def pegboard_before_request(session: Session) -> str | None:
+    return session.state(Jobs).news()
+
+
+@hookimpl
+def pegboard_before_stop(session: Session) -> str | None:
+    return session.state(Jobs).news()
 
 
 @hookimpl

@@ -5,23 +5,26 @@ import signal
 from dataclasses import dataclass
 from typing import Annotated
 
-from pegboard import CallContext, Capture, Effects, Process, ToolError, tool
+from pegboard import CallContext, Capture, Effects, Process, Result, ToolError, tool
 
 MAX_JOBS = 32
 MAX_WAIT_SECONDS = 600
 
 
-@dataclass(frozen=True)
+@dataclass
 class Job:
     command: str
     process: Process
     output: Capture
     ended: asyncio.Task[int | None]
+    end_told: bool = False
 
-    def report(self) -> str:
+    def report(self) -> Result:
+        self.end_told = self.ended.done()
         state = describe_exit(self.ended.result()) if self.ended.done() else "Still running"
         output = self.output.take().removesuffix("\n")
-        return f"{output}\n[{state}]" if output else f"[{state}; no new output]"
+        text = f"{output}\n[{state}]" if output else f"[{state}; no new output]"
+        return Result(text, details={} if self.ended.done() else {"waiting": True})
 
 
 class Jobs:
@@ -41,7 +44,22 @@ class Jobs:
         ended = asyncio.create_task(process.communicate(output.write, seconds))
         number = len(self._jobs) + 1
         self._jobs[number] = Job(command, process, output, ended)
-        return f"Started job {number}. Use job_output(job={number}) or job_stop(job={number})."
+        return (
+            f"Started job {number}. Use job_output(job={number}) or job_stop(job={number}). "
+            "While you work on, you will be told when it ends."
+        )
+
+    def news(self) -> str | None:
+        """The jobs that have ended without the model's knowing."""
+        lines = []
+        for number, job in self._jobs.items():
+            if job.ended.done() and not job.end_told:
+                job.end_told = True
+                lines.append(
+                    f"Job {number} ({job.command[:60]}) has ended: "
+                    f"{describe_exit(job.ended.result())}. job_output has what it printed."
+                )
+        return "\n".join(lines) or None
 
     def find(self, number: int) -> Job:
         if number not in self._jobs:
@@ -61,7 +79,7 @@ def describe_exit(status: int | None) -> str:
 @tool(effects=Effects())
 async def job_output(
     context: CallContext, job: int, wait: Annotated[float, "seconds to wait for it to end"] = 0
-) -> str:
+) -> Result:
     """Read what a background job has printed since you last looked."""
     found = context.session.state(Jobs).find(job)
     await asyncio.wait([found.ended], timeout=min(max(0, wait), MAX_WAIT_SECONDS))
@@ -69,7 +87,7 @@ async def job_output(
 
 
 @tool(effects=Effects())
-async def job_stop(context: CallContext, job: int) -> str:
+async def job_stop(context: CallContext, job: int) -> Result:
     """Stop a background job."""
     found = context.session.state(Jobs).find(job)
     found.process.stop()

@@ -35,6 +35,7 @@ class JsonOutput:
         self._calls: dict[str, tuple[str, Call, Effects | None]] = {}
         self._usage = Usage()
         self._last_text = ""
+        self._todo_list: Json | None = None
         self._aside = TextOutput()
 
     def opened(self, session: Session) -> None:
@@ -55,12 +56,16 @@ class JsonOutput:
                 _print("item.started", item=_call_item(*self._calls[action.call.id], None))
             case Entry(data=Result() as result):
                 _print("item.completed", item=_call_item(*self._calls.pop(result.call_id), result))
+                if "todos" in result.details:
+                    self._show_todos(result.details["todos"])
             case Entry(data=Charge(usage=usage)):
                 self._usage += usage
             case Notice() | Retrying() | Progress():
                 self._aside.show(event)
 
     def finished(self, ended: TurnEnded) -> None:
+        if self._todo_list:
+            _print("item.completed", item=self._todo_list)
         if ended.status != "done":
             _print("turn.failed", error={"message": ended.reason})
             say(f"pegboard: {ended.reason}")
@@ -76,6 +81,15 @@ class JsonOutput:
             "reasoning_output_tokens": self._usage.reasoning,
         }
         _print("turn.completed", usage=usage)
+
+    def _show_todos(self, todos: list[Json]) -> None:
+        """The list is one item, which lasts for the rest of the turn."""
+        kind = "item.updated" if self._todo_list else "item.started"
+        self._todo_list = self._todo_list or {"id": next(self._ids), "type": "todo_list"}
+        self._todo_list["items"] = [
+            {"text": todo["text"], "completed": todo["status"] == "completed"} for todo in todos
+        ]
+        _print(kind, item=self._todo_list)
 
     def _said(self, message: Message) -> None:
         self._last_text = message.text

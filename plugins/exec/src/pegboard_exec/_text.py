@@ -34,6 +34,8 @@ class TextOutput:
                 say("\n".join(filter(None, lines)))
             case Entry(data=Result() as result) if result.status != "ok":
                 say(f"  {result.status}: {result.text.strip().splitlines()[-1][:200]}")
+            case Entry(data=Result() as result) if "todos" in result.details:
+                say(result.text)
             case Notice():
                 say(event.text)
             case Retrying():

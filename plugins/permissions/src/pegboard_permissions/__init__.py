@@ -10,17 +10,27 @@ from functools import partial
 from pathlib import Path
 
 from pegboard import Action, Board, Policy, Result, Session, Subcommand, Verdict, hookimpl
-from pegboard_permissions._protection import drop_secrets, protect, protect_what_exists
+from pegboard_permissions._protection import (
+    drop_secrets,
+    follow_config,
+    protect_what_exists,
+    warn_if_exposed,
+)
 from pegboard_permissions._settings import Settings
-from pegboard_permissions._state import State, load_rules
+from pegboard_permissions._state import State
 
 
 @hookimpl
 def pegboard_session(session: Session) -> None:
-    session.state(State).rules = load_rules(session.board)
-    protect(session)
+    follow_config(session)
+    warn_if_exposed(session)
     drop_secrets(session)
     session.processes.proxy = partial(_serve_proxy, session)
+
+
+@hookimpl(trylast=True)
+def pegboard_before_request(session: Session) -> None:
+    follow_config(session)
 
 
 async def _serve_proxy(session: Session, reader: StreamReader, writer: StreamWriter) -> None:

@@ -9,7 +9,7 @@ from pegboard import Action, Choice, Question, Session, Verdict
 from pegboard_permissions._judge import decide
 from pegboard_permissions._rule_files import as_toml, save, saved_path
 from pegboard_permissions._rules import Kind, Rule, make_rule
-from pegboard_permissions._state import State
+from pegboard_permissions._state import ANSWER, State
 
 
 async def approve(session: Session, action: Action, reason: str) -> Verdict:
@@ -68,7 +68,7 @@ def _settling_rules(session: Session, action: Action) -> list[Rule]:
     wanted = list(dict.fromkeys(_wanted(session, action)))
     if not all(text.isprintable() for _, text in wanted):
         return []
-    rules = [make_rule(session.board, "allow", kind, text, "your answer") for kind, text in wanted]
+    rules = [make_rule(session.board, "allow", kind, text, ANSWER) for kind, text in wanted]
     state = session.state(State)
     before, state.rules = state.rules, [*state.rules, *rules]
     try:
@@ -79,7 +79,7 @@ def _settling_rules(session: Session, action: Action) -> list[Rule]:
 
 def _wanted(session: Session, action: Action) -> Iterator[tuple[Kind, str]]:
     effects = action.effects
-    if effects.unknown:
+    if effects.unknown or effects.lasting:
         yield "tools", action.call.name
         return
     yield from (("domains", glob.escape(host)) for host in effects.network if "/" not in host)

@@ -8,12 +8,14 @@ from pathlib import Path
 
 from pegboard import Action, Session, Verdict
 from pegboard_permissions._git import git_limits, repositories
+from pegboard_permissions._protection import follow_config
 from pegboard_permissions._rules import Decision, Kind
 from pegboard_permissions._settings import Settings
 from pegboard_permissions._state import State, rules_of
 
 
 def judge(session: Session, action: Action) -> Verdict:
+    follow_config(session)
     return _over_rate(session) or decide(session, action)
 
 
@@ -47,8 +49,9 @@ def _objections(session: Session, decision: Decision, action: Action) -> Iterato
     touched: dict[Kind, Sequence[Path]] = {"read": effects.reads, "write": effects.writes}
     for kind, paths in touched.items():
         for rule in rules_of(session, decision, kind):
-            matching = (session.files.label(path) for path in paths if rule.matches_path(path))
-            yield from (f"{label} matches {rule}" for label in matching)
+            for path in paths:
+                if rule.matches_path(path) or rule.matches_path(_original(session, path)):
+                    yield f"{session.files.label(path)} matches {rule}"
     for rule in rules_of(session, decision, "domains"):
         yield from (f"{host} matches {rule}" for host in effects.network if rule.matches_host(host))
     if effects.command is not None:
@@ -56,6 +59,15 @@ def _objections(session: Session, decision: Decision, action: Action) -> Iterato
         from pegboard_permissions._shell import parse
 
         yield from objections(session, decision, parse(effects.command))
+
+
+def _original(session: Session, path: Path) -> Path:
+    """Rules name the project's files, and a sub-agent may work on a copy of them."""
+    while session.parent:
+        if path.is_relative_to(session.cwd):
+            path = session.parent.cwd / path.relative_to(session.cwd)
+        session = session.parent
+    return path
 
 
 def _doubts(session: Session, action: Action, tool_allowed: bool) -> Iterator[str]:
@@ -68,6 +80,8 @@ def _doubts(session: Session, action: Action, tool_allowed: bool) -> Iterator[st
         return
     if effects.unknown:
         yield "the sandbox does not confine this tool"
+    if effects.lasting:
+        yield "it outlives this session"
     for host in effects.network if limits and not limits.network else ():
         if not any(rule.matches_host(host) for rule in rules_of(session, "allow", "domains")):
             yield f"it contacts {host}"

@@ -8,12 +8,15 @@ from contextlib import suppress
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import TypeVar
 
 import pegboard
 from pegboard import Session
 from pegboard_permissions import _globs
 from pegboard_permissions._settings import Settings
-from pegboard_permissions._state import rules_of
+from pegboard_permissions._state import ANSWER, State, load_rules, rules_of
+
+T = TypeVar("T")
 
 ENV_FILES = r".*/\.env(?:\.(?!(?:[^/]*\.)?(?:example|sample|template|dist)$)[^/]*)?"
 CREDENTIALS = (
@@ -36,7 +39,37 @@ SECRET_NAME = re.compile(
 PASSWORD_IN_URL = re.compile(r"://[^/\s:@]*:[^/\s@]+@")
 
 
-def protect(session: Session) -> None:
+def follow_config(session: Session) -> None:
+    """Read the rules and set the limits: at first, and again whenever the config has changed."""
+    state = session.state(State)
+    if state.board is session.board:
+        return
+    earlier = session.parent.state(State) if session.parent and not state.board else state
+    answers = [rule for rule in earlier.rules if rule.source == ANSWER]
+    rules = [*load_rules(session.board), *answers]
+    _lift_denials(session)
+    state.rules = rules
+    _protect(session)
+    state.board = session.board
+
+
+def _lift_denials(session: Session) -> None:
+    """Take out what the rules put in the limits. What still holds is then put back."""
+    policy = session.limits.policy
+    unread, unwritten = (
+        [rule.text for rule in rules_of(session, "deny", kind)] for kind in ("read", "write")
+    )
+    hidden, read_only = _literal(session, unread), _real(_literal(session, unwritten))
+    patterns = [_globs.expression(glob, session.board) for glob in unread]
+    session.limits.policy = replace(
+        policy,
+        read_only=tuple(path for path in policy.read_only if path not in read_only),
+        hidden=tuple(path for path in policy.hidden if path not in hidden),
+        hidden_files=tuple(each for each in policy.hidden_files if each not in patterns),
+    )
+
+
+def _protect(session: Session) -> None:
     board, policy = session.board, session.limits.policy
     folders, reveal = board.folders, board.settings(Settings).reveal
     own = _real([folders.config, folders.data, folders.cache])
@@ -50,24 +83,28 @@ def protect(session: Session) -> None:
     unless = "".join(f"(?!{_globs.expression(glob, board)}$)" for glob in reveal)
     skills = [folders.config / "skills", folders.data / "skills"]
     settings = [board.project / ".pegboard", session.cwd / ".pegboard"]
+    shown = [path for path in policy.visible if not any(r.matches_path(path) for r in denials)]
 
     session.limits.policy = replace(
         policy,
-        read_only=(*policy.read_only, *own, *_real([*settings, sys.prefix, sys.base_prefix])),
-        hidden=(
+        read_only=_once(*policy.read_only, *own, *_real([*settings, sys.prefix, sys.base_prefix])),
+        hidden=_once(
             *policy.hidden,
             *own,
             *(path for path in credentials if path not in revealed),
             *_literal(session, denied),
         ),
-        visible=(*policy.visible, *_real([folders.cache / "output", *skills]), *revealed),
-        hidden_files=(
+        visible=_once(*shown, *_real([folders.cache / "output", *skills]), *revealed),
+        hidden_files=_once(
             *policy.hidden_files,
             unless + ENV_FILES,
             *(_globs.expression(glob, board) for glob in denied if _globs.split(glob, board)[1]),
         ),
     )
     protect_what_exists(session)
+
+
+def warn_if_exposed(session: Session) -> None:
     if session.limits.policy.can_write(source := Path(pegboard.__file__).resolve().parent):
         session.warn(f"The agent can change Pegboard's own code, in {source}.")
 
@@ -113,3 +150,7 @@ def _literal(session: Session, globs: Iterable[str]) -> list[Path]:
 
 def _real(paths: Iterable[str | Path]) -> list[Path]:
     return list(dict.fromkeys(Path(os.path.realpath(path)) for path in paths))
+
+
+def _once(*items: T) -> tuple[T, ...]:
+    return tuple(dict.fromkeys(items))

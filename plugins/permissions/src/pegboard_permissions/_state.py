@@ -7,9 +7,14 @@ from dataclasses import dataclass, field
 from pegboard import Board, Session
 from pegboard_permissions._rules import Decision, Kind, Rule, configured
 
+ANSWER = "your answer"
+"""The source of a rule that the user made by approving something."""
+
 
 @dataclass
 class State:
+    board: Board | None = None
+    """The one that the rules were read from. A session gets another with another agent."""
     rules: list[Rule] = field(default_factory=list)
     approved: set[object] = field(default_factory=set)
     """Actions that no rule can describe, which the user has approved for the session."""

@@ -1,0 +1,149 @@
+"""A session's agent. A switch is a layer of config, a policy and a note: the prompt stays."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from pegboard import (
+    Approver,
+    ConfigError,
+    Entry,
+    Event,
+    Json,
+    Layer,
+    Note,
+    Rewind,
+    Session,
+    TurnEnded,
+)
+from pegboard_agents._definitions import Agent, find_agents, pick
+from pegboard_agents._prompts import prompt
+from pegboard_agents._settings import Settings
+
+CHOSEN = "agents.chosen"
+PIN = "agent"
+
+
+class Active:
+    agents: Mapping[str, Agent]
+    agent: Agent
+    standing: Agent
+    """The one that the session returns to, when another has had a single turn."""
+
+    def open(self, session: Session) -> None:
+        self._session, self._own_config = session, session.config
+        self._mode_before = session.limits.mode
+        parent, settings = session.parent, session.board.settings(Settings)
+        self.agents = parent.state(Active).agents if parent else find_agents(session.board)
+        for fault in () if parent else filter(None, (a.fault for a in self.agents.values())):
+            session.warn(fault)
+
+        stored = last_record(session, CHOSEN).get("name")
+        self._recorded = stored or "build"
+        if stored and not settings.use and (stored not in self.agents or self.agents[stored].fault):
+            session.warn(f"This session's {stored} agent cannot be used, so it goes on read-only.")
+            stored = "plan"
+        self.agent = Agent(name="", source="")
+        self.use(settings.use or stored or settings.default)
+        # The layer has made the agent's model the session's first.
+        self._model, self._model_before = self.agent.model, ""
+        self._told = self._last_told()
+        session.subscribe(self._watch)
+
+    def use(self, name: str) -> None:
+        self.borrow(name)
+        self.standing = self.agent
+        if self._session.log.entries:  # A session in which nothing was said is not kept.
+            self._record()
+
+    def borrow(self, name: str) -> None:
+        """Switch until the turn ends."""
+        session, agent = self._session, pick(self.agents, name)
+        if agent.permissions and not session.board.service(Approver):
+            raise ConfigError(f"{agent.source}: its permissions need the permissions plugin.")
+        limits, mode = session.limits, session.limits.mode
+        if agent.read_only and not self.agent.read_only:
+            self._mode_before, limits.mode = mode, "read-only"
+        elif self.agent.read_only and not agent.read_only and mode == "read-only":
+            limits.mode = self._mode_before
+        try:
+            session.configure(self._layer(agent))
+        except ConfigError:
+            limits.mode = mode
+            raise
+        self.agent = agent
+
+    @property
+    def plan_file(self) -> Path | None:
+        """The temporary folder is the one place that a read-only sandbox can write."""
+        planning = self.agent.name == "plan" and not self._session.parent
+        return self._session.limits.policy.temp / "plan.md" if planning else None
+
+    async def load_model(self) -> None:
+        if self.agent.model != self._model:
+            before = self._model_before if self._model else self._session.model.name
+            await self._session.use_model(self.agent.model or before)
+            self._model, self._model_before = self.agent.model, before
+
+    def announce(self) -> None:
+        """Tell the model who it is now, unless it knows."""
+        self._record()
+        lines = list(self._briefing())
+        if lines or self._told:
+            text = "\n\n".join([f"You are now the {self.agent.name} agent.", *lines])
+            if not lines:
+                text += " Earlier agents' instructions and their limit to reading are lifted."
+            if text != self._told:
+                self._session.log.append(Note(text, PIN))
+                self._told = text
+
+    def _briefing(self) -> Iterator[str]:
+        agent = self.agent
+        if agent.prompt:
+            yield agent.prompt
+        if agent.read_only:
+            yield "You cannot change the workspace. Commands run in a read-only sandbox."
+        if agent.tools is not None:
+            yield f"Call only these tools: {', '.join(agent.tools) or 'none'}."
+        if self.plan_file:
+            yield prompt("plan-file", path=self.plan_file)
+        if self._session.parent:
+            yield prompt("child")
+
+    def _layer(self, agent: Agent) -> Layer | None:
+        values: Json = {}
+        if agent.model:
+            values["model"] = agent.model
+        if agent.max_steps:
+            values["max_steps"] = min(
+                agent.max_steps, self._own_config.max_steps or agent.max_steps
+            )
+        if agent.permissions:
+            values["plugins"] = {"permissions": agent.permissions}
+        return Layer(agent.source, values) if values else None
+
+    def _record(self) -> None:
+        if self.standing.name != self._recorded:
+            self._session.log.append_json(CHOSEN, {"format": 1, "name": self.standing.name})
+            self._recorded = self.standing.name
+
+    def _last_told(self) -> str:
+        notes = (entry.data for entry in reversed(self._session.log.path()))
+        return next((n.text for n in notes if isinstance(n, Note) and n.pin == PIN), "")
+
+    def _watch(self, event: Event) -> None:
+        match event:
+            case Entry(data=TurnEnded()) if self.agent is not self.standing:
+                self.borrow(self.standing.name)
+            case Entry(data=Rewind()):
+                self._told = self._last_told()
+
+
+def last_record(session: Session, kind: str) -> Json:
+    """On whichever branch: going back in the conversation does not change the agent."""
+    found = (entry.data for entry in reversed(session.log.entries) if entry.type == kind)
+    return next((data for data in found if isinstance(data, dict)), {})
+
+
+def lineage(session: Session) -> list[Session]:
+    """The session, its parent, and so on up."""
+    return [session, *lineage(session.parent)] if session.parent else [session]

@@ -1,0 +1,155 @@
+"""Finding agents' files, and reading them."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol, runtime_checkable
+
+from pegboard import Board, ConfigError, Json, suggest
+
+MAX_BYTES = 256 << 10
+MAX_DESCRIPTION = 300
+KEYS = ("name", "description", "model", "tools", "permissions", "read_only", "max_steps")
+PERMISSIONS = ("allow", "ask", "deny", "unwritable_types")
+BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
+
+_FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?)^---[ \t]*$(.*)", re.DOTALL | re.MULTILINE)
+_PLAIN_LINE = re.compile(r"(\w+):[ \t]+(\w[^#]*)")
+_PLAIN_DESCRIPTION = re.compile(r"^description:[ \t]+(\w.*)\n(?![ \t])", re.MULTILINE)
+
+
+@runtime_checkable
+class AgentFiles(Protocol):
+    """The service with which a plugin brings agents of its own."""
+
+    def agent_files(self) -> Iterable[Path]: ...
+
+
+@dataclass(frozen=True, kw_only=True)
+class Agent:
+    name: str
+    source: str
+    description: str = ""
+    prompt: str = ""
+    model: str = ""
+    tools: tuple[str, ...] | None = None
+    """Globs for the tools that it may call. None is all."""
+    permissions: Json = field(default_factory=dict)
+    read_only: bool = False
+    max_steps: int | None = None
+    fault: str = ""
+    """Why it cannot be used. It still hides others of its name, which may have more rights."""
+
+
+def find_agents(board: Board) -> dict[str, Agent]:
+    paths = {path.stem: path for path in _paths(board)}
+    return {name: _load(path) for name, path in paths.items()}
+
+
+def pick(agents: Mapping[str, Agent], name: str) -> Agent:
+    if name not in agents:
+        raise ConfigError(f"There is no agent {name}.{suggest(name, agents)}")
+    if agents[name].fault:
+        raise ConfigError(agents[name].fault)
+    return agents[name]
+
+
+def _paths(board: Board) -> Iterator[Path]:
+    """Weakest first."""
+    yield from _files(Path(__file__).parent)
+    for service in board.services(AgentFiles):
+        yield from map(Path, service.agent_files())
+    yield from _files(board.folders.config)
+    if board.trusted:
+        yield from _files(board.project / ".pegboard")
+
+
+def _files(folder: Path) -> list[Path]:
+    return sorted(folder.glob("agents/[!.]*.[mM][dD]"))
+
+
+def _load(path: Path) -> Agent:
+    try:
+        if not re.fullmatch(r"[\w-]{1,64}", path.stem):
+            raise ValueError("an agent's name is up to 64 letters, digits and dashes")
+        if path.stat().st_size > MAX_BYTES or not path.is_file():
+            raise ValueError(f"an agent is a file of at most {MAX_BYTES >> 10} KiB")
+        return _parse(path, path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError:
+        fault = "it is not UTF-8 text. Save it as UTF-8"
+    except OSError as error:
+        fault = str(error.strerror)
+    except ValueError as error:
+        fault = str(error)
+    return Agent(name=path.stem, source=str(path), fault=f"{path}: {fault.removesuffix('.')}.")
+
+
+def _parse(path: Path, text: str) -> Agent:
+    if not (found := _FRONT_MATTER.match(text.lstrip())):
+        raise ValueError("it must begin with front matter, between two lines of ---")
+    values = _front_matter(found[1])
+    for key in values.keys() - KEYS:
+        raise ValueError(f"there is no key {key}.{suggest(str(key), KEYS)}")
+    for key in (key for key, value in values.items() if value is None):
+        raise ValueError(f"{key} has no value")
+    for key in ("description", "model"):
+        if not isinstance(values.get(key, ""), str):
+            raise ValueError(f"{key} is text")
+    if (read_only := BOOLEANS.get(str(values.get("read_only", False)).lower())) is None:
+        raise ValueError("read_only is true or false")
+    if not re.fullmatch(r"[1-9]\d{0,8}", str(values.get("max_steps", 1))):
+        raise ValueError("max_steps is a whole number from 1 up")
+    return Agent(
+        name=path.stem,
+        source=str(path),
+        description=" ".join(values.get("description", "").split())[:MAX_DESCRIPTION],
+        prompt=found[2].strip(),
+        model=values.get("model", ""),
+        tools=_tools(values["tools"]) if "tools" in values else None,
+        permissions=_permissions(values.get("permissions", {})),
+        read_only=read_only,
+        max_steps=int(values["max_steps"]) if "max_steps" in values else None,
+    )
+
+
+def _front_matter(text: str) -> Json:
+    # Most are plain lines, for which importing a YAML parser would only slow the start.
+    lines = [_PLAIN_LINE.fullmatch(line.rstrip()) for line in text.splitlines() if line.strip()]
+    if all(lines):
+        return {line[1]: line[2] for line in lines if line}
+    import yaml
+
+    # People write colons in a description, which YAML would take for a nested key.
+    quoted = _PLAIN_DESCRIPTION.sub(r"description: |-\n  \1\n", text)
+    try:
+        if any(isinstance(event, yaml.AliasEvent) for event in yaml.parse(quoted)):
+            raise ValueError("a value that begins with * needs quotes")
+        values = yaml.safe_load(quoted) or {}
+    except (yaml.YAMLError, RecursionError) as error:
+        problem = getattr(error, "problem", None) or error
+        raise ValueError(f"its front matter is not valid YAML: {problem}") from error
+    if not isinstance(values, dict):
+        raise ValueError("its front matter must be lines of KEY: VALUE")
+    return values
+
+
+def _tools(value: Any) -> tuple[str, ...]:
+    names = value.replace(",", " ").split() if isinstance(value, str) else value
+    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+        raise ValueError("tools is a list of names")
+    return tuple(names)
+
+
+def _permissions(value: Any) -> Json:
+    """`deny.execute` may be one key, as in the config."""
+    if not isinstance(value, dict):
+        raise ValueError(f"permissions holds keys from: {', '.join(PERMISSIONS)}")
+    table: Json = {}
+    for key, rules in value.items():
+        decision, _, kind = str(key).partition(".")
+        if decision not in PERMISSIONS:
+            raise ValueError(f"there is no key permissions.{key}.{suggest(decision, PERMISSIONS)}")
+        new, earlier = {kind: rules} if kind else rules, table.get(decision)
+        table[decision] = earlier | new if type(earlier) is type(new) is dict else new
+    return table

@@ -1,0 +1,50 @@
+"""The plan file: keeping it, and handing it to the build agent."""
+
+from pegboard import Choice, Note, Notice, Question, Session, ToolError
+from pegboard_agents._active import Active, last_record
+from pegboard_agents._prompts import prompt
+
+DRAFT = "agents.plan"
+CHOICES = (
+    Choice("y", "yes, build it"),
+    Choice("n", "no, with what to change", wants_text=True),
+)
+
+
+class Plan:
+    """The file goes with the temporary folder, so each draft is also kept in the log."""
+
+    draft = offered = ""
+
+    def restore(self, session: Session) -> None:
+        self.draft = self.offered = last_record(session, DRAFT).get("text", "")
+        if self.draft:
+            (session.limits.policy.temp / "plan.md").write_text(self.draft, encoding="utf-8")
+
+    def keep(self, session: Session) -> None:
+        if not (path := session.state(Active).plan_file):
+            return
+        try:
+            text = session.files.read(path).decode(errors="replace")
+        except ToolError:
+            return
+        if text != self.draft:
+            session.log.append_json(DRAFT, {"format": 1, "text": text})
+            self.draft = text
+
+    async def offer(self, session: Session) -> str | None:
+        """What to tell the model, if there is a new plan and the user wants something done."""
+        active = session.state(Active)
+        if not active.plan_file or self.draft == self.offered or not self.draft.strip():
+            return None
+        self.offered = self.draft
+        if not session.interactive:
+            how = f"pegboard exec --agent build resume {session.id} 'Carry out the plan.'"
+            session.emit(Notice(f"{self.draft.strip()}\n\nTo approve this plan, run: {how}"))
+            return None
+        answer = await session.ask(Question("Hand this plan to build?", CHOICES, self.draft))
+        if answer and answer.key == "y":
+            active.use("build")
+            session.log.append(Note(prompt("approved", plan=self.draft), pin="plan"))
+            return "Begin now."
+        return f"The user wants the plan changed: {answer.text}" if answer and answer.text else None

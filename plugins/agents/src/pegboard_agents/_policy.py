@@ -1,0 +1,28 @@
+"""What an agent may not do. A sub-agent is bound by every agent above it too."""
+
+from fnmatch import fnmatchcase
+
+from pegboard import Action, Session, Verdict
+from pegboard_agents._active import Active, lineage
+
+
+def judge(session: Session, action: Action) -> Verdict | None:
+    for each in lineage(session):
+        agent, name = each.state(Active).agent, action.call.name.lower()
+        if agent.tools is not None and not any(fnmatchcase(name, g.lower()) for g in agent.tools):
+            return Verdict("deny", f"the {agent.name} agent may not use {action.call.name}")
+        if agent.read_only and (why := _change(session, action)):
+            return Verdict("deny", f"the {agent.name} agent is read-only, and {why}")
+    return None
+
+
+def _change(session: Session, action: Action) -> str:
+    """How the action could change something, if it could."""
+    effects, plan = action.effects, session.state(Active).plan_file
+    if any(path != plan for path in effects.writes):
+        return f"may write only {plan}" if plan else "may not write files"
+    if effects.unknown or effects.lasting:
+        return "this tool may change things"
+    if effects.command is not None and (action.unconfined or session.limits.mode != "read-only"):
+        return "this command would not be in a read-only sandbox"
+    return ""

@@ -1,0 +1,45 @@
+"""The `task` tool."""
+
+from dataclasses import replace
+from typing import Annotated
+
+from pegboard import CallContext, CallOutput, Effects, Result, Session, Tool, ToolError, tool
+from pegboard_agents._active import Active
+from pegboard_agents._children import report, run_child, seat
+from pegboard_agents._definitions import pick
+
+
+# It touches nothing itself, so tasks overlap. Each call of the child is judged as it is made.
+@tool(effects=Effects())
+async def task(
+    context: CallContext,
+    agent: str,
+    prompt: str,
+    worktree: Annotated[bool, "work in a copy of the repository, and return a diff"] = False,
+) -> Result:
+    """Have a sub-agent do a task. It sees only the prompt. Tasks in one reply run at once."""
+    session = context.session
+    chosen = pick(session.state(Active).agents, agent)
+    if not prompt.strip():
+        raise ToolError("prompt is empty. Say what the agent should do.")
+
+    def show(line: str) -> None:
+        session.emit(CallOutput(context.action.call.id, f"{line}\n"))
+
+    async with seat(session):
+        if not worktree or chosen.read_only or session.limits.mode == "read-only":
+            ended, changes = await run_child(session, chosen, prompt, show)
+            text = report(chosen, ended)
+        else:
+            from pegboard_agents._worktree import open_worktree
+
+            async with open_worktree(session) as tree:
+                ended, _ = await run_child(session, chosen, prompt, show, tree.cwd)
+            text, changes = f"{report(chosen, ended)}\n\n{tree.outcome}", []
+    return Result(text, "ok" if ended.status == "done" else "error", changes=tuple(changes))
+
+
+def task_tool(session: Session) -> Tool:
+    agents = session.state(Active).agents.values()
+    listing = "".join(f"\n{each.name}: {each.description}" for each in agents if not each.fault)
+    return replace(task, description=task.description + listing, offered=not session.model.small)

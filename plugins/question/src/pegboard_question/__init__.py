@@ -1,0 +1,40 @@
+"""The tool with which the model asks the user."""
+
+from dataclasses import replace
+
+from pegboard import (
+    CallContext,
+    Choice,
+    Effects,
+    Question,
+    Session,
+    Tool,
+    ToolError,
+    hookimpl,
+    tool,
+)
+
+MAX_CHOICES = 50
+OTHER = Choice("other", "Something else…")
+
+
+@tool(effects=Effects())
+async def question(context: CallContext, text: str, choices: list[str] | None = None) -> str:
+    """Ask the user something that only they can decide."""
+    session = context.session
+    if not text.strip() or len(choices or ()) > MAX_CHOICES:
+        raise ToolError(f"A question needs a text, and has at most {MAX_CHOICES} choices.")
+    if not session.interactive:
+        return "Nobody can answer. Decide for yourself, and say what you assumed."
+    labels = {str(number): label for number, label in enumerate(choices or (), 1)}
+    offered = (*(Choice(key, label) for key, label in labels.items()), OTHER) if labels else ()
+    answer = await session.ask(Question(text, offered, is_list=bool(offered)))
+    if answer and answer.key == OTHER.key and not answer.text:
+        answer = await session.ask(Question(text))
+    said = answer and labels.get(answer.key, answer.text)
+    return f"The user answered: {said}" if said else "The user gave no answer."
+
+
+@hookimpl
+def pegboard_tools(session: Session) -> list[Tool]:
+    return [replace(question, offered=not session.model.small)]
