@@ -1,4 +1,5 @@
 import pegboard
+from pegboard.testing import call
 
 
 def system(rig, **config):
@@ -70,3 +71,38 @@ def test_only_a_small_model_is_urged_on_after_a_failed_call_and_only_twice(rig):
     assert rig.run("go", failing, "No.", failing, "No.", failing, "Never.").answer == "Never."
     rig.start("instructions")
     assert rig.run("go", failing, "No.").answer == "No."
+
+
+def test_a_subfolders_file_is_appended_once_when_the_folder_is_first_touched(rig):
+    for name in ("AGENTS.md", "a/AGENTS.md", "a/b/CLAUDE.md", "other/AGENTS.md", "a/b/code.py"):
+        rig.write(name, f"Text of {name}")
+    rig.start("instructions", "files")
+    reading = call("read", path="a/b/code.py")
+    rig.run("look", reading, reading, "Seen.")
+    rig.run("again", reading, "Seen.")
+    first, *_, last = rig.model.requests
+    notes = [each.text.split()[-2] for each in last.messages if each.text.startswith("<note>")]
+    assert notes == ["a/AGENTS.md", "a/b/CLAUDE.md"]
+    assert last.system == first.system
+
+
+def test_config_adds_files_and_replaces_or_extends_the_base_prompt(rig, tmp_path):
+    rig.write("docs/a.md", "ONE")
+    rig.write("docs/deep/b.md", "TWO")
+    (tmp_path / "own.md").write_text("THREE")
+    paths = ["docs/**/*.md", str(tmp_path / "own.md"), "gone.md"]
+    table = {"context_paths": paths, "base_prompt": "BASE", "extra_prompt": "EXTRA"}
+    prompt = system(rig, settings={"instructions": table})
+    assert prompt.startswith("BASE\n\nEXTRA\n\n")
+    assert prompt.index("ONE") < prompt.index("TWO") < prompt.index("THREE")
+    assert rig.notices == ["gone.md in context_paths is left out: it matches no file."]
+
+
+def test_init_has_the_model_draft_the_file(rig):
+    rig.start("instructions", "files")
+    rig.model.script += [call("write", path="AGENTS.md", content="Run make."), "Drafted."]
+    rig.command("/init Keep it short.")
+    asked = rig.model.requests[0].messages[0].text
+    assert asked.startswith("Draft an AGENTS.md")
+    assert asked.endswith("Keep it short.")
+    assert (rig.workspace / "AGENTS.md").read_text() == "Run make."

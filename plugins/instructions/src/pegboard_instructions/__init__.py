@@ -4,8 +4,9 @@ import datetime
 import platform
 from pathlib import Path
 
-from pegboard import PromptLayer, Session, hookimpl
-from pegboard_instructions._files import instruction_layers
+from pegboard import Action, Command, PromptLayer, Session, hookimpl
+from pegboard_instructions._files import Visited, add_nested, instruction_layers
+from pegboard_instructions._settings import Settings
 
 MAX_URGINGS = 2
 
@@ -17,11 +18,33 @@ class _Urged:
 @hookimpl
 def pegboard_prompt_layers(session: Session) -> list[PromptLayer]:
     base = _prompt("system-small.md" if session.model.small else "system.md")
+    settings = session.board.settings(Settings)
     return [
-        PromptLayer("base", base, order=0),
+        PromptLayer(
+            "base", base if settings.base_prompt is None else settings.base_prompt, order=0
+        ),
+        PromptLayer("extra", settings.extra_prompt, order=5),
         PromptLayer("environment", _environment(session), order=10),
         *instruction_layers(session),
     ]
+
+
+@hookimpl
+def pegboard_after_call(session: Session, action: Action) -> None:
+    add_nested(session, (*action.effects.reads, *action.effects.writes))
+
+
+@hookimpl
+def pegboard_commands(session: Session) -> list[Command]:
+    async def init(wishes: str) -> None:
+        await session.run(f"{_prompt('init.md')}\n\n{wishes}".strip())
+
+    return [Command("init", "draft an AGENTS.md for this project", init)]
+
+
+@hookimpl
+def pegboard_settings() -> type:
+    return Settings
 
 
 @hookimpl
@@ -39,6 +62,7 @@ def pegboard_before_stop(session: Session) -> str | None:
 @hookimpl
 def pegboard_before_turn(session: Session) -> None:
     session.state(_Urged).times = 0
+    session.state(Visited).folders.clear()  # An undo may have taken their notes back.
 
 
 def _prompt(name: str) -> str:
