@@ -1,0 +1,52 @@
+"""A session's servers."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from pegboard import PegboardError, Session, suggest
+from pegboard_mcp._config import ServerConfig
+
+if TYPE_CHECKING:
+    from pegboard_mcp._server import Server
+
+
+class Hub:
+    def __init__(self) -> None:
+        self.servers: dict[str, Server] = {}
+        self._own: list[Server] = []
+        self._waited = False
+
+    def open(self, session: Session, configs: Mapping[str, ServerConfig]) -> None:
+        """Start connecting. A sub-agent shares the servers of its parent."""
+        inherited = session.parent.state(Hub).servers if session.parent else {}
+        for name, config in configs.items():
+            from pegboard_mcp._server import Server
+
+            if name in inherited and inherited[name].config == config:
+                self.servers[name] = inherited[name]
+            else:
+                self.servers[name] = server = Server(session, name, config)
+                self._own.append(server)
+                server.start()
+
+    async def wait_once(self, seconds: float | None) -> None:
+        attempts = [server.attempt for server in self._own]
+        if attempts and not self._waited:
+            await asyncio.wait(attempts, timeout=seconds)
+        self._waited = True
+
+    async def close(self) -> None:
+        await asyncio.gather(*(server.close() for server in self._own))
+
+    async def report(self, name: str) -> str:
+        if name and name not in self.servers:
+            raise PegboardError(f"There is no MCP server {name}.{suggest(name, self.servers)}")
+        if name:
+            await self.servers[name].close()
+            self.servers[name].start()
+            await asyncio.wait([self.servers[name].attempt])
+        lines = [f"{server.name}: {server.summary}" for server in self.servers.values()]
+        return "\n".join(lines) or "There are no MCP servers. To add one: pegboard mcp add --help"

@@ -1,0 +1,173 @@
+"""One server: its connection, its health, and what it offers."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from typing import TYPE_CHECKING, Any, Literal
+
+from pegboard import PegboardError, Session, Tool, ToolError
+from pegboard_mcp._config import ServerConfig
+
+if TYPE_CHECKING:
+    from mcp import Client
+    from mcp.types import Prompt
+
+MAX_PAGES = 100
+
+# With no handler, Python would print the SDK's tracebacks over the prompt.
+for _name in ("mcp", "client"):
+    logging.getLogger(_name).addHandler(logging.NullHandler())
+
+
+class Server:
+    """One task owns the connection, as the SDK must be entered and left in the same one."""
+
+    attempt: asyncio.Future[None]
+    """Done once the latest try at connecting has ended, well or badly."""
+
+    def __init__(self, session: Session, name: str, config: ServerConfig) -> None:
+        self.session, self.name, self.config = session, name, config
+        self.state: Literal["connecting", "connected", "failed", "closed"] = "closed"
+        self.problem = ""
+        self.log = b""
+        """The end of what it wrote that was no message."""
+        self.tools: list[Tool] = []
+        self.prompts: list[Prompt] = []
+        self._client: Client | None = None
+        self._task: asyncio.Task[None] | None = None
+        self._news = asyncio.Event()
+        self._clocks: set[asyncio.Timeout] = set()
+        self._warned: set[str] = set()
+
+    @property
+    def summary(self) -> str:
+        if self.state == "connected":
+            return f"connected, {len(self.tools)} tools, {len(self.prompts)} prompts"
+        return f"{self.state}: {self.problem}" if self.problem else self.state
+
+    def start(self) -> None:
+        self.state, self.problem, self.log = "connecting", "", b""
+        self.attempt = asyncio.get_running_loop().create_future()
+        self._task = asyncio.create_task(self._live(self.attempt))
+
+    async def close(self) -> None:
+        if task := self._task:
+            self.state = "closed"
+            task.cancel()
+            await asyncio.wait([task])
+            if not self.attempt.done():  # It was cancelled before it began.
+                self.attempt.set_result(None)
+
+    def lost(self, why: str) -> None:
+        if self.state == "connected":
+            self._fail(why)
+            self._news.set()
+
+    def changed(self) -> None:
+        self._news.set()
+
+    def warn_once(self, text: str) -> None:
+        if text not in self._warned:
+            self._warned.add(text)
+            self.session.warn(text)
+
+    @asynccontextmanager
+    async def using(self) -> AsyncIterator[Client]:
+        """The client, reconnected if need be, for one request. That is never sent again."""
+        from pegboard_mcp._transports import GONE
+
+        if self.state in ("failed", "closed") and self._task:
+            await asyncio.wait([self._task])
+        if self.state in ("failed", "closed"):  # unless another call has just seen to it
+            self.start()
+        await asyncio.wait([self.attempt])
+        if self._client is None:
+            raise ToolError(f"The MCP server {self.name} failed: {self.problem}")
+        try:
+            async with asyncio.timeout(self.config.call_timeout) as clock:
+                self._clocks.add(clock)
+                yield self._client
+        except TimeoutError as error:
+            limit = f"{self.config.call_timeout:g} s"
+            raise ToolError(f"The MCP server {self.name} did not answer in {limit}.") from error
+        except GONE as error:
+            self.lost(explain(error))
+            raise ToolError(
+                f"The MCP server {self.name} went away, so the call may or may not have had its "
+                f"effect. The next call reconnects. Cause: {self.problem}"
+            ) from error
+        except Exception as error:
+            raise ToolError(f"The MCP server {self.name} failed: {explain(error)}") from error
+        finally:
+            self._clocks.discard(clock)
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """The time that the user takes to answer does not count against a call."""
+        self._reschedule(None)
+        try:
+            yield
+        finally:
+            self._reschedule(asyncio.get_running_loop().time() + self.config.call_timeout)
+
+    def _reschedule(self, when: float | None) -> None:
+        for clock in self._clocks:
+            with suppress(RuntimeError):  # It has just run out.
+                clock.reschedule(when)
+
+    async def _live(self, attempt: asyncio.Future[None]) -> None:
+        try:
+            from pegboard_mcp._transports import connect
+
+            async with (
+                asyncio.timeout(self.config.connect_timeout) as clock,
+                connect(self) as client,
+            ):
+                await self._take_stock(client)
+                clock.reschedule(None)
+                self._client, self.state = client, "connected"
+                attempt.set_result(None)
+                while await self._news.wait() and self.state == "connected":
+                    self._news.clear()
+                    await self._take_stock(client)
+        except Exception as error:
+            if self.state in ("connecting", "connected"):
+                late = f"it did not answer in {self.config.connect_timeout:g} s"
+                self._fail(late if isinstance(error, TimeoutError) else explain(error))
+        finally:
+            self._client = None
+            if not attempt.done():
+                attempt.set_result(None)
+
+    async def _take_stock(self, client: Client) -> None:
+        from pegboard_mcp._tools import server_tools
+
+        self.tools = await server_tools(self, client)
+        if client.server_capabilities.prompts:
+            self.prompts = await every_page(client.list_prompts, "prompts")
+
+    def _fail(self, why: str) -> None:
+        tail = self.log.decode(errors="replace").strip()[-1000:]
+        self.state, self.problem = "failed", f"{why.rstrip('.')}.\n{tail}".strip()
+        self.warn_once(f"The MCP server {self.name} failed: {self.problem}")
+
+
+async def every_page(fetch: Callable[..., Awaitable[Any]], field: str) -> list[Any]:
+    items, cursor = [], None
+    for _ in range(MAX_PAGES):
+        page = await fetch(cursor=cursor)
+        items += getattr(page, field)
+        if not (cursor := page.next_cursor):
+            return items
+    raise PegboardError(f"its list of {field} is over {MAX_PAGES} pages long")
+
+
+def explain(error: BaseException) -> str:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error.__cause__, PegboardError):
+        return str(error.__cause__)
+    return str(error)[:1000] or type(error).__name__
