@@ -58,6 +58,20 @@ def assert_works(cli, server):
     assert [row for row in json.loads(cli("plugins", "--json").stdout) if row["error"]] == []
 
 
+def assert_a_new_plugin_is_live_once_installed(cli, server):
+    run(*shlex.split(cli("plugins", "new", "my-tools").stdout.splitlines()[-1]))
+    cli.write("poem", "so much depends")
+    server.script += [
+        call("my_tools_count", path="poem"),
+        call("write", path="a.frozen", content=""),
+        "ok",
+    ]
+    assert cli("exec", "go").stdout == "ok\n"
+    assert server.results[-2:] == ["3 words", "Refused: a.frozen is frozen"]
+    assert "*.frozen" in cli(stdin="/my-tools\n").stdout
+    assert list(cli.program.parents[1].glob("lib/*/site-packages/pegboard/py.typed"))
+
+
 def test_from_wheels_the_core_starts_alone_and_each_plugin_stands_alone(checkout, pip, cli, server):
     wheels = checkout.with_name("wheels")
     uv = Path(sys.executable).with_name("uv")
@@ -78,6 +92,8 @@ def test_from_wheels_the_core_starts_alone_and_each_plugin_stands_alone(checkout
     pip("uninstall", "--yes", "pegboard-bash")
     assert offered_tools(cli, server) == before - {"bash", "job_output", "job_stop"}
     assert "bash" in before
+
+    assert_a_new_plugin_is_live_once_installed(cli, server)
 
 
 def test_from_a_git_url_it_runs_and_names_the_command_for_an_extra(checkout, pip, cli, server):

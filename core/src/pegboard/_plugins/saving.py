@@ -77,7 +77,11 @@ def with_value(data: bytes, key: Sequence[str], value: object) -> bytes:
             if value is None:
                 return data
             inline = isinstance(table, tomlkit.items.InlineTable)
-            table[part] = {} if inline else tomlkit.table(is_super_table=depth < len(key) - 1)
+            table[part] = (
+                {}
+                if inline
+                else tomlkit.table(is_super_table=depth < len(key) - 1 or isinstance(value, dict))
+            )
         table = table[part]
         if not isinstance(table, dict):
             raise ConfigError(f"{'.'.join(key[:depth])} is not a table.")
