@@ -24,6 +24,7 @@ LEFT, RIGHT = "\u201c", "\u201d"
         (f'x = "{LEFT}a{RIGHT}"\n', 'x = ""a""', 'y = ""a""', f'y = "{LEFT}a{RIGHT}"\n'),
         ("\tif a:\n\t\tb\n", "  if a:\n    b", "  if a:\n    b\n    c", "\tif a:\n\t\tb\n\t\tc\n"),
         ("    a\n        b\n", "\ta\n\t\tb", "\ta\n\t\tc", "    a\n        c\n"),
+        ("      a\n    b\n", "\t  a\n\tb", "\t  a\n\tc", "      a\n    c\n"),
         ("  a \n  b\n", "a\n  b", "A\n  b", "  A\n  b\n"),
     ],
 )
@@ -40,6 +41,7 @@ def test_a_slip_is_forgiven_and_is_not_written(rig, before, old, new, after):
     [
         ("a\nb\na\n", "3\ta", "2 places"),
         (f'"a"\n{LEFT}a"\n', f"{LEFT}a{RIGHT}", "2 places"),
+        ("a\rb\r", "a\nb", "lone CR"),
         ("7\tname\n", "8\tname", "nearest lines"),
         ("a\nb\n", "1\ta\n5\tb", "not in the file"),
     ],
@@ -83,7 +85,7 @@ def test_disturbed_edits_to_real_source_land_and_never_in_a_wrong_place():
         text = chance.choice(sources)
         lines = text.split("\n")
         first = chance.randrange(len(lines) - 8)
-        block = lines[first : first + chance.randint(3, 7)]
+        block = lines[first : first + chance.randint(2, 7)]
         old = "\n".join(block)
         if not (block[0].strip() and block[-1].strip()) or text.count(old) > 1:
             continue

@@ -17,6 +17,8 @@ def ambiguous(text: str, starts: list[int]) -> str:
 
 def not_found(text: str, old: str, what: str = "old_string") -> str:
     lines, wanted = text.split("\n"), old.removesuffix("\n").split("\n")
+    if len(lines) == 1 and "\r" in text:
+        return f"{what} is not in the file, whose lines end in a lone CR. Convert it first."
     first = _nearest_start(lines, wanted)
     if first is None:
         return f"{what} is not in the file, nor is anything like it. Read the file again."

@@ -135,7 +135,7 @@ def _fitted_somehow(found: list[str], wanted: list[str], new: str) -> str | None
     """Also forgives tabs for spaces or the reverse, and a first line without its indentation."""
     old = "\n".join(wanted)
     indents = ((_indent(a), _indent(b)) for a, b in zip(found, wanted, strict=True) if b.strip())
-    real, given = next(filter(all, indents), ("", ""))
+    real, given = next(((a, b) for a, b in indents if a != b), ("", ""))
     readings = [(old, new), (reindented(real, given, old), reindented(real, given, new))]
     if wanted[0].strip() and new[:1].strip() and not _indent(old):
         readings.append((_indent(found[0]) + old, _indent(found[0]) + new))

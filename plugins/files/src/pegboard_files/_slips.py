@@ -58,10 +58,10 @@ def without_numbers(old: str, new: str) -> tuple[str, str] | None:
 
 def reindented(real: str, given: str, text: str) -> str:
     """`text` with tabs for spaces, or the reverse, if the indentation `given` stood for `real`."""
-    if {*real, *given} != {" ", "\t"} or len({*real}) != 1 or len({*given}) != 1:
+    widths = (n for n in (4, 2, 8, 3) if real.expandtabs(n) == given.expandtabs(n))
+    if real == given or (width := next(widths, None)) is None:
         return text
-    width = max(len(real), len(given)) // min(len(real), len(given))
-    theirs, ours = (" " * width, "\t") if real[0] == "\t" else ("\t", " " * width)
+    theirs, ours = (" " * width, "\t") if "\t" in real else ("\t", " " * width)
     return re.sub(r"(?m)^[ \t]+", lambda indent: indent[0].replace(theirs, ours), text)
 
 
