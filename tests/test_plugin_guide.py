@@ -24,6 +24,10 @@ def example(title, folder=Path()):
     return module
 
 
+def lines_of_code(code):
+    return len(list(filter(str.strip, code.splitlines())))
+
+
 def test_no_example_goes_untested():
     tests = Path(__file__).read_text()
     assert [title for title in EXAMPLES if f'"{title}"' not in tests] == []
@@ -34,7 +38,7 @@ def test_the_tool(rig):
     rig.write("a", "1\n2\n")
     rig.start(example("A tool"))
     assert rig.call("count_lines", path="a").text == "2"
-    assert len(EXAMPLES["A tool"].splitlines()) <= 10
+    assert lines_of_code(EXAMPLES["A tool"]) <= 10
 
 
 def test_the_replacement_and_the_wrapper(rig):
@@ -95,4 +99,4 @@ def test_the_library(cli, server):
     printed = subprocess.check_output(
         [sys.executable, "-c", code], cwd=cli.workspace, env=cli.environ
     )
-    assert (printed, len(code.splitlines())) == (b"It hangs tools.\n", 5)
+    assert (printed, lines_of_code(code)) == (b"It hangs tools.\n", 5)

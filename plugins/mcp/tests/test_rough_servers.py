@@ -184,7 +184,9 @@ def test_a_file_that_changed_after_trust_was_checked_is_not_run(rig):
 def test_an_added_server_works_dies_with_pegboard_and_can_be_removed(cli, server):
     entry = rough("echo")
     cli("mcp", "add", "s", "--env", "A=b", "--", entry["command"], *entry["args"])
-    (row,) = json.loads(cli("mcp", "list", "--json").stdout)
+    listed = cli("mcp", "list", "--json")
+    assert listed.stderr == ""
+    (row,) = json.loads(listed.stdout)
     assert (row["state"], row["tools"]) == ("connected", ["mcp__s__echo"])
 
     server.script += [call("mcp__s__echo"), call("bash", command="sleep 170")]
