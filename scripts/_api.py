@@ -34,6 +34,12 @@ def attribute_docs(shape: type) -> dict[str, str]:
     }
 
 
+def annotations(shape: type) -> dict[str, str]:
+    (node,) = ast.parse(inspect.getsource(shape)).body
+    fields = (each for each in node.body if isinstance(each, ast.AnnAssign))
+    return {_name(field): ast.unparse(field.annotation) for field in fields}
+
+
 def _name(node: ast.AST) -> str:
     if isinstance(node, ast.Assign | ast.AnnAssign):
         return ast.unparse(node.targets[0] if isinstance(node, ast.Assign) else node.target)

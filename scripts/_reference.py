@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from _api import attribute_docs
+from _api import annotations, attribute_docs
 
 from pegboard import Board, Config, Flag, Subcommand
 from pegboard._cli.config import _shapes
@@ -46,7 +46,7 @@ def settings(board: Board) -> str:
     ]
     shapes = {f"[plugins.{name}]": shape for name, shape in _shapes(board).items()}
     for title, shape in {"The core": Config, **shapes}.items():
-        parts += [f"## {title}", table(["Key", "Default", "Note"], list(keys(shape)))]
+        parts += [f"## {title}", table(["Key", "Type", "Default", "Note"], list(keys(shape)))]
     return page("Config keys", *parts)
 
 
@@ -58,7 +58,8 @@ def keys(shape: type, above: str = "") -> Iterator[list[str]]:
             yield from keys(type(value), f"{name}.")
         else:
             default = "" if value is None else f"`{json.dumps(value, default=vars)}`"
-            yield [f"`{name}`", default, notes.get(field.name, "")]
+            kind = annotations(shape).get(field.name, "").removesuffix(" | None")
+            yield [f"`{name}`", f"`{kind}`", default, notes.get(field.name, "")]
 
 
 def commands(board: Board) -> str:

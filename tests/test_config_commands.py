@@ -136,20 +136,27 @@ def test_debug_traces_hook_calls(cli, server):
 
 def test_reload_keeps_the_conversation_and_asks_before_it_trusts(cli, server, repl):
     server.script += ["First answer.", "Second answer."]
-    terminal = repl("Remember me")
+    terminal = repl("Remember me", columns=300)
     terminal.wait_for("First answer.")
     (cli.home / "config.toml").write_text("modle = 1")
     terminal.enter("/reload")
     terminal.wait_for("Did you mean model?")
 
+    (cli.home / "config.toml").write_text("add_dirs = ['absent']")
+    terminal.enter("/reload")
+    terminal.wait_for("The settings stay as they were.")
+
     (cli.home / "config.toml").unlink()
+    cli.write(".pegboard/skills/tea/SKILL.md", "---\ndescription: Brews\n---\nWarm the pot.")
+    cli.write(".pegboard/commands/again.md", "Again, $1")
     cli.write(".pegboard/config.toml", "temperature = 0.25")
     terminal.enter("/reload")
     terminal.wait_for("Trust this project's settings?")
     terminal.send("y")
     terminal.wait_for("Reloaded.")
-    terminal.enter("Again")
+    terminal.enter("/again please")
     terminal.wait_for("Second answer.")
-    (request,) = (each for each in server.requests if "Again" in str(each["messages"][-1]))
+    (request,) = (each for each in server.requests if "Again, please" in str(each["messages"][-1]))
     assert request["temperature"] == 0.25
+    assert "tea: Brews" in str(request["messages"][0])
     assert "Remember me" in str(request["messages"])

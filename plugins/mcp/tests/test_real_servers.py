@@ -42,10 +42,10 @@ def everything():
 
 
 @contextmanager
-def serving(everything, folder, port="0"):
+def serving(everything, folder, port="0", lost="400"):
     told = folder / "port"
     told.unlink(missing_ok=True)
-    with running([*everything, "streamableHttp"], cwd=folder, env={"PORT": port}):
+    with running([*everything, "streamableHttp"], cwd=folder, env={"PORT": port, "LOST": lost}):
         yield eventually(lambda: told.exists() and told.read_text(), 120)
 
 
@@ -87,10 +87,10 @@ def test_the_reference_server_over_http_and_across_a_restart(rig, everything, tm
     with serving(everything, tmp_path) as port:
         start(rig, {"type": "http", "url": f"http://127.0.0.1:{port}/mcp"})
         use_everything(rig)
-    with serving(everything, tmp_path, port):
-        rig.call("mcp__s__echo", message="This finds that the session is gone.")
-        assert rig.call("mcp__s__echo", message="again").text == "Echo: again"
-        rig.stop()
+    for status in ("400", "404"):
+        with serving(everything, tmp_path, port, status):
+            rig.call("mcp__s__echo", message="This finds that the session is gone.")
+            assert rig.call("mcp__s__echo", message="again").text == "Echo: again"
 
 
 def test_a_server_on_the_python_sdk(rig):
