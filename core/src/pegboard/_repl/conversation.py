@@ -123,10 +123,9 @@ class Conversation:
         width = max(len(name) for name, _ in commands)
         return "\n".join(f"/{name:{width}}  {command.help}" for name, command in commands)
 
-    async def _reload(self, argument: str) -> str:
+    async def _reload(self, argument: str) -> None:
         self.next_board = await fresh_board(self.session)
         self.switch(self.session.id if self.session.messages else None)
-        return "Reloaded."
 
     def _exit(self, argument: str) -> None:
         self.over = True

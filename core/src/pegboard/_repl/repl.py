@@ -41,6 +41,10 @@ async def _converse(
             try:
                 session = await stack.enter_async_context(opening)
             except PegboardError as error:
+                if last and board is last.next_board:
+                    terminal.transcript.say(f"{error} The settings stay as they were.", "red")
+                    board = last.session.board
+                    continue
                 if last is None or resume is None:
                     raise
                 terminal.transcript.say(f"{error} This is a new session.", "red")
@@ -49,6 +53,8 @@ async def _converse(
             reloaded = last and last.next_board
             for entry in () if reloaded else session.log.path()[-REPLAYED_ENTRIES:]:
                 terminal.show(entry)
+            if last and board is last.next_board:
+                terminal.transcript.say("Reloaded.")
             same = last and last.session.config.model == board.config.model
             model = last.session.model.name if last and same else None
             conversation = Conversation(session, terminal.transcript, model)
