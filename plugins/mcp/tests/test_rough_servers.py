@@ -156,6 +156,7 @@ def test_mcp_json_as_people_save_it_is_used_once_trusted(rig, encoding):
     [
         (b'{\n"mcpServers": {\n// none\n}}', "line 3 is not valid JSON"),
         (b'{\n"mcpServers": {"\xe9": {}}}', "line 2 is not UTF-8"),
+        (b'{"mcpServers": {"a": {"url": "x", "call_timeout": NaN}}}', "time limit is over 0"),
         (b'{"servers": {}}', "mcpServers"),
         (b'{"mcpServers": {"a": {"url": "x"}, "a": {}}}', "a is given twice"),
         (b'{"mcpServers": {"a": {"command": "x", "args": "-y"}}}', "a is skipped: args"),

@@ -79,8 +79,9 @@ def _entries(data: bytes) -> Json:
 def _no_repeats(pairs: list[tuple[str, Any]]) -> Json:
     found: Json = {}
     for key, value in pairs:
-        if found.setdefault(key, value) != value:
+        if key in found and found[key] != value:
             raise ValueError(f"{key} is given twice, with different values")
+        found[key] = value
     return found
 
 
