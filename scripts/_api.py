@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import subprocess
 import sys
 from collections.abc import Iterator
 from itertools import pairwise
@@ -22,7 +23,8 @@ def outline(package: ModuleType) -> str:
         body = ast.parse(inspect.getsource(sys.modules[homes[name]])).body
         (node,) = (node for node in body if _name(node) == name)
         blocks.append("\n".join(_lines(node)))
-    return "\n\n".join(blocks)
+    ruff = [sys.executable, "-m", "ruff", "format", "--isolated", "--line-length=100", "-"]
+    return subprocess.check_output(ruff, input="\n\n".join(blocks), encoding="utf-8").strip()
 
 
 def attribute_docs(shape: type) -> dict[str, str]:
@@ -65,16 +67,17 @@ def _lines(node: ast.AST) -> Iterator[str]:
 
 
 def _members(node: ast.ClassDef) -> Iterator[str]:
+    methods = {_name(member) for member in node.body}
+    assigned = {
+        each.attr
+        for each in ast.walk(node)
+        if isinstance(each, ast.Attribute)
+        and isinstance(each.ctx, ast.Store)
+        and ast.unparse(each.value) == "self"
+    }
+    if public := sorted(name for name in assigned - methods if not name.startswith("_")):
+        yield f"# Attributes: {', '.join(public)}"
     for member in node.body:
         name = _name(member)
-        if name == "__init__":
-            assigned = (each for each in ast.walk(member) if isinstance(each, ast.Attribute))
-            names = {
-                each.attr
-                for each in assigned
-                if isinstance(each.ctx, ast.Store) and ast.unparse(each.value) == "self"
-            }
-            if public := sorted(name for name in names if not name.startswith("_")):
-                yield f"# Attributes: {', '.join(public)}"
         if name and (not name.startswith("_") or name.endswith("__")) and name != "__post_init__":
             yield from _lines(member)

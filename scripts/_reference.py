@@ -9,8 +9,9 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from _api import annotations, attribute_docs
+from _api import annotations, attribute_docs, outline
 
+import pegboard.testing
 from pegboard import Board, Config, Flag, Subcommand
 from pegboard._cli.config import _shapes
 from pegboard._cli.main import BUILT_IN, _repl_parser
@@ -38,6 +39,16 @@ def hooks() -> str:
             signature = str(inspect.signature(hook)).replace("'", "").replace("api.", "")
             parts += [f"## {name}", f"```python\ndef {name}{signature}\n```", inspect.getdoc(hook)]
     return page("Hooks", *parts)
+
+
+def api() -> str:
+    parts = [
+        "These names, and the [hooks](hooks.md), are all that a plugin or program may rely on. "
+        "Each docstring goes on in the source. A test compares this page with the code."
+    ]
+    for package in (pegboard, pegboard.testing):
+        parts += [f"## {package.__name__}", f"```python\n{outline(package)}\n```"]
+    return page("The public API", *parts)
 
 
 def settings(board: Board) -> str:
@@ -101,5 +112,5 @@ def usage(title: str, about: str, parser: argparse.ArgumentParser) -> Iterator[s
 with tempfile.TemporaryDirectory() as empty:
     plain = Board(empty, environ={"PEGBOARD_HOME": empty})
     pages = {"hooks.md": hooks(), "settings.md": settings(plain), "commands.md": commands(plain)}
-for name, text in pages.items():
+for name, text in {**pages, "api.md": api()}.items():
     Path(sys.argv[1], name).write_text(text, encoding="utf-8")

@@ -78,7 +78,7 @@ def test_every_package_is_a_default_or_an_extra():
     assert sorted(folders) == sorted([ROOT / "core", *PACKAGES])
 
 
-def test_every_hook_is_documented_as_it_is(tmp_path):
+def test_the_api_snapshot_and_the_references_are_as_the_code_is(tmp_path):
     subprocess.run([sys.executable, ROOT / "scripts/_reference.py", tmp_path], check=True)
     for page in tmp_path.iterdir():
         assert page.read_text() == (ROOT / "docs" / page.name).read_text(), "run scripts/reference"
