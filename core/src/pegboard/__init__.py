@@ -14,7 +14,8 @@ from pegboard._cli.subcommand import Subcommand
 from pegboard._plugins.board import Board
 from pegboard._plugins.config import Config, Folders, Layer
 from pegboard._plugins.hookspecs import hookimpl
-from pegboard._repl.parts import Repl, ReplPart
+from pegboard._repl.parts import RemoteSession, Repl, ReplPart
+from pegboard._repl.repl import run_remote_repl
 from pegboard._types.catalog import Catalog, SessionBusy, SessionInfo
 from pegboard._types.effects import Action, Effects, Policy, Verdict
 from pegboard._types.entries import (
@@ -140,6 +141,7 @@ __all__ = [
     "ProviderError",
     "Question",
     "Redactor",
+    "RemoteSession",
     "Repl",
     "ReplPart",
     "Replace",
@@ -179,6 +181,7 @@ __all__ = [
     "printable",
     "prove",
     "replace_file",
+    "run_remote_repl",
     "suggest",
     "tool",
     "unified_diff",

@@ -6,10 +6,8 @@ import time
 from collections import deque
 from collections.abc import Awaitable, Mapping
 
-from pegboard._agent.session import Session
-from pegboard._plugins.board import Board
 from pegboard._plugins.dispatch import log, settled
-from pegboard._repl.reload import fresh_board
+from pegboard._repl.parts import RemoteSession
 from pegboard._repl.transcript import Transcript
 from pegboard._types.errors import explain
 from pegboard._types.messages import Message
@@ -29,14 +27,12 @@ def _as_command(line: str) -> tuple[str, str] | None:
 
 
 class Conversation:
-    def __init__(self, session: Session, transcript: Transcript, model: str | None) -> None:
+    def __init__(self, session: RemoteSession, transcript: Transcript, model: str | None) -> None:
         self.session = session
         self.over = self.switching = False
         self.next_session: str | None = None
-        self.next_board: Board | None = None
         self.own_commands = [
             Command("help", "list the commands", self._help),
-            Command("reload", "read the config, skills and commands again", self._reload),
             Command("exit", "leave", self._exit),
         ]
         self._model = model
@@ -74,6 +70,13 @@ class Conversation:
         self.over, self.switching, self.next_session = True, True, session_id
 
     def interrupt(self) -> None:
+        if self.session.busy:
+            self.session.cancel()
+        else:
+            self.let_go()
+
+    def let_go(self) -> None:
+        """Stop waiting for the work. That ends a local turn, and leaves a remote one running."""
         if self._work and not self._work.cancelling():
             self._work.cancel()
 
@@ -101,7 +104,7 @@ class Conversation:
         try:
             await asyncio.wait([self._work])
         finally:
-            self.interrupt()
+            self.let_go()
             await asyncio.wait([self._work])
             self._work = None
             self._transcript.settle()
@@ -122,10 +125,6 @@ class Conversation:
         commands = sorted(self.commands.items())
         width = max(len(name) for name, _ in commands)
         return "\n".join(f"/{name:{width}}  {command.help}" for name, command in commands)
-
-    async def _reload(self, argument: str) -> None:
-        self.next_board = await fresh_board(self.session)
-        self.switch(self.session.id if self.session.messages else None)
 
     def _exit(self, argument: str) -> None:
         self.over = True

@@ -4,13 +4,20 @@ import asyncio
 import os
 import signal
 import sys
-from contextlib import AsyncExitStack
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
+from functools import partial
 from typing import TYPE_CHECKING
 
 from pegboard._agent.opening import open_session
+from pegboard._agent.session import Session
 from pegboard._plugins.board import Board
 from pegboard._repl.conversation import Conversation
+from pegboard._repl.parts import RemoteSession
+from pegboard._repl.reload import fresh_board
+from pegboard._types.supplies import Command
 from pegboard._types.errors import PegboardError
+from pegboard._types.events import Asker, Listener
 
 if TYPE_CHECKING:
     from pegboard._repl.plain import Plain
@@ -20,11 +27,30 @@ REPLAYED_ENTRIES = 60
 
 
 async def run_repl(board: Board, prompt: str | None, resume: str | None) -> int:
+    return await _in_terminal(lambda terminal: _converse(terminal, board, prompt, resume))
+
+
+async def run_remote_repl(
+    opening: Callable[[Asker | None, Listener], AbstractAsyncContextManager[RemoteSession]],
+) -> int:
+    """Run the REPL on a session that is elsewhere, and return the exit status.
+
+    `opening` is given the ways to ask the user and to show an event.
+    """
+
+    async def converse(terminal: "Screen | Plain") -> None:
+        async with opening(terminal.ask if sys.stdin.isatty() else None, terminal.show) as session:
+            await terminal.converse(Conversation(session, terminal.transcript, None))
+
+    return await _in_terminal(converse)
+
+
+async def _in_terminal(work: Callable[["Screen | Plain"], Awaitable[None]]) -> int:
     terminal = _terminal()
     _cancel_on_signals()
     try:
         async with terminal.opened():
-            await _converse(terminal, board, prompt, resume)
+            await work(terminal)
     except asyncio.CancelledError:
         return 130
     return 0
@@ -33,36 +59,43 @@ async def run_repl(board: Board, prompt: str | None, resume: str | None) -> int:
 async def _converse(
     terminal: "Screen | Plain", board: Board, prompt: str | None, resume: str | None
 ) -> None:
-    ask = terminal.ask if sys.stdin.isatty() else None
-    last: Conversation | None = None
-    while last is None or last.switching:
+    ask, say = terminal.ask if sys.stdin.isatty() else None, terminal.transcript.say
+    last: Session | None = None
+
+    async def reload(session: Session, conversation: Conversation, argument: str) -> None:
+        nonlocal board
+        board = await fresh_board(session)
+        conversation.switch(session.id if session.messages else None)
+
+    while True:
         async with AsyncExitStack() as stack:
             opening = open_session(board, resume=resume, ask=ask, listener=terminal.show)
             try:
                 session = await stack.enter_async_context(opening)
             except PegboardError as error:
-                if last and board is last.next_board:
-                    terminal.transcript.say(f"{error} The settings stay as they were.", "red")
-                    board = last.session.board
-                    continue
-                if last is None or resume is None:
+                if last and board is not last.board:
+                    say(f"{error} The settings stay as they were.", "red")
+                    board = last.board
+                elif last and resume:
+                    say(f"{error} This is a new session.", "red")
+                    resume = None
+                else:
                     raise
-                terminal.transcript.say(f"{error} This is a new session.", "red")
-                resume = None
                 continue
-            reloaded = last and last.next_board
-            for entry in () if reloaded else session.log.path()[-REPLAYED_ENTRIES:]:
+            if last and board is not last.board:
+                say("Reloaded.")
+            for entry in () if last and last.id == resume else session.log.path()[-REPLAYED_ENTRIES:]:
                 terminal.show(entry)
-            if last and board is last.next_board:
-                terminal.transcript.say("Reloaded.")
-            same = last and last.session.config.model == board.config.model
-            model = last.session.model.name if last and same else None
+            model = last.model.name if last and last.config.model == board.config.model else None
             conversation = Conversation(session, terminal.transcript, model)
-            if prompt and last is None:
+            run = partial(reload, session, conversation)
+            conversation.own_commands.append(Command("reload", "read the config, skills and commands again", run))
+            if prompt and not last:
                 conversation.submit(prompt)
             await terminal.converse(conversation)
-            last, resume = conversation, conversation.next_session
-            board = conversation.next_board or board
+        if not conversation.switching:
+            return
+        last, resume = session, conversation.next_session
 
 
 def _terminal() -> "Screen | Plain":

@@ -14,6 +14,7 @@ from prompt_toolkit.key_binding import ConditionalKeyBindings, merge_key_binding
 from prompt_toolkit.output import create_output
 from prompt_toolkit.output.vt100 import Vt100_Output
 
+from pegboard._agent.session import Session
 from pegboard._repl.conversation import Conversation
 from pegboard._repl.dialog import Dialog
 from pegboard._repl.keys import bind_keys, time_escape
@@ -82,10 +83,10 @@ class Screen:
     async def converse(self, conversation: Conversation) -> None:
         session = conversation.session
         self.conversation, conversation.over = conversation, self._left
-        found = session.board._hooks.collect(
-            "repl", ReplPart, session.warn, session=session, repl=self
-        )
-        self.parts = [part for _, part in found]
+        if isinstance(session, Session):
+            hooks = session.board._hooks
+            found = hooks.collect("repl", ReplPart, session.warn, session=session, repl=self)
+            self.parts = [part for _, part in found]
         conversation.own_commands += [each for part in self.parts for each in part.commands]
         added = merge_key_bindings([part.key_bindings for part in self.parts if part.key_bindings])
         at_prompt = ConditionalKeyBindings(added, has_focus(self.draft))
@@ -174,7 +175,7 @@ class Screen:
             self.dialog.close()
         if self.conversation:
             self.conversation.over = True
-            self.conversation.interrupt()
+            self.conversation.let_go()
             self._wake.set()
 
     async def _animate(self) -> None:

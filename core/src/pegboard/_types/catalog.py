@@ -55,5 +55,8 @@ class Catalog(Protocol):
     def fork_session(self, id: str, entry_id: str | None = None) -> str:
         """Copy the path up to and including an entry, by default the head. Returns the new id."""
 
+    def export_session(self, id: str, format: str) -> str:
+        """As `jsonl`, `markdown`, `html` or `otel`."""
+
     def delete_session(self, id: str) -> None:
         """Its sub-agents' sessions go with it. Raises `SessionBusy` if it is open."""

@@ -119,22 +119,11 @@ def _delete(board: Board, store: SqliteStore, arguments: Namespace) -> None:
 
 
 def _export(board: Board, store: SqliteStore, arguments: Namespace) -> None:
-    from pegboard_sessions import _jsonl, _pages, _trace
-
-    info, stored = store.describe_session(arguments.id), store.stored(arguments.id)
-    entries = [entry for entry, _ in stored if entry]
-    if damaged := len(stored) - len(entries):
+    if damaged := sum(entry is None for entry, _ in store.stored(arguments.id)):
         print(f"pegboard: damaged entries are left out: {damaged}.", file=sys.stderr)
     output: Path | None = arguments.output
-    match arguments.format or (output and SUFFIXES.get(output.suffix.lower())):
-        case "markdown":
-            text = _pages.markdown(info, path_to(entries))
-        case "html":
-            text = _pages.page(info, path_to(entries), board.environ)
-        case "otel":
-            text = _trace.trace(info, entries)
-        case _:
-            text = _jsonl.dump(info, [body for entry, body in stored if entry])
+    chosen = arguments.format or (output and SUFFIXES.get(output.suffix.lower())) or "jsonl"
+    text = store.export_session(arguments.id, chosen)
     if output and (output.is_file() or not output.exists()):
         replace_file(output.resolve(), text.encode(errors="replace"), 0o600)
     elif output:

@@ -124,6 +124,11 @@ class SqliteStore:
         with self._database.transaction() as db:
             _update(db, _find(db, id)["id"], title, metadata, archived)
 
+    def export_session(self, id: str, format: str) -> str:
+        from pegboard_sessions._export import export
+
+        return export(self.describe_session(id), self.stored(id), format, self._board.environ)
+
     def fork_session(self, id: str, entry_id: str | None = None) -> str:
         with self._database.transaction() as db:
             row = _find(db, id)
