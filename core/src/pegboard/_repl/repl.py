@@ -15,9 +15,9 @@ from pegboard._plugins.board import Board
 from pegboard._repl.conversation import Conversation
 from pegboard._repl.parts import RemoteSession
 from pegboard._repl.reload import fresh_board
-from pegboard._types.supplies import Command
 from pegboard._types.errors import PegboardError
 from pegboard._types.events import Asker, Listener
+from pegboard._types.supplies import Command
 
 if TYPE_CHECKING:
     from pegboard._repl.plain import Plain
@@ -84,12 +84,16 @@ async def _converse(
                 continue
             if last and board is not last.board:
                 say("Reloaded.")
-            for entry in () if last and last.id == resume else session.log.path()[-REPLAYED_ENTRIES:]:
+            for entry in (
+                () if last and last.id == resume else session.log.path()[-REPLAYED_ENTRIES:]
+            ):
                 terminal.show(entry)
             model = last.model.name if last and last.config.model == board.config.model else None
             conversation = Conversation(session, terminal.transcript, model)
             run = partial(reload, session, conversation)
-            conversation.own_commands.append(Command("reload", "read the config, skills and commands again", run))
+            conversation.own_commands.append(
+                Command("reload", "read the config, skills and commands again", run)
+            )
             if prompt and not last:
                 conversation.submit(prompt)
             await terminal.converse(conversation)

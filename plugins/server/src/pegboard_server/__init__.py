@@ -1,0 +1,49 @@
+"""`pegboard serve` and `pegboard attach`. For programs, see `pegboard_server.client`."""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable
+
+from pegboard import Board, Subcommand, hookimpl
+from pegboard_server import _hooks
+
+DEFAULT_PORT = 4747
+
+
+@hookimpl
+def pegboard_hooks() -> list[Callable[..., object]]:
+    return [_hooks.pegboard_routes]
+
+
+@hookimpl
+def pegboard_cli() -> list[Subcommand]:
+    return [
+        Subcommand("serve", "serve sessions over HTTP, with a web page", _serve, _serve_arguments),
+        Subcommand("attach", "open the REPL on a server's session", _attach, _attach_arguments),
+    ]
+
+
+def _serve_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--host", default="127.0.0.1", help="the address to listen on")
+    add("--port", type=int, default=DEFAULT_PORT, help="0 takes any free port")
+    add("--allow-host", action="append", default=[], metavar="NAME", help="a name that clients use")
+    add("--folder", action="append", default=[], metavar="DIR", help="serve this folder too")
+    add("--tls-cert", metavar="FILE", help="a certificate chain, in PEM")
+    add("--tls-key", metavar="FILE", help="its private key")
+
+
+async def _serve(board: Board, arguments: Namespace) -> None:
+    from pegboard_server._serve import serve
+
+    await serve(board, arguments)
+
+
+def _attach_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("url", metavar="URL", help="the link that the server printed")
+    parser.add_argument("--session", metavar="ID", help="default: a new one")
+
+
+async def _attach(board: Board, arguments: Namespace) -> int:
+    from pegboard_server._attach import attach
+
+    return await attach(board, arguments.url, arguments.session)

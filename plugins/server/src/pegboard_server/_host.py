@@ -1,0 +1,174 @@
+"""The folders that are served, and the sessions that are open in them."""
+
+import asyncio
+import hashlib
+import os
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import pegboard as core
+from pegboard import Board, Json
+from pegboard_server._asking import Asking
+from pegboard_server._bus import Bus
+from pegboard_server._errors import Refusal
+from pegboard_server._hosted import Hosted
+from pegboard_server._messages import Messages, millis
+
+VERSION = version("pegboard-server")
+MAX_OPEN = 256
+IDLE_SECONDS = 1800
+
+
+class Host:
+    def __init__(self, boards: Sequence[Board]) -> None:
+        self.boards = {board.cwd: board for board in boards}
+        self.bus, self.asking = Bus(), Asking()
+        self.open: dict[str, Hosted] = {}
+        if not (catalog := boards[0].service(core.Catalog)):
+            raise core.ConfigError("The server needs a plugin that stores sessions.")
+        self.catalog = catalog
+        self._holders: dict[str, asyncio.Task[None]] = {}
+        self._opening = asyncio.Lock()
+
+    def board(self, directory: str | None) -> Board:
+        if not directory:
+            return next(iter(self.boards.values()))
+        with suppress(ValueError, KeyError):
+            return self.boards[Path(os.path.realpath(directory))]
+        raise Refusal(403, f"This server was not started for {directory}. See --folder.")
+
+    def find(self, id: str) -> core.SessionInfo:
+        """A stored session of a served folder. A sub-agent's worktree counts as its parent's."""
+        with suppress(core.ConfigError, UnicodeError):
+            info = owner = self.catalog.describe_session(id)
+            while owner.cwd not in self.boards and owner.subagent and owner.parent:
+                owner = self.catalog.describe_session(owner.parent)
+            if info.id == id and owner.cwd in self.boards:
+                return info
+        raise Refusal(404, f"There is no session {id}.")
+
+    def messages(self, id: str) -> Messages:
+        info = self.find(id)
+        if hosted := self.open.get(id):
+            return hosted.messages
+        path = core.path_to(self.catalog.read_session(id))
+        return Messages(id, self.boards.get(info.cwd) or self.board(None), path)
+
+    def describe(self, info: core.SessionInfo) -> Json:
+        times = {"created": millis(info.created), "updated": millis(info.updated)}
+        hosted = self.open.get(info.id)
+        described = {
+            "id": info.id,
+            "slug": info.id,
+            "projectID": hashlib.sha256(os.fsencode(info.cwd)).hexdigest()[:16],
+            "directory": str(info.cwd),
+            "title": info.title or "New session",
+            "version": VERSION,
+            "time": {**times, "archived": times["updated"]} if info.archived else times,
+            "metadata": info.metadata,
+            "parentID": info.parent if info.subagent else None,
+            "cost": info.cost,
+            "revert": {"messageID": hosted.reverted} if hosted and hosted.reverted else None,
+        }
+        return {key: value for key, value in described.items() if value is not None}
+
+    def announce(self, type: str, id: str) -> Json:
+        with suppress(core.PegboardError):  # It was deleted, or the store's failure is known.
+            info = self.catalog.describe_session(id)
+            described = self.describe(info)
+            self.bus.publish(str(info.cwd), type, {"sessionID": id, "info": described})
+            return described
+        return {}
+
+    async def hosted(self, id: str) -> Hosted:
+        """A session, opened if need be."""
+        info = self.find(id)
+        async with self._opening:
+            if id not in self.open:
+                if info.cwd not in self.boards:
+                    raise Refusal(409, "A sub-agent's session in a worktree can only be read.")
+                await self._open(self.boards[info.cwd], id, None)
+        self.open[id].used = time.monotonic()
+        return self.open[id]
+
+    async def create(self, board: Board, parent: Hosted | None) -> Hosted:
+        async with self._opening:
+            return await self._open(board, None, parent.session if parent else None)
+
+    async def close(self, id: str) -> None:
+        for child in self._children(id):
+            await self.close(child)
+        if hosted := self.open.pop(id, None):
+            await hosted.abort()
+            holder = self._holders.pop(id)
+            holder.cancel()
+            await asyncio.wait([holder])
+
+    async def close_all(self) -> None:
+        self.bus.close()
+        await asyncio.gather(*map(self.close, list(self.open)))
+
+    async def close_idle(self) -> None:
+        while True:
+            await asyncio.sleep(60)
+            while (idle := self._idle()) and time.monotonic() - idle[0].used > IDLE_SECONDS:
+                async with self._opening:
+                    await self.close(idle[0].session.id)
+
+    def _idle(self) -> list[Hosted]:
+        """Those that can be closed, the least recently used first."""
+        free = (each for id, each in self.open.items() if not (each.busy or self._children(id)))
+        return sorted(free, key=lambda each: each.used)
+
+    def _children(self, id: str) -> list[str]:
+        parents = ((child, each.session.parent) for child, each in self.open.items())
+        return [child for child, parent in parents if parent and parent.id == id]
+
+    async def _open(self, board: Board, resume: str | None, parent: core.Session | None) -> Hosted:
+        if len(self.open) >= MAX_OPEN:
+            if not (idle := [each for each in self._idle() if each.session is not parent]):
+                raise Refusal(429, f"{MAX_OPEN} sessions are at work. Wait for one to finish.")
+            await self.close(idle[0].session.id)
+        ready: asyncio.Future[Hosted] = asyncio.get_running_loop().create_future()
+        holder = asyncio.create_task(self._hold(board, resume, parent, ready))
+        either: list[asyncio.Future[Any]] = [ready, holder]
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+        if not ready.done():
+            holder.result()
+        hosted = ready.result()
+        self.open[hosted.session.id], self._holders[hosted.session.id] = hosted, holder
+        return hosted
+
+    async def _hold(
+        self,
+        board: Board,
+        resume: str | None,
+        parent: core.Session | None,
+        ready: asyncio.Future[Hosted],
+    ) -> None:
+        """Keep a session open. Its plugins must be entered and left in one task."""
+        early: list[core.Event] = []
+
+        async def ask(question: core.Question) -> core.Answer | None:
+            if not ready.done():
+                return None  # No client knows of the session yet.
+            hosted = ready.result()
+            return await self.asking.ask(
+                hosted.session.id, hosted.subject, hosted.publish, question
+            )
+
+        def listen(event: core.Event) -> None:
+            (ready.result().hear if ready.done() else early.append)(event)
+
+        opening = core.open_session(board, resume=resume, ask=ask, listener=listen, parent=parent)
+        async with opening as session:
+            ready.set_result(Hosted(self, session))
+            for event in early:
+                if isinstance(event, core.Notice):
+                    listen(event)
+            with suppress(asyncio.CancelledError):
+                await asyncio.Event().wait()

@@ -1,0 +1,46 @@
+"""From a client's parts to a message, and on into a session."""
+
+import asyncio
+import base64
+from typing import Any
+from urllib.parse import unquote, unquote_to_bytes, urlsplit
+
+from pegboard import Image, Message
+from pegboard_server._bodies import FileInput, Prompt
+from pegboard_server._errors import Refusal
+from pegboard_server._hosted import Hosted
+
+
+async def submit(hosted: Hosted, prompt: Prompt) -> asyncio.Task[Any] | None:
+    """The turn that takes the prompt, unless no reply is wanted."""
+    contents = [_file(part) if part.type == "file" else part.text for part in prompt.parts]
+    text = "\n\n".join(each for each in contents if isinstance(each, str))
+    images = [each for each in contents if isinstance(each, Image)]
+    if not (text.strip() or images):
+        raise Refusal(400, "The message is empty.")
+    message = Message.user(text if text.strip() else "See the image.", *images)
+    await hosted.choose(str(prompt.model) if prompt.model else None, prompt.agent)
+    if prompt.noReply and not hosted.busy:
+        hosted.session.log.append(message)
+        return None
+    return hosted.prompt(message)
+
+
+def _file(part: FileInput) -> Image | str:
+    name = part.filename or "A file"
+    try:
+        url = urlsplit(part.url[:5000])
+        if url.scheme == "file" and '"' not in unquote(url.path):
+            return f'@"{unquote(url.path)}"'  # Attached as a mention, so under the read policy.
+        if url.scheme != "data":
+            raise ValueError("its url must be a data: or file: URL")
+        header, _, payload = part.url.partition(",")
+        data = unquote_to_bytes(payload)
+        data = base64.b64decode(data, validate=True) if header.endswith(";base64") else data
+        if image := Image.from_bytes(data):
+            return image
+        if part.mime.startswith("image/") or b"\0" in data:
+            raise ValueError("it is not text, PNG, JPEG, GIF or WebP")
+        return f"{name}:\n{data.decode('utf-8-sig')}"
+    except ValueError as error:
+        raise Refusal(400, f"{name} cannot be attached: {error}.") from error

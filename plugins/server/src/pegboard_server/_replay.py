@@ -1,0 +1,88 @@
+"""The server's messages and parts, turned back into the events that the REPL renders."""
+
+import time
+from collections.abc import Callable
+
+import pegboard as core
+from pegboard import Json
+
+
+class Replay:
+    def __init__(self, show: Callable[[core.Event], None]) -> None:
+        self._show = show
+        self._roles: dict[str, str] = {}
+        self._finished: set[str] = set()
+        self._thinking: set[str] = set()
+        self._output: dict[str, str] = {}
+
+    def message(self, message: Json) -> None:
+        info = message["info"]
+        self._roles[info["id"]] = info["role"]
+        for part in message["parts"]:
+            self._part(part)
+        self._info(info)
+
+    def event(self, type: str, properties: Json) -> None:
+        match type:
+            case "message.updated":
+                self._info(properties["info"])
+            case "message.part.updated":
+                self._part(properties["part"])
+            case "message.part.delta" if properties["partID"] not in self._finished:
+                is_thought = properties["partID"] in self._thinking
+                self._show(
+                    (core.ThinkingDelta if is_thought else core.TextDelta)(properties["delta"])
+                )
+            case "session.notice":
+                self._show(core.Notice(properties["text"], properties["level"]))
+            case "session.status" if (status := properties["status"])["type"] == "retry":
+                self._show(core.Retrying(status["message"], status["next"] / 1000 - time.time()))
+
+    def _info(self, info: Json) -> None:
+        self._roles[info["id"]] = info["role"]
+        if (error := info.get("error")) and self._first_time(info["id"]):
+            aborted = error["name"] == "MessageAbortedError"
+            self._entry(
+                core.TurnEnded("interrupted" if aborted else "failed", "", error["data"]["message"])
+            )
+
+    def _part(self, part: Json) -> None:
+        if part["type"] == "tool":
+            self._tool(
+                part["id"],
+                core.Call(part["tool"], part["state"]["input"], part["callID"]),
+                part["state"],
+            )
+        elif part["type"] == "reasoning":
+            self._thinking.add(part["id"])
+        elif part["type"] == "text" and self._roles.get(part["messageID"]) == "user":
+            if self._first_time(part["id"]):
+                self._entry(core.Message.user(part["text"]))
+        elif part["type"] == "text" and "end" not in part["time"]:
+            self._show(core.TextDelta(part["text"]))
+        elif part["type"] == "text" and self._first_time(part["id"]):
+            self._entry(core.Message("assistant", (core.Text(part["text"]),)))
+
+    def _tool(self, id: str, call: core.Call, state: Json) -> None:
+        if state["status"] == "pending" or id in self._finished:
+            return
+        if id not in self._output:
+            self._show(core.CallStarted(core.Action(call, core.Effects())))
+        details = dict(state["metadata"])
+        if state["status"] == "running":
+            shown, self._output[id] = self._output.get(id, ""), details["output"]
+            self._show(core.CallOutput(call.id, details["output"].removeprefix(shown)))
+            return
+        self._finished.add(id)
+        self._output.pop(id, None)
+        changes = tuple(core.Change(**change) for change in details.pop("changes"))
+        text, status = state.get("output") or state["error"], details.pop("outcome")
+        self._show(core.Result(text, status, (), details, changes, call.id))
+
+    def _first_time(self, id: str) -> bool:
+        is_new = id not in self._finished
+        self._finished.add(id)
+        return is_new
+
+    def _entry(self, data: core.Message | core.TurnEnded) -> None:
+        self._show(core.Entry("", None, 0, time.time(), "", data))
