@@ -156,6 +156,13 @@ class Session:
         charge(self, request, reply)
         return reply
 
+    async def embed(self, texts: Sequence[str], *, model: str) -> list[list[float]]:
+        """A vector for each text, from PROVIDER/MODEL. It is counted in the ledger."""
+        request = Request(Model(model), (), purpose="embedding")
+        vectors, usage = await self._models.provider_of(model).embed(request.model.id, texts)
+        charge(self, request, Reply((), usage))
+        return vectors
+
     async def compact(self, target: int | None = None, focus: str = "") -> bool:
         """Shorten the messages toward `target` tokens, or half. False if nothing could be cut."""
         return await compact(self, target, focus)

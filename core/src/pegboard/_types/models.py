@@ -5,6 +5,7 @@ from collections.abc import AsyncGenerator, Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol, runtime_checkable
 
+from pegboard._types.errors import ConfigError
 from pegboard._types.messages import Block, Json, Message
 
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
@@ -121,6 +122,10 @@ class Provider(ABC):
     async def models(self) -> Sequence[Model]:
         """The models that would work now. None, if there is no key or server for them."""
         return []
+
+    async def embed(self, model_id: str, texts: Sequence[str]) -> tuple[list[list[float]], Usage]:
+        """A vector for each text, and what that cost."""
+        raise ConfigError(f"The {self.name} provider makes no embeddings.")
 
     async def close(self) -> None:
         """Let go of connections and processes when the session ends."""

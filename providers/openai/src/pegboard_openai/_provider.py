@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import hashlib
 import json
 import re
@@ -19,6 +20,7 @@ from pegboard import (
     Session,
     TextDelta,
     ThinkingDelta,
+    Usage,
     estimate_tokens,
 )
 from pegboard_openai._body import Body
@@ -30,6 +32,7 @@ from pegboard_openai._textual import calls_as_text, tools_as_text, with_calls_fr
 
 Deltas = Sequence[TextDelta | ThinkingDelta]
 
+EMBEDDING_SECONDS = 60
 SMALLEST_WINDOW = 1000
 MAX_UNFRAMED_BYTES = 5000
 
@@ -116,6 +119,25 @@ class HttpProvider(ServerProvider):
             if b'"error"' in unframed:
                 raise failure(unframed.decode(errors="replace"))
             raise ProviderError(f"The server sent {kind}, not a stream. Check the base URL.")
+
+    async def embed(self, model_id: str, texts: Sequence[str]) -> tuple[list[list[float]], Usage]:
+        body = json.dumps({"model": model_id, "input": list(texts)}).encode()
+        try:
+            opening = self._connection.open("/embeddings", await self._all_headers(), body)
+            async with asyncio.timeout(EMBEDDING_SECONDS), opening as response:
+                text = await response.text()
+            if response.status != 200:
+                raise failure(text, response.status, response.headers)
+            answer = json.loads(text)
+            found = {
+                row.get("index", at): row["embedding"] for at, row in enumerate(answer["data"])
+            }
+            vectors = [list(map(float, found[at])) for at in range(len(texts))]
+            return vectors, Usage(fresh=int((answer.get("usage") or {}).get("prompt_tokens", 0)))
+        except TimeoutError:
+            raise ProviderError(f"{self.name}/{model_id} has stalled.", "transient") from None
+        except (ProviderError, *MALFORMED) as error:
+            raise self.safe(error) from None
 
     def _body(self, request: Request, native: bool) -> bytes:
         def items(message: Message, after: str) -> list[Json]:
