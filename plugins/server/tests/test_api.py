@@ -426,7 +426,7 @@ def test_a_plugins_routes_from_the_manual_stand_behind_the_password(serve, cli, 
 
 
 def test_agents_can_be_chosen_and_their_questions_answered(serve, cli, server):
-    server.script += [call("question", question="Which?", choices=["left", "right"]), WRITE, "ok"]
+    server.script += [call("question", text="Which?", choices=["left", "right"]), WRITE, "ok"]
     served = serve()
     assert {"build", "plan"} <= {agent["name"] for agent in served.get("/agent")}
     session = served.new_session()

@@ -180,4 +180,4 @@ def test_a_small_model_is_held_to_one_call_with_only_its_required_arguments(
         for call in jobs[0]["grammar"]["anyOf"]
     }
     assert (allowed["read"], allowed["final_answer"]) == (["path"], ["text"])
-    assert [job["temperature"] for job in jobs] == [0, 0, 1]
+    assert ['"read"' in json.dumps(job["grammar"]) for job in jobs] == [True, True, False]

@@ -28,7 +28,7 @@ from pegboard import (
     estimate_tokens,
 )
 from pegboard_local._prompt import as_chat
-from pegboard_local._small import ANSWER, grammar, narrowed, warmed
+from pegboard_local._small import ANSWER, grammar, narrowed
 from pegboard_local._worker import Worker
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM3-3B"
@@ -97,7 +97,7 @@ class LocalProvider(Provider):
             grammar=grammar(request) if on_rails else None,
             quantization=self._settings.quantization,
             max_output=self._settings.max_output,
-            temperature=warmed(self._settings.temperature, request),
+            temperature=self._settings.temperature,
         )
         text, shown = "", 0
         async with aclosing(chat) as reports:

@@ -9,7 +9,6 @@ from dataclasses import replace
 
 from pegboard import Call, Json, Message, Request, ToolSpec
 
-STUCK_TEMPERATURE = 1.0
 ANSWER = ToolSpec(
     "final_answer",
     "Reply to the user, once every step of the task is done.",
@@ -32,16 +31,16 @@ def grammar(request: Request) -> Json:
             "additionalProperties": False,
         }
         for tool in request.tools
+        if tool is ANSWER or tool.name != _stuck_on(request)
     ]
     spacing = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
     return {"anyOf": calls, "x-guidance": {**spacing, "lenient": True}}
 
 
-def warmed(temperature: float, request: Request) -> float:
-    """Once it has repeated a failure it will go on doing so, unless more is left to chance."""
-    recent = [result for message in request.messages[-4:] for result in message.results]
-    stuck = len(recent) > 1 and recent[-1].status != "ok" and recent[-1].text == recent[-2].text
-    return max(temperature, STUCK_TEMPERATURE) if stuck else temperature
+def _stuck_on(request: Request) -> str | None:
+    """The tool of a call that was just repeated. Left to itself, the model would never stop."""
+    calls = [(call.name, call.arguments) for each in request.messages[-5:] for call in each.calls]
+    return calls[-1][0] if len(calls) > 1 and calls[-1] == calls[-2] else None
 
 
 def _required_only(schema: Json) -> Json:
