@@ -73,16 +73,16 @@ async def _converse(
             try:
                 session = await stack.enter_async_context(opening)
             except PegboardError as error:
-                if last and board is not last.board:
+                if last and board is not last._own_board:
                     say(f"{error} The settings stay as they were.", "red")
-                    board = last.board
+                    board = last._own_board
                 elif last and resume:
                     say(f"{error} This is a new session.", "red")
                     resume = None
                 else:
                     raise
                 continue
-            if last and board is not last.board:
+            if last and board is not last._own_board:
                 say("Reloaded.")
             for entry in (
                 () if last and last.id == resume else session.log.path()[-REPLAYED_ENTRIES:]
