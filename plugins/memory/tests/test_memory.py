@@ -81,6 +81,14 @@ def test_without_a_model_it_searches_by_words_and_says_so(rig):
     assert sum("words only" in notice for notice in rig.notices) == 1
 
 
+def test_recall_never_interrupts_with_a_question(rig):
+    start(rig, interactive=True)
+    rig.command(f"/memory add {FACT}")
+    rig.run("Thursday?", "Yes.")
+    assert FACT in last_sent(rig)
+    assert not rig.questions
+
+
 def test_a_refusal_to_download_is_remembered(rig):
     for _ in range(2):
         start(rig, interactive=True)

@@ -29,8 +29,6 @@ async def find_embedder(session: Session) -> Embedder:
     if not settings.model:
         raise PegboardError("No embedding model is set.")
     paths = await asyncio.to_thread(_cached, session, settings.model)
-    if not paths and await _consents(session, settings.model):
-        paths = await download(session)
     if not paths:
         raise PegboardError("To search by meaning too, run: pegboard memory download")
     try:
@@ -38,6 +36,16 @@ async def find_embedder(session: Session) -> Embedder:
     except Exception as error:  # Neither library has an error class of its own.
         raise PegboardError(f"{settings.model} did not load: {error}") from error
     return Embedder(settings.model, lambda texts: asyncio.to_thread(local.embed, texts))
+
+
+async def offer_download(session: Session) -> bool:
+    """True if the model was missing, and has now been fetched."""
+    settings = memory_of(session).settings
+    if settings.provider_model or not (settings.model and session.interactive):
+        return False
+    if await asyncio.to_thread(_cached, session, settings.model):
+        return False
+    return await _consents(session, settings.model) and bool(await download(session))
 
 
 async def download(session: Session) -> list[str]:
@@ -80,6 +88,7 @@ async def _consents(session: Session, model: str) -> bool:
     text = f"Download {model}{size} from Hugging Face, to search memory by meaning?"
     answer = await session.ask(Question(text, (Choice("y", "yes"), Choice("n", "no"))))
     if answer and answer.key == "n":
+        declined.parent.mkdir(0o700, parents=True, exist_ok=True)
         declined.touch()
     return bool(answer and answer.key == "y")
 

@@ -63,6 +63,7 @@ async def _run(session: Session, verb: str, text: str, flags: Collection[str]) -
         case "show":
             return memory.get(text).text
         case "search":
+            await index.offer_model(session)
             hits = await index.search(session, text, 10)
             if index.caveat:
                 session.emit(Notice(index.caveat))

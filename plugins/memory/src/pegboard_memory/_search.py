@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from pegboard import PegboardError, Progress, Session
-from pegboard_memory._embedders import Embedder, find_embedder
+from pegboard_memory._embedders import Embedder, find_embedder, offer_download
 from pegboard_memory._memory import memory_of, root_of
 from pegboard_memory._shelf import Item, Shelf
 
@@ -47,6 +47,14 @@ class Index:
 
     def look_again(self) -> None:
         self._lacking = ""
+
+    async def offer_model(self, session: Session) -> None:
+        """Only for a search that was asked for: in recall, the question would be in the way."""
+        try:
+            if not self._embedder and await offer_download(session):
+                self.look_again()
+        except PegboardError as error:
+            session.warn(str(error))
 
     async def search(self, session: Session, query: str, limit: int) -> list[Hit]:
         """The best chunk of each of the best memories."""

@@ -16,6 +16,7 @@ async def memory_search(context: CallContext, query: str) -> str:
     from pegboard_memory._search import index_of
 
     index = index_of(context.session)
+    await index.offer_model(context.session)
     hits = await index.search(context.session, query, SHOWN)
     return f"{as_lines([hit.item for hit in hits]) or 'Nothing found.'}\n{index.caveat}".strip()
 
