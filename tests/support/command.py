@@ -30,9 +30,9 @@ class Command:
         argv = [self.program, *map(str, arguments)]
         return subprocess.run(argv, input=stdin, check=False, **self._options())
 
-    def start(self, *arguments):
+    def start(self, *arguments, stdin=subprocess.DEVNULL):
         argv = [self.program, *map(str, arguments)]
-        return subprocess.Popen(argv, stdin=subprocess.DEVNULL, **self._options())
+        return subprocess.Popen(argv, stdin=stdin, **self._options())
 
     def write(self, name, content):
         path = self.workspace / name

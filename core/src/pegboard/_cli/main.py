@@ -8,6 +8,7 @@ import logging
 import os
 import sys
 from collections.abc import Awaitable, Mapping, Sequence
+from contextlib import redirect_stdout
 
 from pegboard._cli.config import CONFIG
 from pegboard._cli.doctor import DOCTOR
@@ -53,18 +54,25 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _dispatch(argv: Sequence[str]) -> int:
     # Options decide which plugins load, and plugins add options, so there are two passes.
-    options, rest = take_common(argv, CORE_FLAGS)
-    board = _board(options, CORE_FLAGS)
-    supplied = board._hooks.by_name("cli", (Subcommand, Flag), board.warnings.append)
+    first, rest = take_common(argv, CORE_FLAGS)
+    first.config = [
+        text for text in first.config if text.strip().startswith(("plugins", "profile"))
+    ]
+    with redirect_stdout(sys.stderr):  # A plugin that prints must not spoil JSON or a protocol.
+        board = _board(first, CORE_FLAGS)
+        supplied = board._hooks.by_name("cli", (Subcommand, Flag), board.warnings.append)
+    subcommands = {name: item for name, item in supplied.items() if isinstance(item, Subcommand)}
+    subcommands |= BUILT_IN
+    if rest and rest[0] in subcommands and (rewrite := subcommands[rest[0]].rewrite):
+        argv = rewrite(board, argv)
+
     own = common_options(CORE_FLAGS)._option_string_actions
     flags = [*CORE_FLAGS]
     flags += [item for item in supplied.values() if isinstance(item, Flag) and item.name not in own]
     options, remaining = take_common(argv, flags)
-    if remaining != rest:
+    if as_layers(options, flags) != as_layers(first, CORE_FLAGS):
         board = _board(options, flags)
 
-    subcommands = {name: item for name, item in supplied.items() if isinstance(item, Subcommand)}
-    subcommands |= BUILT_IN
     if remaining and remaining[0] in subcommands:
         command = subcommands[remaining.pop(0)]
         prog = f"pegboard {command.name}"

@@ -1,7 +1,7 @@
 """What a plugin supplies to add `pegboard NAME`."""
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
 from pegboard._plugins.board import Board
@@ -18,3 +18,5 @@ class Subcommand:
     help: str
     run: Callable[[Board, Namespace], int | Awaitable[int | None] | None]
     arguments: Callable[[ArgumentParser], object] | None = None
+    rewrite: Callable[[Board, Sequence[str]], Sequence[str]] | None = None
+    """Translates the whole command line before it is read, to accept another program's."""

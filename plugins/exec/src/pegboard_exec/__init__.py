@@ -19,6 +19,7 @@ from pegboard import (
     hookimpl,
     open_session,
 )
+from pegboard_exec._codex import from_codex
 from pegboard_exec._json import JsonOutput
 from pegboard_exec._schema import Schema
 from pegboard_exec._text import TextOutput
@@ -47,7 +48,7 @@ def pegboard_before_stop(session: Session) -> str | None:
 
 @hookimpl
 def pegboard_cli() -> list[Subcommand]:
-    return [Subcommand("exec", "run one turn without a terminal", _run, _arguments)]
+    return [Subcommand("exec", "run one turn without a terminal", _run, _arguments, from_codex)]
 
 
 def _arguments(parser: ArgumentParser) -> None:
