@@ -13,6 +13,7 @@ from pegboard.testing import call
 from support import need
 
 ROOT = Path(__file__).parent.parent
+UV = Path(sys.executable).with_name("uv")
 pytestmark = pytest.mark.timeout(480)
 
 
@@ -40,7 +41,7 @@ def checkout(tmp_path):
 @pytest.fixture
 def pip(tmp_path, cli):
     """pip in a new environment, whose `pegboard` the `cli` fixture then runs."""
-    run(sys.executable, "-m", "venv", tmp_path / "env")
+    run(UV, "venv", "--quiet", "--seed", "--python", sys.executable, tmp_path / "env")
     cli.program = tmp_path / "env/bin/pegboard"
     return lambda *arguments: run(tmp_path / "env/bin/pip", "--quiet", *arguments, cwd=tmp_path)
 
@@ -74,8 +75,7 @@ def assert_a_new_plugin_is_live_once_installed(cli, server):
 
 def test_from_wheels_the_core_starts_alone_and_each_plugin_stands_alone(checkout, pip, cli, server):
     wheels = checkout.with_name("wheels")
-    uv = Path(sys.executable).with_name("uv")
-    run(uv, "build", "--quiet", "--all-packages", "--wheel", "--out-dir", wheels, cwd=checkout)
+    run(UV, "build", "--quiet", "--all-packages", "--wheel", "--out-dir", wheels, cwd=checkout)
     shutil.rmtree(checkout)
 
     pip("install", "--no-compile", *wheels.glob("pegboard_core-*.whl"))
@@ -97,7 +97,9 @@ def test_from_wheels_the_core_starts_alone_and_each_plugin_stands_alone(checkout
 
 
 def test_from_a_git_url_it_runs_and_names_the_command_for_an_extra(checkout, pip, cli, server):
-    pip("install", "--no-compile", f"git+{checkout.as_uri()}")
+    # One build environment for all of the packages, where pip would take minutes to make one each.
+    pip("install", "--no-compile", "hatchling")
+    pip("install", "--no-compile", "--no-build-isolation", f"git+{checkout.as_uri()}")
     shutil.rmtree(checkout)
     assert_works(cli, server)
 

@@ -36,7 +36,7 @@ def test_a_value_that_is_accepted_is_what_pydantic_gives(value):
 
 @pytest.mark.parametrize("hint", HINTS, ids=str)
 def test_a_schema_is_what_pydantic_gives(hint):
-    def function(first: hint, where: Path = Path(), flag: bool = False, last: hint = None):
+    def function(first: hint, where: Path = Path(), many: tuple[Path, ...] = (), last: hint = None):
         pass
 
     arguments = Arguments("tool", function)

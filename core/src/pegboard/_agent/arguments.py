@@ -1,6 +1,7 @@
 """A tool's arguments: the schema that a model sees, and the checking of what it sends."""
 
 import inspect
+import json
 from collections import defaultdict
 from collections.abc import Callable, Collection
 from contextlib import suppress
@@ -55,7 +56,7 @@ class Arguments:
         properties = {name: plain_schema(self._hints[name]) for name in self._parameters}
         for name, default in self._plain_defaults().items():
             if default is not None:
-                shown = str(default) if isinstance(default, Path) else default
+                shown = json.loads(json.dumps(default, default=str))
                 properties[name] = {**properties[name], "default": shown}
         required = [name for name in self._parameters if name not in self._defaults]
         return {"type": "object", "properties": properties} | (
@@ -69,10 +70,9 @@ class Arguments:
         return self._plain_defaults() | typed
 
     def _plain_defaults(self) -> Json:
-        if not all(
-            isinstance(each, str | int | float | Path | None) for each in self._defaults.values()
-        ):
-            raise NotPlain
+        for default in self._defaults.values():
+            if default != () and not isinstance(default, str | int | float | Path | None):
+                raise NotPlain
         return self._defaults
 
     @cached_property

@@ -26,7 +26,7 @@ def plain_schema(hint: Any) -> Json:
         return options[0] if len(options) == 1 else {"anyOf": options}
     if origin is Literal and len(parts) > 1 and all(type(part) is str for part in parts):
         return {"enum": list(parts), "type": "string"}
-    if origin is list:
+    if _is_array(origin, parts):
         return {"items": plain_schema(parts[0]), "type": "array"}
     if isinstance(hint, type) and hint in _JSON_TYPES:
         return {"type": _JSON_TYPES[hint]}
@@ -44,7 +44,7 @@ def plain_value(hint: Any, value: Any) -> Any:
         return None if value is None else plain_value(parts[0], value)
     if origin is Literal and type(value) is str and value in parts:
         return value
-    if type(value) is list and (origin is list or (origin is tuple and parts[1:] == (...,))):
+    if type(value) is list and _is_array(origin, parts):
         return origin(plain_value(parts[0], item) for item in value)
     if origin is dict and type(value) is dict:
         return {plain_value(parts[0], k): plain_value(parts[1], v) for k, v in value.items()}
@@ -53,3 +53,7 @@ def plain_value(hint: Any, value: Any) -> Any:
     if (hint, type(value)) == (Path, str):
         return Path(value)
     raise NotPlain
+
+
+def _is_array(origin: Any, parts: tuple[Any, ...]) -> bool:
+    return origin is list or (origin is tuple and parts[1:] == (...,))
