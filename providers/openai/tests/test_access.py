@@ -141,7 +141,7 @@ def test_debug_output_holds_no_key(cli, wire_server):
     assert key[:8] not in done.stdout + done.stderr
 
 
-@pytest.mark.parametrize("url", ["localhost:8080", "ftp://host/v1", "http://host:port"])
+@pytest.mark.parametrize("url", ["localhost:8080", "ftp://h/v1", "http://h:port", "http://h:99999"])
 def test_a_malformed_base_url_is_named(rig, url):
     with pytest.raises(ConfigError, match="base URL"):
         rig.start("openai", model="openai-compatible/m", base_url=url)

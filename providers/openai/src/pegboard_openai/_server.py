@@ -70,7 +70,8 @@ class ServerProvider(Provider):
                 f"{self.name} needs the address of a server. Pass --base-url URL with --model, or "
                 f"set plugins.openai.endpoints.{self.name}.base_url."
             )
-        if not re.match(r"https?://(\[.+\]|[^/:]+)(:\d+)?([/?]|$)", self.base_url):
+        address = re.match(r"https?://(?:\[.+\]|[^/:]+)(?::(\d{1,5}))?([/?]|$)", self.base_url)
+        if not address or int(address[1] or 0) > 65535:
             raise ConfigError(f"The base URL of {self.name} must be like http://HOST:PORT/v1.")
         await self.key()
         # Only a local server knows the window that it was started with. Asking takes a request,
