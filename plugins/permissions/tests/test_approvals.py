@@ -222,3 +222,11 @@ def test_calls_past_the_rate_are_refused(rig):
     results = [rig.call("read", path="a") for _ in range(3)]
     assert [result.status for result in results] == ["ok", "ok", "denied"]
     assert "2 calls a minute" in results[2].text
+
+
+def test_an_answer_for_the_session_outlives_the_sub_agent_that_asked(rig):
+    start(rig, "agents")
+    rig.answers.append("s")
+    task, remove = call("task", agent="build", prompt="Go"), call("bash", command="rm -rf build")
+    rig.run("Go", task, remove, "Done.", remove, task, remove, "Done.", "Done.")
+    assert len(rig.questions) == 1

@@ -13,10 +13,11 @@ from pegboard_permissions._state import ANSWER, State
 
 
 async def approve(session: Session, action: Action, reason: str) -> Verdict:
-    state, effects = session.state(State), action.effects
+    effects = action.effects
     arguments = json.dumps(action.call.arguments, ensure_ascii=False, indent=2, default=str)
     same = (action.call.name, effects.command or tuple(effects.writes) or arguments, reason)
-    if same in state.approved or (session.config.yes and not action.unconfined):
+    approved = any(same in state.approved for state in _states(session))
+    if approved or (session.config.yes and not action.unconfined):
         return Verdict("allow")
     if not can_ask(session):
         return Verdict("deny", f"{reason}. That needs approval, and nobody can be asked")
@@ -38,7 +39,6 @@ def can_ask(session: Session) -> bool:
 
 async def ask(session: Session, question: Question, rules: Sequence[Rule], same: object) -> Verdict:
     """`rules` would settle such questions. Without any, only the very `same` can be remembered."""
-    state = session.state(State)
     lines = ", ".join(as_toml(rule.kind, rule.text) for rule in rules)
     choices = [
         Choice("y", "yes, once"),
@@ -50,7 +50,7 @@ async def ask(session: Session, question: Question, rules: Sequence[Rule], same:
     if answer is None or answer.key not in [choice.key for choice in choices[:-1]]:
         said = f": {answer.text}" if answer and answer.text else ""
         return Verdict("deny", f"the user said no{said}", skip_rest=True)
-    if answer.key != "y":
+    for state in _states(session) if answer.key != "y" else ():
         state.rules += rules
         state.approved.add(same)
     if answer.key == "a":
@@ -59,6 +59,11 @@ async def ask(session: Session, question: Question, rules: Sequence[Rule], same:
         except (OSError, UnicodeError) as error:
             session.warn(f"The rule could not be saved in {saved_path(session.board)}: {error}")
     return Verdict("allow")
+
+
+def _states(session: Session) -> list[State]:
+    """To the user, a session and its sub-agents are one, so an answer outlives the sub-agent."""
+    return [session.state(State), *(_states(session.parent) if session.parent else ())]
 
 
 def _settling_rules(session: Session, action: Action) -> list[Rule]:
