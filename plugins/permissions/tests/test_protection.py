@@ -81,6 +81,16 @@ def test_an_env_file_that_is_saved_anew_or_made_later_stays_hidden(rig):
     assert "value" not in sh(rig, "cat .env.production").text
 
 
+def test_moving_a_folder_uncovers_nothing_in_it(rig, monkeypatch):
+    monkeypatch.setattr("pegboard._workspace.hiding.REST_FACTOR", 1e9)  # as in a large workspace
+    rig.write("app/.env", "value")
+    rig.write("data/private/a", "value")
+    start(rig, permissions={"deny": {"read": ["data/private/"]}})
+    assert sh(rig, "mv app web; ! mv data other").status == "ok"
+    assert "value" not in sh(rig, "cat web/.env */private/a; rm web/.env").text
+    assert (rig.workspace / "web/.env").read_text() == "value"
+
+
 def test_a_file_made_later_beside_a_hidden_folder_can_be_read(rig):
     rig.write("../.ssh/id", "key")
     start(rig)
@@ -153,6 +163,32 @@ def test_git_commit_works_after_one_approval_and_stays_sandboxed(rig, backends, 
         "first",
     ]
     assert not (main / ".git/commondir").exists()
+
+
+def test_git_passes_over_the_stand_in_for_a_missing_settings_folder(rig):
+    repository(rig.workspace)
+    rig.write("new", "")
+    start(rig, yes=True)
+    for command in ("git stash -u && git stash pop && test -f new", "git clean -fd"):
+        assert sh(rig, command).status == "ok"
+    rig.write(".pegboard/skills/a", "made later")
+    assert sh(rig, "cat .pegboard/skills/a").text == "made later"
+    assert sh(rig, "touch .pegboard/b").status == "error"
+
+
+def test_a_push_is_recorded_and_git_failures_that_the_sandbox_causes_are_explained(rig):
+    repository(rig.workspace)
+    rig.write(".env.test", "a")
+    git(rig.workspace, "add", "-A")
+    git(rig.workspace, "commit", "-qm", "second")
+    git(rig.workspace, "init", "-q", "--bare", "remote")
+    git(rig.workspace, "remote", "add", "origin", "./remote")
+    start(rig, yes=True)
+    assert "config is read-only" in sh(rig, "git push -u origin HEAD").text
+    assert "origin/" in git(rig.workspace, "branch", "-r")
+    assert "`reveal`" in sh(rig, "git diff").text
+    assert sh(rig, "git diff -- . ':!.env.test'").status == "ok"
+    assert "may not match" in sh(rig, "git restore .env.test").text
 
 
 def test_an_approved_git_command_cannot_plant_what_git_would_later_run(rig):

@@ -27,7 +27,9 @@ class Hiding:
         """The policy, with the matches in and just above `roots` added to `hidden`."""
         if not policy.hidden_files:
             return policy
-        if time.monotonic() >= self._due or self._searched != (roots, policy.hidden_files):
+        stale = time.monotonic() >= self._due or self._searched != (roots, policy.hidden_files)
+        # A match that is gone may have moved with its folder, and would lie open until found.
+        if stale or not all(map(os.path.lexists, self._deep)):
             started = time.monotonic()
             self._deep = await asyncio.to_thread(_search, policy, roots)
             self._searched = (roots, policy.hidden_files)

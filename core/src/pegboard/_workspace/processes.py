@@ -109,13 +109,22 @@ class Processes:
         await asyncio.gather(*(spawner.close() for spawner in self._all))
 
 
-def _covered(policy: SandboxPolicy | None) -> dict[Path, int]:
-    """Which file is at each path of the policy. Saving a file anew takes it from under a mount."""
-    inodes = {}
-    for path in policy.zones if policy else ():
+def _covered(policy: SandboxPolicy | None) -> dict[Path, tuple[int, bool]]:
+    """Which file is at each path of the policy. Saving a file anew takes it from under a mount.
+
+    A backend may also cover a read-only folder for as long as it is empty.
+    """
+    found = {}
+    for path, access in policy.zones.items() if policy else ():
         with suppress(OSError):
-            inodes[path] = os.stat(path).st_ino
-    return inodes
+            found[path] = os.stat(path).st_ino, access == "read" and _is_empty(path)
+    return found
+
+
+def _is_empty(path: Path) -> bool:
+    with suppress(OSError), os.scandir(path) as listing:
+        return next(listing, None) is None
+    return False
 
 
 def _private_folders(policy: SandboxPolicy | None) -> dict[str, str]:

@@ -31,8 +31,8 @@ GIT_LISTS = re.compile(
 )
 GIT_WRITES = frozenset(
     {"add", "am", "bisect", "branch", "checkout", "cherry-pick", "commit", "fetch", "gc"}
-    | {"merge", "mv", "notes", "pull", "rebase", "reset", "restore", "revert", "rm", "stash"}
-    | {"switch", "tag", "update-index", "update-ref"}
+    | {"merge", "mv", "notes", "pull", "push", "rebase", "reset", "restore", "revert", "rm"}
+    | {"stash", "switch", "tag", "update-index", "update-ref"}
 )
 DOWNLOADERS = frozenset({"curl", "wget", "fetch"})
 INTERPRETERS = re.compile(r"(python|pypy|node|deno|bun|perl|ruby|php|lua|pwsh|fish|[gm]?awk)[\d.]*")

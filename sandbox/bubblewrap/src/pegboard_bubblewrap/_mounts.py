@@ -10,12 +10,14 @@ from pegboard import SandboxPolicy
 
 # The sticky bit tells a placeholder from a folder of the user's, even after a crash.
 PLACEHOLDER_MODE = stat.S_ISVTX | 0o755
+IGNORE_ALL = Path(__file__).with_name("ignore-all")
 
 
 def mounts(policy: SandboxPolicy) -> list[str]:
     zones = {path: access for path, access in policy.zones.items() if os.path.exists(path)}
     # A mount cannot be renamed, but a folder above it can, which would free the protected name.
-    for path in policy.read_only:
+    # Hidden files are found again after a move, so their folders stay free to move.
+    for path in (*policy.read_only, *filter(os.path.isdir, policy.hidden)):
         if path in zones:
             pinned = (folder for folder in path.parents if policy.can_write(folder))
             zones |= dict.fromkeys(pinned, "write")
@@ -24,7 +26,11 @@ def mounts(policy: SandboxPolicy) -> list[str]:
     options = [root, "/", "/", "--dev", "/dev", "--proc", "/proc"]
     last = []
     for path in sorted(zones, key=lambda path: len(path.parts)):
-        if zones[path] != "none":
+        if zones[path] == "read" and _is_placeholder(path) and not os.listdir(path):
+            # Unless git ignores it, `git clean` and `git stash -u` try to remove it, and give up.
+            options += ["--tmpfs", str(path), "--ro-bind", str(IGNORE_ALL), f"{path}/.gitignore"]
+            last += ["--remount-ro", str(path)]
+        elif zones[path] != "none":
             options += ["--bind" if zones[path] == "write" else "--ro-bind", str(path), str(path)]
         elif path.is_dir():
             options += ["--tmpfs", str(path)]
@@ -33,6 +39,10 @@ def mounts(policy: SandboxPolicy) -> list[str]:
             # This mount forbids devices, so opening fails. Loaders of .env files pass it over.
             options += ["--ro-bind", os.devnull, str(path)]
     return options + last
+
+
+def _is_placeholder(path: Path) -> bool:
+    return os.path.isdir(path) and bool(path.stat().st_mode & stat.S_ISVTX)
 
 
 @contextmanager
@@ -45,7 +55,7 @@ def placeholder(path: Path) -> Iterator[None]:
 
     with suppress(OSError):  # It is there already, or no command could make it either.
         path.mkdir(PLACEHOLDER_MODE, parents=True)
-    if not (os.path.isdir(path) and path.stat().st_mode & stat.S_ISVTX):
+    if not _is_placeholder(path):
         yield
         return
     folder = os.open(path, os.O_RDONLY)
