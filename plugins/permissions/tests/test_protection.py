@@ -140,6 +140,14 @@ def test_variables_that_look_secret_are_left_out(rig):
     assert (names & (dropped | {"DATABASE_URL"}), kept - names) == (set(), set())
 
 
+def test_a_providers_key_is_left_out_whatever_its_variable_is_called(rig):
+    rig.environ["WORK_LLM"] = "a key"
+    endpoint = {"base_url": "https://llm.example.test/v1", "key_variable": "WORK_LLM"}
+    settings = {"openai": {"endpoints": {"work": endpoint}}}
+    session = rig.start("permissions", "openai", settings=settings)
+    assert "WORK_LLM" not in session.processes.environ
+
+
 @pytest.mark.parametrize("backends", [("bubblewrap", "landlock"), ("landlock",)], ids="+".join)
 @pytest.mark.parametrize("linked", [False, True], ids=["plain", "worktree"])
 def test_git_commit_works_after_one_approval_and_stays_sandboxed(rig, backends, linked):

@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from fnmatch import fnmatchcase
@@ -130,12 +130,22 @@ def protect_what_exists(session: Session) -> None:
 
 def drop_secrets(session: Session) -> None:
     settings, environ = session.board.settings(Settings), session.processes.environ
+    keys = {name for layer in session.board.layers for name in _key_variables(layer.values)}
     for name, value in list(environ.items()):
-        looks_secret = SECRET_NAME.fullmatch(name) or PASSWORD_IN_URL.search(value)
+        looks_secret = name in keys or SECRET_NAME.fullmatch(name) or PASSWORD_IN_URL.search(value)
         if _listed(name, settings.secret_variables) or (
             looks_secret and not _listed(name, settings.keep_variables)
         ):
             del environ[name]
+
+
+def _key_variables(table: Mapping[str, object]) -> Iterator[str]:
+    """What the config says holds a key is a secret, however it is named."""
+    for key, value in table.items():
+        if isinstance(value, Mapping):
+            yield from _key_variables(value)
+        elif key == "key_variable" and isinstance(value, str):
+            yield value
 
 
 def _listed(name: str, globs: Iterable[str]) -> bool:
