@@ -21,7 +21,8 @@ class Visited:
 
 def instruction_layers(session: Session) -> Iterator[PromptLayer]:
     board = session.board
-    folders = [board.folders.config, *_downward(board.project, board.cwd)]
+    # A sub-agent's worktree is outside the project, whose instructions hold there too.
+    folders = [board.folders.config, board.project, *_downward(board.project, board.cwd)]
     paths = [*filter(None, map(_file_in, folders)), *_context_paths(session)]
     for path in dict.fromkeys(paths):
         is_users = path.parent == board.folders.config or not path.is_relative_to(board.project)
