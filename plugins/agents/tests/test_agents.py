@@ -206,7 +206,9 @@ def test_an_agents_rules_allow_ask_and_deny(rig, how):
         call("bash", command="cat priv*"),
         call("write", path="asked.txt", content="x"),
     ]
-    rig.answers.append("y")
+    # A child is asked about whatever its parent would be.
+    asked = ["[ruled] Allow bash", "[ruled] Allow write"] if how == "task" else ["Allow write"]
+    rig.answers.extend("y" * len(asked))
     if how == "task":
         rig.run("Go", call("task", agent="ruled", prompt="Go"), calls, "Done.", "Done.")
     else:
@@ -215,8 +217,8 @@ def test_an_agents_rules_allow_ask_and_deny(rig, how):
 
     assert {path.name for path in rig.workspace.glob("[!.]*")} == {"asked.txt", "private.txt"}
     assert "hush" not in repr(rig.model.requests)
-    (question,) = rig.questions
-    assert question.text.startswith("[ruled] Allow write" if how == "task" else "Allow write")
+    assert len(rig.questions) == len(asked)
+    assert all(map(str.startswith, (question.text for question in rig.questions), asked))
 
     rig.command("/agent build")
     rig.run("Go", calls[1:3], "Done.")

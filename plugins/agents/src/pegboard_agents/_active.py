@@ -117,8 +117,11 @@ class Active:
             values["max_steps"] = min(
                 agent.max_steps, self._own_config.max_steps or agent.max_steps
             )
-        if agent.permissions:
-            values["plugins"] = {"permissions": agent.permissions}
+        rules = dict(agent.permissions)
+        if self._session.parent:  # Or a model could skip a question by choosing a sub-agent.
+            rules.pop("allow", None)
+        if rules:
+            values["plugins"] = {"permissions": rules}
         return Layer(agent.source, values) if values else None
 
     def _record(self) -> None:

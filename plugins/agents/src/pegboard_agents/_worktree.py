@@ -43,7 +43,7 @@ async def open_worktree(session: Session) -> AsyncIterator[Worktree]:
         tree.cwd.mkdir(parents=True, exist_ok=True)
         try:
             yield tree
-        except asyncio.CancelledError:
+        except BaseException:
             if saved := await _save_patch(session, top, base, name):
                 session.warn(f"The sub-agent's unfinished change is in {saved}")
             raise
