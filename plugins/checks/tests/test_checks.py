@@ -39,6 +39,25 @@ def test_a_turn_without_changes_is_not_checked(rig):
     assert (rig.workspace / "checked").exists()
 
 
+@pytest.mark.parametrize("agent", ["plan", "build"])
+def test_a_plan_or_a_scratch_file_is_no_change(rig, agent):
+    start(rig, "agents", command="false")
+    rig.command(f"/agent {agent}")
+    draft = call("write", path=str(rig.session.limits.policy.temp / "plan.md"), content="Steps")
+    assert rig.run("go", draft, "Done.").answer == "Done."
+    assert rig.results[0].status == "ok"
+
+
+def test_a_read_only_agent_is_not_checked_for_what_others_change(rig):
+    start(rig, "agents", command="false")
+
+    def meanwhile(request):
+        rig.write("a", "The user's edit")
+        return "Done."
+
+    assert rig.run("@explore go", shell("ls"), meanwhile).answer == "Done."
+
+
 @pytest.mark.parametrize("name", ["a.txt", "-n $(touch x) it's.txt"])
 def test_only_changed_files_of_the_pattern_are_formatted(rig, name):
     others = [rig.write("old.txt", "x\n"), rig.workspace / "new.md"]

@@ -47,8 +47,12 @@ def pegboard_before_turn(session: Session) -> None:
 @hookimpl
 async def pegboard_before_change(session: Session, paths: Sequence[Path] | None) -> None:
     settings, turn = session.board.settings(Settings), session.state(_Turn)
-    if (settings.format or settings.command) and not turn.checking:
-        turn.written.update(paths or ())
+    # What changes around a read-only agent is someone else's work, which it could not mend.
+    if turn.checking or session.limits.mode == "read-only":
+        return
+    if settings.format or settings.command:
+        scratch = session.limits.policy.temp
+        turn.written.update(path for path in paths or () if not path.is_relative_to(scratch))
         if paths is None and turn.before is None:
             turn.before = await _stamps(session)
 
