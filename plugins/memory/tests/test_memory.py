@@ -270,3 +270,14 @@ def test_no_query_is_taken_for_search_syntax(query):
         db.execute("CREATE VIRTUAL TABLE words USING fts5(text)")
         for word in _words(query):
             assert db.execute("SELECT * FROM words(?)", [f'"{word}"']).fetchall() == []
+
+
+@pytest.mark.parametrize(
+    "line", ["edit p1 --file notes.md", "add Use tabs --core", "clear p2", "clear --core"]
+)
+def test_a_command_that_could_be_misread_changes_nothing(rig, line):
+    rig.start("memory", yes=True)
+    rig.command(f"/memory add {FACT}")
+    with pytest.raises(ConfigError, match=r"right after|use forget"):
+        rig.command(f"/memory {line}")
+    assert [each["text"] for each in json.loads(rig.command("/memory list --json"))] == [FACT]

@@ -7,7 +7,6 @@ import sys
 from argparse import Namespace
 from collections.abc import Collection
 from dataclasses import asdict
-from pathlib import Path
 
 from pegboard import (
     Board,
@@ -50,7 +49,12 @@ async def from_prompt(session: Session, line: str) -> str:
     flags = found[2].replace("--", "").split()
     for flag in set(flags) - set(FLAGS):
         raise ConfigError(f"There is no option --{flag}.{suggest(flag, FLAGS)}")
-    return await _run(session, found[1] or "list", found[3], flags)
+    verb, words = found[1] or "list", found[3].split()
+    # Taken for text, `edit p1 --file notes.md` would replace the memory with those two words.
+    for word in words[-1:] + (words[1:2] if verb == "edit" else []):
+        if word.startswith("--") and word[2:] in FLAGS:
+            raise ConfigError(f"Put {word} right after {verb} or, if it is text, in backticks.")
+    return await _run(session, verb, found[3], flags)
 
 
 async def _run(session: Session, verb: str, text: str, flags: Collection[str]) -> str:
@@ -81,6 +85,8 @@ async def _run(session: Session, verb: str, text: str, flags: Collection[str]) -
                 memory.forget(id)
             return "Forgotten."
         case "clear":
+            if text or "core" in flags:
+                raise ConfigError("clear deletes every memory. To delete some, use forget ID.")
             return await _clear(session, scope)
         case "export":
             return _export(session, text)
@@ -101,7 +107,7 @@ def _listing(items: list[Item], flags: Collection[str]) -> str:
 
 def _read(session: Session, name: str) -> str:
     try:
-        with (session.cwd / Path(name).expanduser()).open(encoding="utf-8-sig") as file:
+        with (session.cwd / os.path.expanduser(name)).open(encoding="utf-8-sig") as file:
             return file.read(MAX_CHARACTERS + 1)
     except UnicodeDecodeError as error:
         raise ConfigError(f"{name} is not UTF-8 text. Save it as UTF-8.") from error
@@ -123,7 +129,7 @@ def _export(session: Session, name: str) -> str:
     text = json.dumps({"format": EXPORT_FORMAT, "memories": items}, indent=2)
     if not name:
         return text
-    path = session.cwd / Path(name).expanduser()
+    path = session.cwd / os.path.expanduser(name)
     with open(path, "x", opener=lambda file, flags: os.open(file, flags, 0o600)) as file:
         print(text, file=file)
     return f"Wrote {len(items)} memories to {name}."
