@@ -86,6 +86,12 @@ def test_the_user_approves_a_plan_then_a_childs_call_and_stops_a_loop(cli, serve
     terminal.wait_for("Stopped in a loop")
     assert [path.name for path in cli.workspace.rglob("*")] == ["notes", "a"]
 
+    terminal.wait_until_idle()
+    terminal.enter("/reload")
+    terminal.wait_for("Reloaded.")
+    terminal.enter("/agent")
+    assert eventually(lambda: re.search(r"^\* (\w+)", terminal.text, re.MULTILINE))[1] == "build"
+
 
 def test_the_model_and_the_user_share_one_memory(cli, server, repl):
     (cli.home / "config.toml").write_text('[plugins.memory]\nmodel = ""\n')

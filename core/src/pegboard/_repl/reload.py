@@ -1,5 +1,6 @@
 """`/reload`: the same conversation, on a board that has read the config afresh."""
 
+from pegboard._agent.agents import Agents
 from pegboard._agent.session import Session
 from pegboard._plugins.board import Board
 from pegboard._types.entries import Store
@@ -24,3 +25,13 @@ async def fresh_board(session: Session) -> Board:
         raise PegboardError("No plugin stores sessions, so a reload would lose this one.")
     board._require_plugins()
     return board
+
+
+def keep_agent(last: Session, session: Session) -> None:
+    """`--agent` named the first agent, and the user may have chosen another since."""
+    before, now = last.board.service(Agents), session.board.service(Agents)
+    if before and now:
+        try:
+            now.use_agent(session, before.current_agent(last))
+        except PegboardError as error:
+            session.warn(str(error))

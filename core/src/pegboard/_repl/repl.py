@@ -14,7 +14,7 @@ from pegboard._agent.session import Session
 from pegboard._plugins.board import Board
 from pegboard._repl.conversation import Conversation
 from pegboard._repl.parts import RemoteSession
-from pegboard._repl.reload import fresh_board
+from pegboard._repl.reload import fresh_board, keep_agent
 from pegboard._types.errors import PegboardError
 from pegboard._types.events import Asker, Listener
 from pegboard._types.supplies import Command
@@ -83,6 +83,7 @@ async def _converse(
                     raise
                 continue
             if last and board is not last._own_board:
+                keep_agent(last, session)
                 say("Reloaded.")
             for entry in (
                 () if last and last.id == resume else session.log.path()[-REPLAYED_ENTRIES:]
