@@ -100,7 +100,7 @@ def test_a_file_made_later_beside_a_hidden_folder_can_be_read(rig):
 
 
 def test_a_linked_env_file_hides_what_it_leads_to(rig):
-    (rig.workspace / ".env").symlink_to(rig.write("../shared-settings", "value"))
+    (rig.workspace / ".env").symlink_to(rig.write("../team-settings", "value"))
     start(rig)
     assert rig.call("read", path=".env").status == "denied"
     assert "value" not in sh(rig, "cat .env").text

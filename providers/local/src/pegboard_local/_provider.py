@@ -34,6 +34,7 @@ from pegboard_local._worker import Worker
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM3-3B"
 SMALL_BYTES = 20e9  # about ten billion parameters
 
+NOTHING_FOUND = "No API key or model server was found. A small model will do for a first try."
 LOADING = "Loading the model, which takes a minute or two"
 CAVEAT = (
     "A model this small is for trying Pegboard out: it is slow, and gets even simple tasks wrong. "
@@ -127,11 +128,12 @@ class LocalProvider(Provider):
         """With nobody to ask, naming the model was the consent."""
         if not self._session.interactive:
             return
-        question = Question(
-            f"Download {model_id} ({_amount(size)}) from Hugging Face and run it here?",
-            (Choice("y", "yes"), Choice("n", "no")),
-            f"While it loads it needs about {_amount(2 * size)} of memory.",
+        text = (
+            f"Download {model_id} ({_amount(size)}) from Hugging Face and run it here?\n"
+            f"It needs about {_amount(2 * size)} of memory to load."
         )
+        why = "" if self._session.config.model or self._session.model.name else NOTHING_FOUND
+        question = Question(text, (Choice("y", "yes"), Choice("n", "no")), why)
         answer = await self._session.ask(question)
         if not answer or answer.key != "y":
             raise ConfigError("Nothing was downloaded. Choose a model with --model PROVIDER/MODEL.")
