@@ -88,6 +88,8 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, saved):
         ("---\npermissions:\n  reveal: [.env]\n---\n", "no key permissions.reveal"),
         ("---\ntools: [read\n---\n", "not valid YAML"),
         ("---\ntools:\n---\n", "tools has no value"),
+        ("---\nread_only: yes\nread_only: no\n---\n", "read_only is given twice"),
+        ("---\npermissions:\n  deny.write: [a]\n  deny: {write: [b]}\n---\n", "given twice"),
         ("---\nread_only: maybe\n---\n", "true or false"),
         ("---\nmax_steps: 0\n---\n", "from 1 up"),
         ("---\ndescription: é\n---\n".encode("utf-16"), "not UTF-8"),

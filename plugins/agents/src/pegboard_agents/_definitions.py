@@ -116,8 +116,8 @@ def _parse(path: Path, text: str) -> Agent:
 def _front_matter(text: str) -> Json:
     # Most are plain lines, for which importing a YAML parser would only slow the start.
     lines = [_PLAIN_LINE.fullmatch(line.rstrip()) for line in text.splitlines() if line.strip()]
-    if all(lines):
-        return {line[1]: line[2] for line in lines if line}
+    if len(plain := {line[1]: line[2] for line in lines if line}) == len(lines):
+        return plain
     import yaml
 
     # People write colons in a description, which YAML would take for a nested key.
@@ -125,6 +125,7 @@ def _front_matter(text: str) -> Json:
     try:
         if any(isinstance(event, yaml.AliasEvent) for event in yaml.parse(quoted)):
             raise ValueError("a value that begins with * needs quotes")
+        _refuse_repeats(yaml.compose(quoted))
         values = yaml.safe_load(quoted) or {}
     except (yaml.YAMLError, RecursionError) as error:
         problem = getattr(error, "problem", None) or error
@@ -132,6 +133,16 @@ def _front_matter(text: str) -> Json:
     if not isinstance(values, dict):
         raise ValueError("its front matter must be lines of KEY: VALUE")
     return values
+
+
+def _refuse_repeats(node: Any, above: str = "", seen: set[str] | None = None) -> None:
+    """YAML keeps only the last of two, which could drop a `deny` without a word."""
+    seen = set() if seen is None else seen
+    for key, value in node.value if node and node.id == "mapping" else ():
+        if (name := f"{above}{key.value}") in seen:
+            raise ValueError(f"{name} is given twice")
+        seen.add(name)
+        _refuse_repeats(value, f"{name}.", seen)
 
 
 def _tools(value: Any) -> tuple[str, ...]:
