@@ -107,6 +107,8 @@ def test_a_server_on_the_python_sdk(rig):
 
     rig.call("mcp__s__grow")
     eventually(lambda: rig.call("mcp_call", name="mcp__s__sprout").text == "new")
+    assert "as an object" in rig.call("mcp_call", name="mcp__s__add", arguments="{a").text
+    assert "There is no MCP tool" in rig.call("mcp_call", name=["add"]).text
 
 
 def test_a_header_or_a_login_lets_one_in_and_a_token_is_renewed_once(rig, cli):

@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -27,10 +28,11 @@ def tools(session: Session) -> list[Tool]:
         return _search(hub, query)
 
     def route(name: str = "", arguments: Any = None, **strays: Any) -> tuple[Tool, Json]:
-        known = _all(hub)
+        known, name = _all(hub), str(name)
         if name not in known:
             raise ToolError(f"There is no MCP tool {name}.{suggest(name, known)}")
-        arguments = json.loads(arguments or "{}") if isinstance(arguments, str) else arguments
+        with suppress(ValueError):
+            arguments = json.loads(arguments or "{}") if isinstance(arguments, str) else arguments
         if not isinstance(arguments, dict | None):
             raise ToolError("Give arguments as an object.")
         return known[name], {**strays, **(arguments or {})}
