@@ -135,3 +135,12 @@ def test_commands_die_with_pegboard(cli, server, number, status):
         process.send_signal(number)
         assert process.wait() == status
     eventually(lambda: not any(map(is_running, started)))
+
+
+def test_a_skill_or_command_can_be_the_prompt_but_piped_text_is_only_text(cli, server):
+    cli.write(".agents/skills/greet/SKILL.md", "---\ndescription: Greets\n---\nGreet $ARGUMENTS.")
+    server.script += ["Hello.", "As text."]
+    assert cli("exec", "/greet the team").stdout == "Hello.\n"
+    assert "Greet the team." in json.dumps(server.requests[0])
+    assert "tokens" in cli("exec", "/context").stdout
+    assert cli("exec", stdin="/context").stdout == "As text.\n"

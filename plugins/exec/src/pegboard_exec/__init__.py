@@ -1,6 +1,7 @@
 """`pegboard exec`: one turn, with nobody to ask."""
 
 import asyncio
+import inspect
 import signal
 import sys
 from argparse import ArgumentParser, Namespace
@@ -78,7 +79,8 @@ def _run(board: Board, arguments: Namespace) -> int:
     try:
         schema = Schema(arguments.output_schema) if arguments.output_schema else None
         message = Message.user(_prompt(words), *map(_image, arguments.image))
-        return asyncio.run(_turn(board, resume, message, schema, output))
+        typed = words not in ([], ["-"])  # Piped text may be anybody's, so it is never a command.
+        return asyncio.run(_turn(board, resume, message, typed, schema, output))
     except PegboardError as error:
         output.could_not_start(error)
         raise
@@ -118,6 +120,7 @@ async def _turn(
     board: Board,
     resume: str | None,
     message: Message,
+    typed: bool,
     schema: Schema | None,
     output: JsonOutput | TextOutput,
 ) -> int:
@@ -129,9 +132,24 @@ async def _turn(
         async with open_session(board, resume=resume, listener=output.show) as session:
             output.opened(session)
             session.state(Wanted).schema = schema
-            ended = await session.run(message)
+            ended = await (_obey if typed else Session.run)(session, message)
     except asyncio.CancelledError:
         ended = TurnEnded("interrupted", reason="Interrupted.")
     ended = schema.judge(ended) if schema else ended
     output.finished(ended)
     return EXIT_STATUS[ended.status]
+
+
+async def _obey(session: Session, message: Message) -> TurnEnded:
+    """Run a slash command, such as a skill, or else a turn."""
+    name, argument = [*message.text.split(maxsplit=1), ""][:2]
+    if not (command := name.startswith("/") and session.commands.get(name[1:])):
+        return await session.run(message)
+    await session.use_model()
+    known = len(session.log.entries)
+    outcome = command.run(argument)
+    text = await outcome if inspect.isawaitable(outcome) else outcome
+    logged = (entry.data for entry in reversed(session.log.entries[known:]))
+    return next(
+        (each for each in logged if isinstance(each, TurnEnded)), TurnEnded("done", text or "")
+    )
