@@ -111,3 +111,8 @@ def test_a_ripgrep_that_the_agent_could_have_written_is_not_run(rig):
     rig.start("search")
     assert rig.call("glob", pattern="rg").text == "bin/rg"
     assert not (rig.workspace / "ran").exists()
+
+
+def test_a_link_that_loops_is_listed(search):
+    (search.workspace / "loop").symlink_to("loop")
+    assert "loop" in search.call("ls").text.splitlines()

@@ -158,8 +158,11 @@ def test_a_busy_session_takes_steering_and_an_abort_but_not_a_revert(serve, serv
     assert list(served.get("/session/status").values()) == [{"type": "busy"}]
     release.set()
     eventually(lambda: "running" in json.dumps(served.get(f"{session}/message")))
+    served.say(session, "overtaken", "prompt_async")
     served.post(f"{session}/abort")
-    assert served.get(f"{session}/message")[-1]["info"]["error"]["name"] == "MessageAbortedError"
+    *_, aborted, kept = served.get(f"{session}/message")
+    assert aborted["info"]["error"]["name"] == "MessageAbortedError"
+    assert texts([kept]) == ["overtaken"]
 
     release = held(server, "First.")
     server.script.append("Second.")
@@ -437,3 +440,17 @@ def test_agents_can_be_chosen_and_their_questions_answered(serve, cli, server):
     assert "right" in server.results[0]
     assert served.get(f"{session}/context")["agent"] == "plan"
     assert not (cli.workspace / "a.txt").exists()
+
+
+def test_attach_shows_and_stops_a_turn_that_another_client_began(serve, cli, server):
+    held(server, "Never.")
+    served = serve()
+    session = served.new_session()
+    served.say(session, "go", "prompt_async")
+    with Terminal(cli, "attach", f"{served.link}#{session.rpartition('/')[2]}") as terminal:
+        terminal.wait_for("Attached")
+        terminal.wait_for("openai-compatible/scripted")
+        terminal.wait_for("Esc stops")
+        terminal.send("\x1b")
+        terminal.wait_for("Interrupted.")
+        terminal.wait_until_idle()

@@ -142,3 +142,5 @@ def test_on_a_phone_in_the_dark_text_stays_text_and_a_turn_can_be_stopped(serve,
     expect(page.locator("article")).to_have_count(0)
     say(page, "/nonsense")
     eventually(lambda: page.locator("#draft").input_value() == "/nonsense")
+    page.reload()
+    expect(page.locator("#draft")).to_have_value("/nonsense")

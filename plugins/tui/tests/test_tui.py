@@ -329,3 +329,30 @@ def test_the_status_line_counts_jobs_and_fits_a_narrow_window(repl, server):
     terminal = repl("go", columns=60)
     for item in ("Started.", "workspace-write", "1 job", "context", "cost"):
         terminal.wait_for(item)
+
+
+def test_nothing_typed_is_lost_or_run_by_surprise(repl, cli, server):
+    question = call("question", text="line\n" * 40, choices=["this one", "that one"])
+    server.script += [question, "Got it."]
+    terminal = repl(EDITOR="""sh -c 'printf "\\351" > $0'""")
+    terminal.enter("!echo $((6 * 7)); sleep 600")
+    terminal.wait_for("  42")
+    terminal.send("\x1b")
+    terminal.wait_for("  42\n  [Interrupted]")
+
+    paste(terminal, "![logo](a.png)" + "\nline" * 10)
+    terminal.send(b"\xe9")
+    terminal.enter(" and more")
+    terminal.wait_for("that one")
+    terminal.send("\x1b")
+    terminal.wait_for("Got it.")
+    assert "![logo](a.png)\nline" in last_said(server)[-1]
+
+    terminal.send("\x07")
+    terminal.wait_for("decode byte 0xe9")
+    assert "Unhandled" not in terminal.text
+    paste(terminal, "never sent\n" * 10)
+    terminal.wait_for("[Paste 2")
+    terminal.child.kill(signal.SIGHUP)
+    terminal.wait_for_exit()
+    assert "never sent" in next(cli.home.rglob("history-1")).read_text()

@@ -47,7 +47,11 @@ class Conversation:
 
     @property
     def seconds_busy(self) -> float | None:
-        return time.monotonic() - self._started if self._work else None
+        if self._work or self.session.busy:
+            return time.monotonic() - self._started
+        # Another client may begin a remote turn. It counts from when all was last seen quiet.
+        self._started = time.monotonic()
+        return None
 
     @property
     def waiting(self) -> list[str]:

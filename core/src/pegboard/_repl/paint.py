@@ -66,16 +66,9 @@ class Painter:
             language = block.language or "text"
             code = Syntax(printable(block.text), language, theme="ansi_light", word_wrap=True)
             return [f"  {line}" for line in self._render(code, 2)]
-        from markdown_it import MarkdownIt
-        from rich.markdown import Markdown
+        from pegboard._repl.markdown import InertMarkdown
 
-        markdown = Markdown("", code_theme="ansi_light", hyperlinks=False)
-        # With HTML on, rich would silently drop the end of `List<Item>`.
-        parser = MarkdownIt("commonmark", {"html": False, "breaks": True})
-        markdown.parsed = parser.enable(["strikethrough", "table"]).parse(printable(block.text))
-        for token in markdown.parsed:
-            token.tag = "h2" if token.tag == "h1" else token.tag  # rich would centre it
-        lines = self._render(markdown, 0)
+        lines = self._render(InertMarkdown(block.text), 0)
         filled = [n for n, line in enumerate(lines) if printable(line).strip()]
         return lines[filled[0] : filled[-1] + 1] if filled else []
 

@@ -4,6 +4,8 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
+from typing import Any
 
 from prompt_toolkit.application import Application
 from prompt_toolkit.buffer import Buffer
@@ -15,6 +17,7 @@ from prompt_toolkit.output import create_output
 from prompt_toolkit.output.vt100 import Vt100_Output
 
 from pegboard._agent.session import Session
+from pegboard._plugins.dispatch import log
 from pegboard._repl.conversation import Conversation
 from pegboard._repl.dialog import Dialog
 from pegboard._repl.keys import bind_keys, time_escape
@@ -23,6 +26,7 @@ from pegboard._repl.paint import Painter
 from pegboard._repl.parts import ReplPart
 from pegboard._repl.scrollback import Scrollback
 from pegboard._repl.transcript import Transcript
+from pegboard._types.errors import explain
 from pegboard._types.events import Answer, Event, Question
 
 TYPING_PAUSE_SECONDS = 0.6
@@ -65,7 +69,8 @@ class Screen:
     async def opened(self) -> AsyncIterator[None]:
         drawn = asyncio.Event()
         self.app.after_render += lambda _: drawn.set()
-        running = asyncio.create_task(self.app.run_async())
+        asyncio.get_running_loop().set_exception_handler(self._report)
+        running = asyncio.create_task(self.app.run_async(set_exception_handler=False))
         running.add_done_callback(lambda _: drawn.set())
         running.add_done_callback(lambda _: self.leave())
         animation = asyncio.create_task(self._animate())
@@ -74,6 +79,7 @@ class Screen:
             yield
         finally:
             animation.cancel()
+            self.clear_draft()  # The history keeps what was never sent.
             if self.app.is_running and not self.app.is_done:
                 self.app.exit()
             with suppress(EOFError, OSError):  # The terminal has gone.
@@ -102,6 +108,7 @@ class Screen:
             if not conversation.over:
                 await self._wake.wait()
         self.withdraw()
+        self.draft.text = self._expanded()  # The next session's plugins could not expand it.
         self.conversation, self.parts = None, ()
 
     def show(self, event: Event) -> None:
@@ -113,10 +120,14 @@ class Screen:
         while (wait := self._last_typed + TYPING_PAUSE_SECONDS - time.monotonic()) > 0:
             await asyncio.sleep(wait)
         detail = self.transcript.detail(question)
-        page = max(self.app.output.get_size().rows - len(question.choices) - 8, 4)
+        rows = self.app.output.get_size().rows
+        page = max(rows - len(question.choices) - 8, 4)
         paged = len(detail) > page and not question.is_list
         if detail and not paged:
             self._scrollback.print(["", *detail])
+        if len(self.transcript.paint.text(question.text)) > rows // 4:
+            self.say(question.text, "bold yellow")  # It would push its choices off the screen.
+            question = replace(question, text="Your answer:")
         self.draft.cancel_completion()
         self.dialog = Dialog(question, detail if paged else (), page)
         self.app.layout.focus(self.dialog.input)
@@ -146,10 +157,7 @@ class Screen:
 
     def clear_draft(self) -> str:
         """Move the draft into the history, expanded, and return it."""
-        text = self.draft.text
-        for part in self.parts:
-            text = part.expand(text) if part.expand else text
-        self.draft.text = text
+        self.draft.text = text = self._expanded()
         self.draft.reset(append_to_history=True)
         return text
 
@@ -180,9 +188,23 @@ class Screen:
 
     async def _animate(self) -> None:
         while True:
+            was_busy = self.seconds_busy is not None
             await asyncio.sleep(0.1)
-            if self.seconds_busy is not None:
+            if was_busy or self.seconds_busy is not None:
                 self.app.invalidate()
+
+    def _expanded(self) -> str:
+        text = self.draft.text
+        for part in self.parts:
+            text = part.expand(text) if part.expand else text
+        return text
+
+    def _report(self, loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+        """A failure of a key, a completer or a background task gets a line, not a traceback."""
+        error = context.get("exception")
+        log.debug(context["message"], exc_info=error)
+        if isinstance(error, Exception):
+            self.say(explain(error), "red")
 
     def _typed(self) -> None:
         self._last_typed, self.about_to_leave = time.monotonic(), False

@@ -20,6 +20,7 @@ from pegboard._types.messages import Call, Message, Result
 from pegboard._types.models import TextDelta, ThinkingDelta
 
 RESULT_LINES = 3
+CHANGE_RESULT_LINES = 30
 DIFF_LINES = 40
 OUTPUT_LINES = 5
 BAR_CELLS = 20
@@ -49,12 +50,14 @@ class Transcript:
         """All of what a question is about, however long it is."""
         if not question.detail:
             return []
+        # Not even colour is dropped here: to a shell, the `;` in such a code begins a command.
+        detail = question.detail.replace("\x1b", "\\x1b")
         if question.syntax == "diff":
             self._previewed = question.detail
-            return self.paint.diff(question.detail, "  ")
+            return self.paint.diff(detail, "  ")
         if question.syntax == "bash":
-            return self.paint.block(Block(question.detail, "bash"))
-        return self.paint.text(question.detail.rstrip("\n"), lead="  ")
+            return self.paint.block(Block(detail, "bash"))
+        return self.paint.text(detail.rstrip("\n"), lead="  ")
 
     def show(self, event: Event) -> None:
         match event:
@@ -161,6 +164,10 @@ class Transcript:
             return self.paint.text(result.text, lead="  ")
         if result.status != "ok" and len(body) == 1:
             return self.paint.text(body[0][:1000], "dim", "  ")
+        if result.changes and result.status == "ok":
+            # What follows an edit is news for the user too, such as the errors that it brought.
+            shown = "\n".join(line[:500] for line in body[:CHANGE_RESULT_LINES] if line)
+            return self.paint.text(shown, "dim", "  ") + self._more(len(body) - CHANGE_RESULT_LINES)
         part = body[:RESULT_LINES] if result.status == "ok" else body[-RESULT_LINES - 1 :]
         lines = [self.paint.text(line[:500], "dim", "  ", one_line=True)[0] for line in part]
         more = self._more(len(body) - len(part))

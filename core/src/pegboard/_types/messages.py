@@ -71,7 +71,11 @@ class Call:
         """One short line for people: the tool, and its most telling argument."""
         telling = [self.arguments.get(key) for key in ("command", "pattern", "path")]
         texts = (value for value in (*telling, *self.arguments.values()) if isinstance(value, str))
-        line, more, _ = next(texts, "").strip().partition("\n")
+        text = next(texts, "").strip()
+        if text.startswith("*** "):  # A patch is known by its files.
+            files = re.findall(r"(?m)^\*\*\* \w+ File:(.+)", text)
+            text = ", ".join(map(str.strip, files)) or text
+        line, more, _ = text.partition("\n")
         return f"{self.name} {line[:200]}{' …' if more or len(line) > 200 else ''}".strip()
 
     @classmethod

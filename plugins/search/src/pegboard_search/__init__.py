@@ -48,7 +48,7 @@ def ls(context: CallContext, path: Path = Path()) -> str:
     kept: list[str] = []
     ignored: list[str] = []
     for entry, is_ignored in listing(str(path), rules_for(path)):
-        name = entry.name + "/" * entry.is_dir()
+        name = entry.name + "/" * os.path.isdir(entry)  # A link may loop, or lead out of reach.
         (ignored if is_ignored else kept).append(name)
     lines = kept[:MAX_ENTRIES]
     if len(kept) > MAX_ENTRIES:

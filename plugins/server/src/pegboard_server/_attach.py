@@ -54,7 +54,7 @@ class _Remote:
         self._asking = asyncio.Lock()
 
     async def run(self, message: str) -> None:
-        await self._client.prompt(self._id, message)
+        await self._reported(self._client.prompt(self._id, message))
 
     def cancel(self) -> None:
         self._chore("abort", self._client.abort(self._id))
@@ -80,7 +80,7 @@ class _Remote:
             async for event in events:
                 self._hear(event["type"], event["properties"])
         except ServerError as error:
-            self._show(core.Notice(str(error), "warning"))
+            self._failed(error)
 
     async def steer(self) -> None:
         while True:
@@ -117,8 +117,13 @@ class _Remote:
     def _chore(self, name: str, work: Awaitable[None]) -> None:
         self.chores[name] = asyncio.create_task(self._reported(work))
 
-    async def _reported(self, work: Awaitable[None]) -> None:
+    async def _reported(self, work: Awaitable[object]) -> None:
         try:
             await work
         except ServerError as error:
-            self._show(core.Notice(str(error), "warning"))
+            self._failed(error)
+
+    def _failed(self, error: ServerError) -> None:
+        if error.status is None:  # A server that has gone will never say that it is idle.
+            self.busy = False
+        self._show(core.Notice(str(error), "warning"))

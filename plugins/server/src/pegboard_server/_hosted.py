@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import pegboard as core
@@ -99,7 +100,6 @@ class Hosted:
 
     async def abort(self) -> None:
         if work := self._work:
-            self.session.inbox.clear()
             if not work.cancelling():
                 work.cancel()
             await asyncio.wait([work])
@@ -133,6 +133,10 @@ class Hosted:
             self._failed(str(error))
         finally:
             self._is_turn = False
+            # A message that an abort overtook was accepted, so it is kept, though not answered.
+            with suppress(core.StoreError):
+                while self.session.inbox:
+                    self.session.log.append(self.session.inbox.pop(0))
 
     def _report(self, status: Json) -> None:
         self.status = status

@@ -98,9 +98,10 @@ async def prompt(hosted: Open, body: bodies.Prompt) -> Any:
     """Run a turn, or steer the one that is running, and answer with its last message."""
     if turn := await submit(hosted, body):
         await asyncio.wait([turn])
-    if not hosted.messages.all:
-        raise Refusal(409, "The turn was stopped before it began.")
-    return hosted.messages.all[-1]
+    for message in reversed(hosted.messages.all):
+        if not turn or message["info"]["role"] == "assistant":
+            return message
+    raise Refusal(409, "The turn was stopped before it began.")
 
 
 @router.post("/{sessionID}/prompt_async", status_code=204)

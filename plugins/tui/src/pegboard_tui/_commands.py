@@ -1,5 +1,6 @@
 """The slash commands that need a terminal."""
 
+import asyncio
 import base64
 import shutil
 from functools import partial
@@ -16,6 +17,7 @@ from pegboard import (
     Note,
     PegboardError,
     Repl,
+    Result,
     Session,
 )
 from pegboard_tui._keys import describe_keys
@@ -98,9 +100,15 @@ async def _shell(session: Session, command: str) -> str:
         output.write(data)
         session.emit(CallOutput(call.id, data[-2000:].decode(errors="replace")))
 
+    def share(ending: str) -> str:
+        text = (output.take().rstrip("\n") or "(no output)") + ending
+        session.log.append(Note(f"The user ran this command themselves:\n$ {command}\n{text}"))
+        return text
+
     argv = [session.board.environ.get("SHELL", "/bin/sh"), "-c", command]
-    status = await (await session.processes.start(argv, unconfined=True)).communicate(write)
-    text = output.take().rstrip("\n") or "(no output)"
-    text += f"\n[Exit status {status}]" if status else ""
-    session.log.append(Note(f"The user ran this command themselves:\n$ {command}\n{text}"))
-    return text
+    try:
+        status = await (await session.processes.start(argv, unconfined=True)).communicate(write)
+    except asyncio.CancelledError:
+        session.emit(Result(share("\n[Interrupted]"), "interrupted", call_id=call.id))
+        raise
+    return share(f"\n[Exit status {status}]" if status else "")

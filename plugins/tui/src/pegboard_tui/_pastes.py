@@ -23,4 +23,6 @@ class Pastes:
         return label
 
     def expand(self, draft: str) -> str:
-        return _FOLDED.sub(lambda label: self._texts.get(label[0], label[0]), draft)
+        text = _FOLDED.sub(lambda label: self._texts.get(label[0], label[0]), draft)
+        # Only a ! that the user can see runs a command. Markdown often begins with `![logo]`.
+        return f" {text}" if text.startswith("!") and not draft.startswith("!") else text

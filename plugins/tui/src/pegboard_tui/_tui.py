@@ -1,5 +1,6 @@
 """Putting the parts together for one session."""
 
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 
@@ -15,6 +16,14 @@ from pegboard_tui._pastes import Pastes
 from pegboard_tui._settings import Settings
 
 HISTORY_FILE = "history-1"  # The number is its format: prompt-toolkit's own.
+
+
+class _History(FileHistory):
+    """Neither a full disk nor a stray byte keeps a message from being sent."""
+
+    def store_string(self, string: str) -> None:
+        with suppress(OSError):
+            super().store_string(string.encode(errors="replace").decode())
 
 
 def furnish(session: Session, repl: Repl) -> ReplPart:
@@ -59,5 +68,5 @@ def _keep_history(session: Session, repl: Repl) -> None:
     except OSError as error:
         session.warn(f"What you type is not kept for next time: {error.strerror}: {path}")
         return
-    repl.draft.history = FileHistory(path)
+    repl.draft.history = _History(path)
     repl.draft.reset(repl.draft.document)  # which makes it load the new history

@@ -15,6 +15,9 @@ export async function setUp(send, report) {
       byId("composer").requestSubmit();
     }
   };
+  // A phone drops a page that is out of sight, and loads it again.
+  draft.value ||= sessionStorage.getItem("draft") ?? "";
+  draft.oninput = keep;
   draft.onpaste = (event) => attach(event.clipboardData.files);
   byId("attach").onclick = () => byId("files").click();
   byId("files").onchange = (event) => attach(event.target.files);
@@ -42,10 +45,17 @@ export function choose(id, name) {
 
 export function fill(text, attached = []) {
   byId("draft").value = text;
+  keep();
   images = attached;
   const remove = (image) => fill(byId("draft").value, images.filter((other) => other !== image));
   const chip = (image) => element("li", {}, button(`${image.filename} ✕`, () => remove(image)));
   byId("attachments").replaceChildren(...images.map(chip));
+}
+
+function keep() {
+  try {
+    sessionStorage.setItem("draft", byId("draft").value);
+  } catch {} // Full storage must not hold up the message.
 }
 
 function offer(id, name, title = "") {

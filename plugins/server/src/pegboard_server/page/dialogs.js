@@ -25,14 +25,16 @@ export function showWaiting(sessionID, report) {
   shownFor = asked?.id;
   if (!asked) return dialog.close();
 
-  const { text, detail, syntax, choices } = asked.metadata;
+  const { text, syntax, choices } = asked.metadata;
+  // Not even colour is dropped here: to a shell, the `;` in such a code begins a command.
+  const detail = asked.metadata.detail.replaceAll("\x1b", "\\u001b");
   const takesText = !choices.length || choices.some((choice) => choice.wants_text);
   const placeholder = asked.questions ? "Your answer" : "A message to go with a no";
   const words = element("input", { placeholder, ariaLabel: placeholder });
   const answer = (key) => post(`/answer/${asked.id}`, { key, text: words.value }).catch(report);
   const dismiss = () => post(`/question/${asked.id}/reject`).catch(report);
   words.onkeydown = (event) => {
-    if (event.key === "Enter") answer(choices.find((choice) => choice.wants_text)?.key ?? "");
+    if (event.key === "Enter" && !event.isComposing) answer(choices.find((choice) => choice.wants_text)?.key ?? "");
   };
   const offered = choices.length ? choices : [{ key: "", label: "Answer" }];
   dialog.replaceChildren(
