@@ -2,7 +2,6 @@
 
 import argparse
 import asyncio
-import gc
 import inspect
 import logging
 import os
@@ -29,8 +28,6 @@ BUILT_IN = {command.name: command for command in (CONFIG, DOCTOR, PLUGINS, TRUST
 
 def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
-    # Start-up is imports, whose objects all live on: collecting among them is wasted time.
-    gc.set_threshold(50_000)
     if debug := "--debug" in argv:
         logging.basicConfig(format="%(name)s: %(message)s")
         logging.getLogger("pegboard").setLevel(logging.DEBUG)

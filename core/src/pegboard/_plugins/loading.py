@@ -46,11 +46,12 @@ class Plugin:
 
 class _Manager(pluggy.PluginManager):
     def parse_hookimpl_opts(self, plugin: object, name: str) -> pluggy.HookimplOpts | None:
-        if inspect.ismodule(plugin) and inspect.isclass(vars(plugin).get(name)):
-            return None  # Most of its names are classes, and pluggy is slow to rule one out.
+        named = name.startswith("pegboard_")
+        if not named and inspect.ismodule(plugin) and not inspect.isroutine(vars(plugin).get(name)):
+            return None  # That is most names, and pluggy is slow to rule one out.
         # As in pytest, the name is enough: a forgotten decorator must not silence a policy.
         options = super().parse_hookimpl_opts(plugin, name)
-        if options is None and name.startswith("pegboard_") and callable(getattr(plugin, name)):
+        if options is None and named and callable(getattr(plugin, name)):
             return cast("pluggy.HookimplOpts", {})
         return options
 
