@@ -1,8 +1,10 @@
 import os
 from dataclasses import replace
+from random import Random
 
 import pytest
 
+from pegboard_search import _matcher
 from support import need
 
 
@@ -48,6 +50,22 @@ def test_glob_patterns(search, pattern, expected):
     assert search.call("glob", pattern=pattern).text.splitlines() == expected
 
 
+def test_ripgrep_passes_over_no_file_that_a_glob_matches(rig):
+    rig.environ["PATH"] = os.path.dirname(need("rg"))
+    rig.start("search")
+    folders, files = ["", "a/", "a/b/", "é x/a/", "[a]/"], ["a.py", "é.py", "b c.ts", ".a", "x:y"]
+    names = [folder + file for folder in folders for file in files]
+    for name in names:
+        rig.write(name, "")
+    pieces = ["*", "**", "a", "b", "?.py", "*.{py,ts}", "{a,a/b}", "[!b]*", "[[]a]", "é x", "x:y"]
+    pieces += ["a**", "\\[a]", "{1..2}", ".a", "b?c.*", "!*.py"]
+    random = Random(1)
+    for _ in range(150):
+        pattern = "/".join(random.choices(pieces, k=random.randint(1, 3)))
+        expected = sorted(filter(_matcher("", pattern), names)) or ["No files match."]
+        assert rig.call("glob", pattern=pattern).text.splitlines() == expected, pattern
+
+
 @pytest.mark.parametrize("in_git", [True, False])
 def test_ignore_files_hold_for_every_tool_even_against_a_glob(search, in_git):
     if in_git:
@@ -58,6 +76,7 @@ def test_ignore_files_hold_for_every_tool_even_against_a_glob(search, in_git):
         search.write(name, "needle\n")
 
     assert search.call("glob", pattern="*.log").text == "src/keep.log"
+    assert search.call("glob", pattern="*/*.log").text == "src/keep.log"
     assert search.call("grep", pattern="needle", path="src").text == "src/keep.log:1:needle"
     assert "HEAD" not in search.call("glob", pattern="**/*").text
     listed = search.call("ls", path="src").text.splitlines()

@@ -86,7 +86,9 @@ async def _search(context: CallContext, root: Path, names: str | None, pattern: 
         raise ToolError(f"{context.files.label(root)} does not exist.")
     if not (root.is_dir() or root.is_file()):
         raise ToolError(f"{context.files.label(root)} is not a folder or a regular file.")
-    fits = _matcher(root, names)
+    prefix = os.path.join(root if root.is_dir() else root.parent, "")
+    names = names and names.removeprefix(prefix).removeprefix("./")
+    fits = _matcher(prefix, names)
     found: list[tuple[str, int, str]] = []
     async with aclosing(scan(context.session, root, names, pattern)) as hits:
         async for name, number, text in hits:
@@ -101,13 +103,11 @@ async def _search(context: CallContext, root: Path, names: str | None, pattern: 
     return "\n".join(lines)
 
 
-def _matcher(root: Path, names: str | None) -> Callable[[str], bool]:
+def _matcher(prefix: str, names: str | None) -> Callable[[str], bool]:
     if not names:
         return lambda _: True
     from wcmatch import glob as globs
 
-    prefix = os.path.join(root if root.is_dir() else root.parent, "")
-    names = names.removeprefix(prefix).removeprefix("./")
     if os.path.isabs(names) or names.startswith(("../", "~")):
         raise ToolError("Give the folder as path, and a pattern that is relative to it.")
     flags = globs.GLOBSTAR | globs.BRACE | globs.MATCHBASE | globs.DOTGLOB

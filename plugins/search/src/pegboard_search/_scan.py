@@ -5,13 +5,14 @@ Either is a child process, so that a search can be stopped at any moment.
 
 import asyncio
 import os
-import re
 import shutil
 import sys
 from collections.abc import AsyncGenerator
+from contextlib import ExitStack, aclosing
 from pathlib import Path
 
 from pegboard import Session, ToolError
+from pegboard_search._narrowing import narrowing
 
 SECONDS = 60
 MAX_COLUMNS = 300
@@ -24,11 +25,22 @@ async def scan(
 
     `names` only saves work: the caller still has to check each file against it.
     """
-    if ripgrep := _find_ripgrep(session):
-        argv = [ripgrep, *_ripgrep_arguments(root, names, pattern)]
-    else:
-        stand_in = str(Path(__file__).with_name("_walk.py"))
-        argv = [sys.executable, "-I", stand_in, str(root), *([pattern] if pattern else [])]
+    with ExitStack() as stack:
+        if ripgrep := _find_ripgrep(session):
+            argv = [ripgrep, *_ripgrep_arguments(root, pattern)]
+            argv += stack.enter_context(narrowing(names or "*", session.limits.policy.temp))
+        else:
+            stand_in = str(Path(__file__).with_name("_walk.py"))
+            argv = [sys.executable, "-I", stand_in, str(root), *([pattern] if pattern else [])]
+        async with aclosing(_lines(session, argv)) as lines:
+            async for line in lines:
+                file_name, _, hit = line.partition(b"\0")
+                number, _, text = hit.decode(errors="replace").partition(":")
+                if number or not pattern:  # Other lines are remarks about binary files.
+                    yield os.fsdecode(file_name), int(number or 0), text.removesuffix("\r")
+
+
+async def _lines(session: Session, argv: list[str]) -> AsyncGenerator[bytes, None]:
     # Neither runs anything from the workspace, so a computer without a sandbox can still search.
     unconfined = bool(await session.limits.gap())
     process = await session.processes.start(argv, pipes=True, unconfined=unconfined)
@@ -44,10 +56,7 @@ async def scan(
                 break
             *lines, rest = (rest + data).split(b"\n")
             for line in lines:
-                name, _, hit = line.partition(b"\0")
-                number, _, text = hit.decode(errors="replace").partition(":")
-                if number or not pattern:  # Other lines are remarks about binary files.
-                    yield os.fsdecode(name), int(number or 0), text.removesuffix("\r")
+                yield line
         if await process.wait() not in (0, 1) and (complaint := (await complaints).strip()):
             raise ToolError(complaint.decode(errors="replace")[-1000:])
     except TimeoutError:
@@ -67,14 +76,11 @@ def _find_ripgrep(session: Session) -> str | None:
     return None
 
 
-def _ripgrep_arguments(root: Path, names: str | None, pattern: str | None) -> list[str]:
+def _ripgrep_arguments(root: Path, pattern: str | None) -> list[str]:
     arguments = ["--no-config", "--no-messages", "--hidden", "--glob=!.git"]
     arguments.append("--glob=!*\n*")  # Such a name would be read as two.
     if not any((folder / ".git").exists() for folder in (root, *root.parents)):
         arguments.append("--no-require-git")
-    # As a type, not a --glob: that would override the ignore files.
-    if simple := re.fullmatch(r"(?:[^!{}]*/)?([\w.?-]*\*?[\w.?-]+\*?)", names or ""):
-        arguments += [f"--type-add=wanted:{simple[1]}", "--type=wanted"]
     if pattern is None:
         return [*arguments, "--files", str(root)]
     arguments += ["--null", "--line-number", "--with-filename", "--no-heading", "--crlf"]

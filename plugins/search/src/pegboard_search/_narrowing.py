@@ -1,0 +1,43 @@
+"""Having ripgrep pass over the files that a glob cannot match.
+
+Its own `--glob` will not do, as that overrides the project's ignore files.
+"""
+
+import os
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+@contextmanager
+def narrowing(names: str, temp: Path) -> Iterator[list[str]]:
+    """Arguments that let through at least the files that match."""
+    patterns = _widened(names)
+    if not patterns or "*" in patterns:
+        yield []
+    elif not any("/" in each for each in patterns):
+        yield [*(f"--type-add=wanted:{each}" for each in patterns), "--type=wanted"]
+    else:  # A type is quicker, but knows nothing of folders.
+        descriptor, name = tempfile.mkstemp(dir=temp)
+        with open(descriptor, "w", encoding="utf-8") as file:
+            file.write("\n".join(["*", "!*/", *(f"!**/{each}" for each in patterns)]))
+        try:
+            yield [f"--ignore-file={name}"]
+        finally:
+            os.unlink(name)
+
+
+def _widened(names: str) -> list[str]:
+    """Patterns of plain names and stars alone. In the rest, ripgrep's differ from ours."""
+    import bracex
+
+    patterns = []
+    for each in bracex.expand(names):
+        parts = each.removeprefix("**/").split("/")
+        if "\\" in each or each.startswith("!") or {"", "."}.intersection(parts):
+            return []
+        plain = (re.sub(r"[^\w.-]+", "*", re.sub(r"\[.*\]", "*", part)) for part in parts)
+        patterns.append("/".join(a if a == "**" else b for a, b in zip(parts, plain, strict=True)))
+    return patterns
