@@ -1,9 +1,10 @@
 """What saving and undo add: each figure is a difference of medians from interleaved runs.
 
-.venv/bin/python tests/bench/saving.py [--scale 0.01] [--runs 7]
+.venv/bin/python tests/bench/saving.py [--scale 0.01] [--runs 15]
 """
 
 import argparse
+import asyncio
 import itertools
 import statistics
 import sys
@@ -27,11 +28,11 @@ def seconds(work):
     return time.perf_counter() - start
 
 
-def compare(label, runs, base, loaded, per=1):
+def compare(label, runs, base, loaded):
     """Each is a function that returns seconds. The first pair is a warm-up, shown apart."""
     pairs = [(base(), loaded()) for _ in range(runs + 1)]
     without, with_it = (statistics.median(each) for each in zip(*pairs[1:], strict=True))
-    added, first = (with_it - without) * 1000 / per, (pairs[0][1] - pairs[0][0]) * 1000 / per
+    added, first = (with_it - without) * 1000, (pairs[0][1] - pairs[0][0]) * 1000
     print(f"{label}: +{added:.1f} ms, {with_it / without:.2f} x (the first time: +{first:.1f} ms)")
 
 
@@ -71,45 +72,42 @@ def listing(folder, runs, sessions):
     compare(f"Listing {sessions:,} sessions", runs, *commands)
 
 
-def turns(folder, runs, files, steps, plugins, per=1):
-    """A turn in a new session, with a model that answers at once, so that no scan is hidden."""
-    numbers, spans = itertools.count(), []
+def turns(folder, runs, files, new_session, thinking_s):
+    """A model that answers at once hides no scan. One that thinks first is more like a real one."""
+    numbers = itertools.count()
     with closing(Rig(folder)) as rig:
         for number in range(files):
             rig.write(f"src/{number // 20}/{number}.py", f"# {number}\n" * 500)
 
+        async def think(step, _request):
+            await asyncio.sleep(thinking_s)
+            return step
+
         def turn(*added):
             rig.start("bash", *added, sandbox="danger-full-access")
-            times = []
-
-            def step(_):
-                times.append(time.perf_counter())
-                return call("bash", command=f"echo {next(numbers)} > changed")
-
-            took = seconds(lambda: rig.run("Work.", *[step] * steps, "Done."))
-            spans.append([after - before for before, after in itertools.pairwise(times)])
+            for _ in range(1 if new_session else 2):
+                steps = [call("bash", command=f"echo {next(numbers)} > changed") for _ in range(5)]
+                steps[0] = partial(think, steps[0])
+                took = seconds(partial(rig.run, "Work.", *steps, "Done."))
             return took
 
-        what = f"each of {steps} steps" if per > 1 else f"a turn of {steps} commands"
-        label = f"{' and '.join(plugins).capitalize()}, {what}, {files:,} files"
-        compare(label, runs, turn, lambda: turn(*plugins), per)
-    if per > 1:
-        tenth = max(steps // 10, 1)
-        ratio = statistics.median(spans[-1][-tenth:]) / statistics.median(spans[-1][:tenth])
-        print(f"  The last {tenth} steps against the first: {ratio:.2f} x")
+        which = "a session's first turn" if new_session else "a later turn"
+        label = f"Undo, {files:,} files, 5 commands in {which}, {thinking_s} s of thinking"
+        compare(label, runs, turn, partial(turn, "undo"))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scale", type=float, default=1)
-    parser.add_argument("--runs", type=int, default=7)
+    parser.add_argument("--runs", type=int, default=15)
     options = parser.parse_args()
-    large, steps = int(10_000 * options.scale), max(int(500 * options.scale), 2)
+    large = int(10_000 * options.scale)
     for measure, *arguments in [
         (resuming, large),
         (listing, large // 2),
-        (turns, large, 5, ["undo"]),
-        (turns, 20, steps, ["sessions", "undo"], steps),
+        (turns, large, True, 0.5),
+        (turns, large, True, 0),
+        (turns, large, False, 0),
     ]:
         with tempfile.TemporaryDirectory() as folder:
             measure(Path(folder), options.runs, *arguments)

@@ -95,7 +95,7 @@ def test_a_malformed_import_changes_nothing(rig, sessions, tmp_path):
         (good + "[" * 100_000, "too deep"),
         (good.replace('"format": 1', '"format": 2'), "format 2"),
         (good.replace(id, "../../escape"), "hexadecimal"),
-        (good.replace('"role":"user"', '"role":"boss"'), "line 3: role"),
+        (good.replace('"role":"user"', '"role":"boss"'), "line 3: data.role"),
         (good.replace("Thanks", "\\ud800"), "Nothing was imported"),
         (good.encode("utf-16"), "not UTF-8"),
     ]:

@@ -13,6 +13,7 @@ BYTES_PER_TOKEN = 3.5
 IMAGE_TOKENS = 1500
 UNANSWERED = Result("Interrupted. The call may or may not have had its effect.", "interrupted")
 LOST_START = Note("The start of this conversation could not be read back.")
+_WORDS = (Text, Thinking)
 
 
 class History:
@@ -84,7 +85,7 @@ class History:
             self._append(replace(message, blocks=tuple(blocks)))
 
     def _append(self, message: Message) -> None:
-        if message.text.strip() or not all(isinstance(b, Text | Thinking) for b in message.blocks):
+        if any(not isinstance(b, _WORDS) for b in message.blocks) or message.text.strip():
             if not self._messages and message.role != "user":
                 self._messages.append(_as_message(LOST_START))
             self._messages.append(message)
@@ -94,8 +95,9 @@ class History:
         return [Message("tool", tuple(results)), *self._waiting] if results else []
 
     def _close(self) -> None:
-        self._messages += self._closing()
-        self._open, self._waiting = {}, []
+        if self._open:
+            self._messages += self._closing()
+            self._open, self._waiting = {}, []
 
 
 def estimate_tokens(messages: Iterable[Message]) -> int:

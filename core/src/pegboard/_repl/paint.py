@@ -9,13 +9,14 @@ from __future__ import annotations
 import io
 import os
 from collections.abc import Callable
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from pegboard._repl.blocks import Block
 from pegboard._types.text import printable
 
 if TYPE_CHECKING:
-    from rich.console import RenderableType
+    from rich.console import Console, RenderableType
 
 # A paragraph longer than any real one is shown as it is: some Markdown takes quadratic time.
 MAX_MARKDOWN = 20_000
@@ -43,7 +44,7 @@ class Painter:
         if one_line and len(lines) > 1:
             cut = Text(printable(text), style, no_wrap=True, overflow="ellipsis")
             lines = self._render(cut, len(lead))[:1]
-        first = self._render(Text(lead.rstrip(), style), 0)[0]
+        first = self._render(Text(lead.rstrip(), style), 0)[0] if lead.strip() else ""
         gap = " " * (len(lead) - len(lead.rstrip()))
         return [(" " * len(lead) if n else first + gap) + line for n, line in enumerate(lines)]
 
@@ -73,19 +74,25 @@ class Painter:
         return lines[filled[0] : filled[-1] + 1] if filled else []
 
     def _render(self, renderable: RenderableType, indent: int) -> list[str]:
-        from rich.console import Console
-        from rich.theme import Theme
-
-        page = io.StringIO()
-        Console(
-            file=page,
-            width=max(self.columns() - indent, 10),
-            height=25,
-            tab_size=4,
-            color_system="standard" if self._colour else None,
-            force_terminal=self._colour,
-            no_color=bool(os.environ.get("NO_COLOR")),
-            theme=Theme(_THEME),
-        ).print(renderable)
+        console = _console(max(self.columns() - indent, 10), self._colour)
+        with console.capture() as page:
+            console.print(renderable)
         # Padding to the full width would wrap when the window is made narrower.
-        return [line.rstrip(" ") for line in page.getvalue().removesuffix("\n").split("\n")]
+        return [line.rstrip(" ") for line in page.get().removesuffix("\n").split("\n")]
+
+
+@lru_cache
+def _console(width: int, colour: bool) -> Console:
+    from rich.console import Console
+    from rich.theme import Theme
+
+    return Console(
+        file=io.StringIO(),
+        width=width,
+        height=25,
+        tab_size=4,
+        color_system="standard" if colour else None,
+        force_terminal=colour,
+        no_color=bool(os.environ.get("NO_COLOR")),
+        theme=Theme(_THEME),
+    )

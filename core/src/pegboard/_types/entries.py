@@ -1,18 +1,15 @@
 """The records of a session's log, and their JSON form."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
+from typing import Any, Literal, Protocol, runtime_checkable
 
 from pegboard._types.messages import Json, Message, Result
 from pegboard._types.models import ToolSpec, Usage
-
-if TYPE_CHECKING:
-    from pydantic import TypeAdapter
 
 
 @dataclass(frozen=True)
@@ -113,10 +110,9 @@ class Entry:
     @classmethod
     def from_json(cls, stored: Json) -> "Entry":
         """Raises `ValueError` if the entry is damaged."""
-        entry: _StoredEntry = _adapter(_StoredEntry).validate_python(stored)
-        known: type | None = RECORD_TYPES.get(entry.type)
-        data = _adapter(known).validate_python(entry.data) if known else entry.data
-        return cls(entry.id, entry.parent, entry.seq, entry.time, entry.type, data)
+        kind = stored.get("type") if isinstance(stored, dict) else None
+        known = RECORD_TYPES.get(kind) if isinstance(kind, str) else None
+        return cls(**vars(_reader(known or Json)(stored)))
 
 
 def path_to(entries: Sequence[Entry]) -> list[Entry]:
@@ -131,16 +127,13 @@ def path_to(entries: Sequence[Entry]) -> list[Entry]:
     return path[::-1]
 
 
-@dataclass(frozen=True)
-class _StoredEntry(Entry):
-    data: Json
-
-
 @cache
-def _adapter(shape: type) -> "TypeAdapter[Any]":
+def _reader(record: Any) -> Callable[[Json], Entry]:
+    """Checks an entry whose `data` is that kind of record."""
     from pydantic import TypeAdapter
 
-    return TypeAdapter(shape)
+    shape = dataclasses.make_dataclass("Entry", [("data", record)], bases=(Entry,), frozen=True)
+    return TypeAdapter(shape).validator.validate_python
 
 
 class Journal(Protocol):

@@ -50,7 +50,7 @@ def read(db: Connection, id: str, type: str = "") -> Iterator[tuple[Entry | None
         WHERE session = ? AND ? IN ('', type) ORDER BY row"""
     for (body,) in db.execute(query, (id, type)):
         try:
-            yield Entry.from_json(json.loads(body)), body
+            yield Entry.from_json(json.loads(body.decode())), body
         except (ValueError, RecursionError):
             yield None, body
 

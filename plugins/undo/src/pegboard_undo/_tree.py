@@ -19,6 +19,9 @@ WATCH_ABOVE = 60
 VERSION_CONTROL = (".git", ".hg", ".jj", ".svn")
 MARKS_OF_A_CACHE = ("CACHEDIR.TAG", "pyvenv.cfg")
 
+Found = dict[str, os.stat_result | None]
+"""The names in a folder, each with its status, or None if the index has it right."""
+
 
 class TooLarge(Exception):
     pass
@@ -107,7 +110,7 @@ class _Scan:
         self._updates: dict[str, Listing | None] = {}
         self._to_copy: list[tuple[os.stat_result, str, Listing, str | None]] = []
         # Each folder comes with whether what appears in it is news, as it is not in a first scan.
-        self._waiting: list[tuple[str, dict[str, os.stat_result], bool]] = []
+        self._waiting: list[tuple[str, Found, bool]] = []
 
         for folder in [tree.root] if dirty is None else sorted(dirty):
             known = folder in tree.listings
@@ -138,10 +141,11 @@ class _Scan:
             self._record(path, before, state)
         return self._updates
 
-    def _list(self, folder: str) -> dict[str, os.stat_result] | None:
+    def _list(self, folder: str) -> Found | None:
         if self._stop.is_set():
             raise Abandoned
-        found = {}
+        found: Found = {}
+        old, most = self._tree.listings.get(folder, {}), self._tree.settings.max_files
         try:
             with states.pinned(folder) as (outer, name):
                 where = name if outer is None else os.open(name or ".", states.READ, dir_fd=outer)
@@ -150,12 +154,14 @@ class _Scan:
                     if self._tree.watcher:
                         self._tree.watcher.add(folder)
                     for count, entry in enumerate(entries):
-                        if count > self._tree.settings.max_files:
+                        if count > most:
                             raise TooLarge
                         try:
-                            found[entry.name] = entry.stat(follow_symlinks=False)
+                            status = entry.stat(follow_symlinks=False)
                         except FileNotFoundError:
                             continue
+                        known = old.get(name := entry.name)
+                        found[name] = None if known and known[0] == states.stamp(status) else status
             finally:
                 if isinstance(where, int):
                     os.close(where)
@@ -163,18 +169,20 @@ class _Scan:
             return None
         return found
 
-    def _compare(self, folder: str, found: dict[str, os.stat_result], news: bool) -> None:
+    def _compare(self, folder: str, found: Found, news: bool) -> None:
         self.read.add(folder)
         old = self._tree.listings.get(folder, {})
         self.files += len(found) - len(old)
         if self.files > self._tree.settings.max_files:
             raise TooLarge
+        if found and len(found) == len(old) and not any(found.values()):
+            return
         new: Listing = {}
         for name, status in found.items():
-            known = old.get(name)
-            if known and known[0] == states.stamp(status):
-                new[name] = known
+            if status is None:
+                new[name] = old[name]
                 continue
+            known = old.get(name)
             path = os.path.join(folder, name)
             before = (known[1] if known else NOTHING) if news else None
             if name in VERSION_CONTROL or self._fence.hides(path):
