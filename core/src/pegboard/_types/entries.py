@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal, Protocol, runtime_checkable
+from typing import Literal, Protocol, runtime_checkable
 
 from pegboard._types.messages import Json, Message, Result
 from pegboard._types.models import ToolSpec, Usage
@@ -111,8 +111,8 @@ class Entry:
     def from_json(cls, stored: Json) -> "Entry":
         """Raises `ValueError` if the entry is damaged."""
         kind = stored.get("type") if isinstance(stored, dict) else None
-        known = RECORD_TYPES.get(kind) if isinstance(kind, str) else None
-        return cls(**vars(_reader(known or Json)(stored)))
+        known = kind if isinstance(kind, str) and kind in RECORD_TYPES else ""
+        return cls(**vars(_reader(known)(stored)))
 
 
 def path_to(entries: Sequence[Entry]) -> list[Entry]:
@@ -128,11 +128,12 @@ def path_to(entries: Sequence[Entry]) -> list[Entry]:
 
 
 @cache
-def _reader(record: Any) -> Callable[[Json], Entry]:
-    """Checks an entry whose `data` is that kind of record."""
+def _reader(kind: str) -> Callable[[Json], Entry]:
+    """Checks an entry of one type. The `data` of an unknown one is plain JSON."""
     from pydantic import TypeAdapter
 
-    shape = dataclasses.make_dataclass("Entry", [("data", record)], bases=(Entry,), frozen=True)
+    data = ("data", RECORD_TYPES.get(kind, Json))
+    shape = dataclasses.make_dataclass("Entry", [data], bases=(Entry,), frozen=True)
     return TypeAdapter(shape).validator.validate_python
 
 
