@@ -1,6 +1,7 @@
 """The shape of the project, kept by tests."""
 
 import ast
+import importlib
 import json
 import subprocess
 import sys
@@ -63,6 +64,14 @@ def test_a_plugin_uses_only_the_public_api(package):
             if node.attr in ("_replace", "_asdict"):  # public, on a named tuple
                 continue
             assert ast.unparse(node.value) in ("self", "cls", "os"), f"{file}: {ast.unparse(node)}"
+
+
+@pytest.mark.parametrize("package", PACKAGES, ids=lambda package: package.name)
+def test_a_plugin_offers_no_names_of_its_own(package):
+    module = importlib.import_module(f"pegboard_{package.name}")
+    assert module.__all__ == []
+    public = {path.stem for path in Path(module.__file__).parent.glob("[!_]*.py")}
+    assert public == ({"client", "types"} if package.name == "server" else set())
 
 
 def test_the_core_imports_no_plugin():

@@ -34,6 +34,7 @@ from pegboard._types.entries import (
 )
 from pegboard._types.errors import ConfigError, PegboardError, ProviderError, StoreError, ToolError
 from pegboard._types.events import (
+    YES_OR_NO,
     Answer,
     CallOutput,
     CallStarted,
@@ -80,10 +81,12 @@ from pegboard._workspace.files import Files
 from pegboard._workspace.limits import Limits
 from pegboard._workspace.process import Process
 from pegboard._workspace.processes import Processes
+from pegboard._workspace.programs import find_program
 from pegboard._workspace.proof import prove
 from pegboard._workspace.spawner import bare_python
 
 __all__ = [
+    "YES_OR_NO",
     "Action",
     "Agents",
     "Answer",
@@ -175,6 +178,7 @@ __all__ = [
     "bare_python",
     "calls_in_text",
     "estimate_tokens",
+    "find_program",
     "hookimpl",
     "open_session",
     "path_to",

@@ -54,6 +54,13 @@ def test_a_running_local_server_is_found_with_its_window(rig, monkeypatch, name)
             rig.start("openai", model=None, find_servers=False)
 
 
+def test_a_local_base_url_tells_its_only_models_window_and_size(rig, wire_server):
+    meta = {"n_ctx": 4096, "n_params": 3e9}
+    wire_server.pages["/models"] = {"data": [{"id": "model.gguf", "meta": meta}]}
+    model = rig.start("openai", model="openai-compatible/any", base_url=wire_server.url).model
+    assert (model.name, model.context_window, model.small) == ("openai-compatible/any", 4096, True)
+
+
 def test_a_base_url_alone_takes_that_servers_model(rig, wire_server):
     rig.environ["OPENAI_API_KEY"] = "key"
     session = rig.start("openai", model=None, base_url=wire_server.url)

@@ -9,7 +9,7 @@ import pytest
 
 from pegboard import Effects, Message, Reply, Text, Usage, tool
 from pegboard.testing import Refusal, call
-from pegboard_openai import failure
+from pegboard_openai._kit import failure
 
 
 @tool(effects=Effects())
@@ -252,8 +252,8 @@ def test_a_model_without_native_calls_gets_its_tools_and_results_as_text(talk, w
     sent = talk(f"<tool_call>{WRITTEN}</tool_call>", endpoint={"native_calls": False})
     assert "tools" not in wire_server.requests[0].body
     assert '"name": "echo"' in sent[0]["content"]
-    assert sent[2] == {"role": "assistant", "content": f"\n<tool_call>{WRITTEN}</tool_call>"}
-    assert sent[3] == {"role": "user", "content": "<tool_response>\na\n</tool_response>\n"}
+    assert sent[2] == {"role": "assistant", "content": f"<tool_call>\n{WRITTEN}\n</tool_call>"}
+    assert sent[3] == {"role": "user", "content": "<tool_response>\na\n</tool_response>"}
 
 
 def test_a_wrong_model_gets_one_line_with_the_nearest_name(cli, wire_server):

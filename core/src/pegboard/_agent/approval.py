@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Protocol, runtime_checkable
 from pegboard._plugins.dispatch import PluginError, settled
 from pegboard._types.effects import Action, Effects, Verdict
 from pegboard._types.errors import explain
-from pegboard._types.events import Choice, Question
+from pegboard._types.events import YES_OR_NO, Question
 from pegboard._workspace.limits import Limits
 
 if TYPE_CHECKING:
@@ -67,8 +67,7 @@ async def approve(session: Session, action: Action, reason: str) -> Verdict:
     if session.approval == "never" or not session.interactive:
         return Verdict("deny", f"{reason}, and nobody can be asked")
     detail = action.effects.command or action.preview or str(action.call.arguments)
-    choices = (Choice("y", "yes"), Choice("n", "no"))
-    answer = await session.ask(Question(f"Run {action.call.name}? ({reason})", choices, detail))
+    answer = await session.ask(Question(f"Run {action.call.name}? ({reason})", YES_OR_NO, detail))
     if answer and answer.key == "y":
         return Verdict("allow")
     return Verdict("deny", "the user said no", skip_rest=True)

@@ -137,8 +137,7 @@ async def _run(
             if action.effects.command is not None or action.effects.unknown:
                 await hooks.announce("before_change", None, session=session, paths=None)
             async with context._limited(verdict):
-                returned = await context._invoke(ready.tool.function, ready.arguments)
-            result = returned if isinstance(returned, Result) else Result(_as_text(returned))
+                result = await context._result(ready.tool.function, ready.arguments)
         except StoreError:
             raise
         except Exception as error:
@@ -161,10 +160,6 @@ def _capped(context: CallContext, result: Result) -> Result:
     parts = (streamed.removesuffix("\n") if result.text else streamed, context._output.take())
     text = "\n".join(filter(None, parts)) or "(no output)"
     return replace(result, text=text, changes=(*context._changes, *result.changes))
-
-
-def _as_text(returned: object) -> str:
-    return "" if returned is None else str(returned)
 
 
 def _failure(error: Exception) -> Result:

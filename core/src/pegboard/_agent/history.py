@@ -43,7 +43,7 @@ class History:
 
     @property
     def pinned(self) -> list[Message]:
-        return [_as_message(note) for note in self._pins.values() if note.text]
+        return [note.message for note in self._pins.values() if note.text]
 
     @property
     def prefix_size(self) -> int:
@@ -63,7 +63,7 @@ class History:
                 if note.pin:
                     self._pins[note.pin] = note
                 if note.text:
-                    (self._waiting if self._open else self._messages).append(_as_message(note))
+                    (self._waiting if self._open else self._messages).append(note.message)
             case Charge(purpose="turn", usage=usage) if usage.input:
                 self._counted = (usage.input + usage.output, len(self._messages))
             case Prefix() as prefix:
@@ -81,13 +81,13 @@ class History:
         for message in messages:
             blocks: list[Block] = [b for b in message.blocks if not isinstance(b, Thinking)]
             if message.model != model:
-                blocks = [_unsigned(block) for block in blocks]
+                blocks = [unsigned(block) for block in blocks]
             self._append(replace(message, blocks=tuple(blocks)))
 
     def _append(self, message: Message) -> None:
         if any(not isinstance(b, _WORDS) for b in message.blocks) or message.text.strip():
             if not self._messages and message.role != "user":
-                self._messages.append(_as_message(LOST_START))
+                self._messages.append(LOST_START.message)
             self._messages.append(message)
 
     def _closing(self) -> list[Message]:
@@ -121,9 +121,5 @@ def _tokens(text: str) -> int:
     return int(len(text.encode(errors="replace")) / BYTES_PER_TOKEN)
 
 
-def _as_message(note: Note) -> Message:
-    return Message.user(f"<note>\n{note.text}\n</note>")
-
-
-def _unsigned(block: Block) -> Block:
+def unsigned(block: Block) -> Block:
     return replace(block, opaque=None) if isinstance(block, Text | Call) else block

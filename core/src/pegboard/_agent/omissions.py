@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from pegboard._agent.history import unsigned
 from pegboard._types.errors import ProviderError
-from pegboard._types.messages import Block, Call, Image, Message, Result, Text, Thinking
+from pegboard._types.messages import Block, Image, Message, Result, Text, Thinking
 from pegboard._types.models import Request
 
 TEXT_ONLY = "[An image is left out here: this model takes only text.]"
@@ -45,11 +46,7 @@ def _has_content(message: Message) -> bool:
 
 
 def _without_thinking(message: Message) -> Message:
-    blocks = (
-        replace(block, opaque=None) if isinstance(block, Text | Call) else block
-        for block in message.blocks
-        if not isinstance(block, Thinking)
-    )
+    blocks = (unsigned(block) for block in message.blocks if not isinstance(block, Thinking))
     return replace(message, blocks=tuple(blocks))
 
 

@@ -16,13 +16,10 @@ from pegboard._plugins.dispatch import fail, settled
 from pegboard._types.catalog import Catalog, SessionBusy
 from pegboard._types.entries import Journal, Store
 from pegboard._types.errors import ConfigError
-from pegboard._types.events import Asker, Choice, Listener, Question
+from pegboard._types.events import YES_OR_NO, Asker, Listener, Question
 from pegboard._types.sandbox import SandboxPolicy
 
-FORK = Question(
-    "That session is open elsewhere. Go on in a fork of it?",
-    (Choice("y", "yes"), Choice("n", "no")),
-)
+FORK = Question("That session is open elsewhere. Go on in a fork of it?", YES_OR_NO)
 
 
 @asynccontextmanager

@@ -69,13 +69,7 @@ def supplied_tools(session: Session) -> dict[str, Tool]:
 
 def _wrapped(inner: Tool, wrap: Wrap) -> Tool:
     async def function(context: CallContext, /, **arguments: Any) -> str | Result:
-        async def proceed() -> Result:
-            returned = await context._invoke(inner.function, arguments)
-            if isinstance(returned, Result):
-                return returned
-            return Result("" if returned is None else str(returned))
-
-        return await wrap.around(context, proceed)
+        return await wrap.around(context, lambda: context._result(inner.function, arguments))
 
     fields = {name: getattr(inner, name) for name in Tool.__dataclass_fields__}
     return _Wrapped(**{**fields, "function": function}, inner=inner)

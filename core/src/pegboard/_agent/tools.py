@@ -17,7 +17,7 @@ from pegboard._agent.arguments import Arguments, takes_context
 from pegboard._plugins.dispatch import settled
 from pegboard._types.effects import Action, Effects, Verdict
 from pegboard._types.events import CallOutput
-from pegboard._types.messages import Change, Json
+from pegboard._types.messages import Change, Json, Result
 from pegboard._types.models import ToolSpec
 from pegboard._types.sandbox import SandboxPolicy
 from pegboard._workspace.process import Process
@@ -119,6 +119,17 @@ class CallContext:
             return await processes._start(policy, argv, cwd, env, pipes)
         return await processes.start(argv, cwd=cwd, env=env, pipes=pipes)
 
+    async def run(
+        self, argv: Sequence[str], seconds: float, *, env: Mapping[str, str] | None = None
+    ) -> Result:
+        """Run a program to its end, or for `seconds`. Its output is shown, and leads the result."""
+        status = await (await self.start(argv, env=env)).communicate(self.write, seconds)
+        ending = f"Stopped after {seconds:g} s" if status is None else Process.describe(status)
+        details = {"exit_code": status}
+        if status == 0:
+            return Result("", details=details)
+        return Result(f"[{ending}]", "error", details=details)
+
     def write(self, output: bytes) -> None:
         """Show output as it comes. It leads the result, even if the call fails or is cancelled."""
         self._output.write(output)
@@ -132,6 +143,12 @@ class CallContext:
                 self.own_limits = stack.enter_context(verdict.within())
                 await stack.enter_async_context(self.session.processes._for_now(self.own_limits))
             yield
+
+    async def _result(self, function: Callable[..., Any], arguments: Json) -> Result:
+        returned = await self._invoke(function, arguments)
+        if isinstance(returned, Result):
+            return returned
+        return Result("" if returned is None else str(returned))
 
     async def _invoke(self, function: Callable[..., Any], arguments: Json) -> Any:
         leading = [self] if takes_context(function) else []

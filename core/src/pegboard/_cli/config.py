@@ -7,9 +7,11 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from typing import Any
 
+from pegboard._cli.options import as_value
+from pegboard._cli.schema import schema, settings_shapes
 from pegboard._cli.subcommand import Subcommand
 from pegboard._plugins.board import Board
-from pegboard._plugins.config import FORMAT, Config, merge
+from pegboard._plugins.config import merge
 from pegboard._types.errors import ConfigError
 from pegboard._types.messages import Json
 from pegboard._types.text import printable, suggest
@@ -46,7 +48,7 @@ def _run(board: Board, arguments: Namespace) -> None:
     elif arguments.verb == "get":
         _get(board, _key(arguments.key))
     else:
-        value = _value(arguments.value) if arguments.verb == "set" else None
+        value = as_value(arguments.value) if arguments.verb == "set" else None
         save(board, _key(arguments.key), value, arguments.project)
 
 
@@ -92,17 +94,13 @@ def _values(board: Board) -> Json:
     """Every value in force, defaults too."""
     from pydantic_core import to_jsonable_python
 
-    shapes = _shapes(board)
+    shapes = settings_shapes(board)
     tables = {
         plugin.name: {"enabled": plugin.enabled}
         | to_jsonable_python(board.settings(shapes.get(plugin.name, dict)), fallback=str)
         for plugin in board._plugins
     }
     return merge([{"plugins": tables}, to_jsonable_python(board.config)])
-
-
-def _shapes(board: Board) -> dict[str, type]:
-    return {name: shape for name, hook in board._hooks.each("settings") if (shape := hook())}
 
 
 def _leaves(table: Json, above: Key = ()) -> Iterator[tuple[Key, Any]]:
@@ -118,38 +116,6 @@ def _source(board: Board, key: Key) -> str:
     return next((layer.source for layer in setting), "default")
 
 
-def schema(board: Board) -> Json:
-    from pydantic import TypeAdapter
-
-    shapes = {"": Config, **_shapes(board)}
-    found, shared = TypeAdapter.json_schemas(
-        [(name, "validation", TypeAdapter(shape)) for name, shape in shapes.items()]
-    )
-    definitions: Json = shared["$defs"]
-    for definition in definitions.values():
-        if "properties" in definition:
-            definition["additionalProperties"] = False
-    own = {name: definitions[ref["$ref"].split("/")[-1]] for (name, _), ref in found.items()}
-    switch = {"properties": {"enabled": {"type": "boolean", "default": True}}}
-    closed = {"type": "object", "additionalProperties": False}
-    tables = {each.name: merge([closed, switch, own.get(each.name, {})]) for each in board._plugins}
-    for plugin in board._plugins:
-        if plugin.error or not plugin.enabled:  # Its keys are unknown, as it was not imported.
-            tables[plugin.name] = {"type": "object", **switch}
-    keys = {
-        "format": {"const": FORMAT},
-        "plugins": {"type": "object", "properties": tables},
-        "profiles": {"type": "object", "additionalProperties": {"$ref": "#"}},
-    }
-    return {
-        "$schema": "https://json-schema.org/draft/2020-12/schema",
-        "title": "Pegboard's config.toml",
-        **closed,
-        "properties": own[""]["properties"] | keys,
-        "$defs": definitions,
-    }
-
-
 def _key(text: str) -> Key:
     try:
         ((key, _),) = _leaves(tomllib.loads(f"{text} = 0"))
@@ -162,13 +128,6 @@ def _dotted(key: Key) -> str:
     return ".".join(
         part if re.fullmatch(r"[A-Za-z0-9_-]+", part) else _literal(part) for part in key
     )
-
-
-def _value(text: str) -> object:
-    try:
-        return tomllib.loads(f"value = {text}")["value"]
-    except (tomllib.TOMLDecodeError, RecursionError):
-        return text  # A shell has usually eaten the quotes of a string.
 
 
 def _literal(value: object) -> str:

@@ -87,10 +87,14 @@ def _assignment(text: str) -> Json:
     key, equals, value = (part.strip() for part in text.partition("="))
     if not (key and equals):
         raise ConfigError(f"--config takes KEY=VALUE, not {text!r}.")
+    return nest(key, as_value(value))
+
+
+def as_value(text: str) -> object:
     try:
-        return nest(key, tomllib.loads(f"value = {value}")["value"])
+        return tomllib.loads(f"value = {text}")["value"]
     except (tomllib.TOMLDecodeError, RecursionError):
-        return nest(key, value)  # A shell has usually eaten the quotes of a string.
+        return text  # A shell has usually eaten the quotes of a string.
 
 
 def _before_dashes(argv: Sequence[str]) -> list[str]:

@@ -1,12 +1,11 @@
 """What the user's lines do to a session, whichever kind of terminal they were typed at."""
 
 import asyncio
-import re
 import time
 from collections import deque
 from collections.abc import Awaitable, Mapping
 
-from pegboard._plugins.dispatch import log, settled
+from pegboard._plugins.dispatch import log
 from pegboard._repl.parts import RemoteSession
 from pegboard._repl.transcript import Transcript
 from pegboard._types.errors import explain
@@ -14,16 +13,10 @@ from pegboard._types.messages import Message
 from pegboard._types.supplies import Command
 from pegboard._types.text import suggest
 
-# A path, such as /etc/hosts, begins a message and not a command.
-_COMMAND = re.compile(r"/([\w:-]+)(?:\s+(.*))?", re.DOTALL)
-
 
 def _as_command(line: str) -> tuple[str, str] | None:
-    """The name and the argument. `!ls` is short for `/shell ls`."""
-    if line.startswith("!"):
-        return "shell", line[1:].strip()
-    found = _COMMAND.fullmatch(line.strip())
-    return (found[1], found[2] or "") if found else None
+    """`!ls` is short for `/shell ls`."""
+    return ("shell", line[1:].strip()) if line.startswith("!") else Command.parse(line)
 
 
 class Conversation:
@@ -122,7 +115,7 @@ class Conversation:
         if name not in commands:
             hint = suggest(f"/{name}", (f"/{known}" for known in commands))
             self._transcript.say(f"There is no command /{name}.{hint}", "red")
-        elif text := await settled(commands[name].run(argument)):
+        elif text := await commands[name].invoke(argument):
             self._transcript.say(text)
 
     def _help(self, argument: str) -> str:

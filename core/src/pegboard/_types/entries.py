@@ -1,6 +1,7 @@
 """The records of a session's log, and their JSON form."""
 
 import dataclasses
+import re
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -40,6 +41,12 @@ class Note:
 
     text: str
     pin: str = ""
+
+    @property
+    def message(self) -> Message:
+        """As the model sees it. What the note quotes can neither end it nor begin another."""
+        text = re.sub("<(?=/?note>)", "<\u200b", self.text)
+        return Message.user(f"<note>\n{text}\n</note>")
 
 
 @dataclass(frozen=True)

@@ -59,6 +59,9 @@ class Choice:
     wants_text: bool = False
 
 
+YES_OR_NO = (Choice("y", "yes"), Choice("n", "no"))
+
+
 @dataclass(frozen=True)
 class Question:
     """With no choices, the answer is free text. `detail` is shown whole, in the given `syntax`."""

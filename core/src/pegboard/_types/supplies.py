@@ -1,5 +1,6 @@
 """The remaining small objects that hooks hand over."""
 
+import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +19,17 @@ class Command:
     name: str
     help: str
     run: Callable[[str], str | Awaitable[str | None] | None]
+
+    @staticmethod
+    def parse(line: str) -> tuple[str, str] | None:
+        """The name and the argument. A path, such as /etc/hosts, begins a message instead."""
+        found = re.fullmatch(r"/([\w:-]+)(?:\s+(.*))?", line.strip(), re.DOTALL)
+        return (found[1], found[2] or "") if found else None
+
+    async def invoke(self, argument: str) -> str:
+        """Run it, whether or not it is async."""
+        outcome = self.run(argument)
+        return (await outcome if isinstance(outcome, Awaitable) else outcome) or ""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """One running command, as Pegboard sees it."""
 
 import asyncio
+import signal
 import socket
 from collections.abc import Callable
 from contextlib import suppress
@@ -26,6 +27,13 @@ class Process:
         self._channel = channel
         self._exit = asyncio.create_task(self._hear_status())
         self._pump: asyncio.Task[None] | None = None
+
+    @staticmethod
+    def describe(status: int) -> str:
+        """An exit status in words."""
+        if status < 0:
+            return f"Ended by signal {-status} ({signal.strsignal(-status)})"
+        return f"Exit status {status}"
 
     async def wait(self) -> int:
         """The exit status, as soon as the command itself ends, whatever it left running."""

@@ -23,6 +23,11 @@ UNATTENDED = {
     "NO_COLOR": "1",
 }
 
+# Never looked up on PATH, which may lead into the workspace.
+SHELLS = (
+    *("/bin/bash", "/usr/bin/bash", "/usr/local/bin/bash", "/bin/sh"),
+    r"C:\Program Files\Git\bin\bash.exe",
+)
 AnySpawner = Spawner | DirectSpawner
 
 
@@ -39,6 +44,11 @@ class Processes:
         self._shared: dict[SandboxPolicy | None, tuple[AnySpawner, object]] = {}
         self._all: list[AnySpawner] = []
         self._lock = asyncio.Lock()
+
+    @property
+    def shell(self) -> str:
+        """The system's bash or, failing that, its sh."""
+        return next(filter(os.path.exists, SHELLS), "bash")
 
     async def start(
         self,

@@ -10,7 +10,6 @@ from types import SimpleNamespace
 from typing import Any, TypeVar
 
 import pegboard as api
-from pegboard._plugins.dispatch import settled
 from pegboard.testing._scripted import ScriptedProvider, Step
 
 T = TypeVar("T")
@@ -83,14 +82,10 @@ class Rig:
         """Make one call, through validation, policies and hooks."""
         return self.wait(self.session.call(tool, arguments))
 
-    def command(self, line: str) -> str | None:
+    def command(self, line: str) -> str:
         """Run a slash command, as in `rig.command("/help")`."""
         name, _, argument = line.removeprefix("/").partition(" ")
-
-        async def run() -> str | None:
-            return await settled(self.session.commands[name].run(argument.strip()))
-
-        return self.wait(run())
+        return self.wait(self.session.commands[name].invoke(argument.strip()))
 
     def wait(self, work: Awaitable[T]) -> T:
         """Run anything async in the session's event loop."""

@@ -4,6 +4,8 @@ from argparse import Namespace
 
 from pegboard import Board, Subcommand, hookimpl
 
+__all__: list[str] = []
+
 
 @hookimpl
 def pegboard_cli() -> list[Subcommand]:

@@ -1,9 +1,7 @@
 """One open session, as an editor's thread."""
 
 import asyncio
-import inspect
 import os
-import re
 from contextlib import suppress
 from typing import Any, Literal
 
@@ -14,8 +12,6 @@ import pegboard as core
 from pegboard_acp._updates import Updates, fenced, say, shown
 
 OPTION_KINDS: dict[str, Any] = {"s": "allow_always", "a": "allow_always", "n": "reject_once"}
-
-_COMMAND = re.compile(r"/([\w:-]+)(?:\s+(.*))?", re.DOTALL)
 
 
 class Thread:
@@ -96,11 +92,10 @@ class Thread:
             self._work.cancel()
 
     async def _handle(self, message: core.Message) -> core.TurnEnded | None:
-        typed = _COMMAND.fullmatch(message.text)
-        if not (typed and typed[1] in self.session.commands):
+        name, argument = core.Command.parse(message.text) or ("", "")
+        if name not in self.session.commands:
             return await self.session.run(message)
-        outcome = self.session.commands[typed[1]].run(typed[2] or "")
-        if text := await outcome if inspect.isawaitable(outcome) else outcome:
+        if text := await self.session.commands[name].invoke(argument):
             self._outbox.put_nowait(say(fenced(text)))
         return None
 

@@ -27,6 +27,8 @@ from pegboard_agents._settings import Settings
 from pegboard_agents._task import task_tool
 from pegboard_agents._teams import Meeting, convene
 
+__all__: list[str] = []
+
 _MENTION = re.compile(r"(?<!\S)@([\w-]+)(?=[,.:;!?]?(?:\s|\Z))")
 _TEAM = re.compile(r"\s*/team(?:\s|\Z)")
 

@@ -34,8 +34,7 @@ class Meeting:
                 ended, _ = await run_child(session, agent, task, lambda s: session.emit(Notice(s)))
             said = self._minute(name, report(agent, ended))
             session.emit(Notice(said))
-            # What a member says must not pass for a note of Pegboard's.
-            session.log.append(Note(re.sub("<(?=/?note>)", "<\u200b", said)))
+            session.log.append(Note(said))
         active.borrow(self.team.lead)
         option = prompt("another-round") if self.rounds < self.team.rounds else ""
         session.log.append(Note(prompt("lead", task=self.task, option=option)))

@@ -1,6 +1,5 @@
 """The shell tool. Each command is a new process, started by the supervisor in the sandbox."""
 
-import os
 from dataclasses import dataclass, replace
 from typing import Annotated
 
@@ -15,13 +14,9 @@ from pegboard import (
     hookimpl,
     tool,
 )
-from pegboard_bash._jobs import Jobs, describe_exit, job_output, job_stop
+from pegboard_bash._jobs import Jobs, job_output, job_stop
 
-# Never looked up on PATH, which may lead into the workspace.
-SHELLS = (
-    *("/bin/bash", "/usr/bin/bash", "/usr/local/bin/bash", "/bin/sh"),
-    r"C:\Program Files\Git\bin\bash.exe",
-)
+__all__: list[str] = []
 
 
 @dataclass(frozen=True)
@@ -56,25 +51,20 @@ async def bash(
         raise ToolError("command is empty, or holds a NUL character.")
     if timeout is not None and not timeout > 0:
         raise ToolError("timeout is a number of seconds above 0.")
-    argv = [settings.shell or next(filter(os.path.exists, SHELLS), "bash"), "-c", command]
+    argv = [settings.shell or context.session.processes.shell, "-c", command]
     if background and context.own_limits:
         raise ToolError("This was approved to run in the foreground only. Leave out background.")
     if background:
         return await context.session.state(Jobs).start(context, argv, command, timeout)
 
     seconds = min(timeout or settings.timeout, settings.max_timeout)
-    status = await (await context.start(argv)).communicate(context.write, seconds)
-    if status is None:
+    result = await context.run(argv, seconds)
+    if result.details["exit_code"] is None:
         advice = "Give it a longer timeout, or run it in the background."
-        return Result(
-            f"[Stopped after {seconds:g} s. {advice}]", "error", details={"exit_code": None}
-        )
-    details = {"exit_code": status}
+        return replace(result, text=f"{result.text[:-1]}. {advice}]")
     if command.split()[0] == "sleep" and context.session.state(Jobs).running:
-        details["waiting"] = True
-    if status:
-        return Result(f"[{describe_exit(status)}]", "error", details=details)
-    return Result("", details=details)
+        result.details["waiting"] = True
+    return result
 
 
 @hookimpl

@@ -1,7 +1,6 @@
 """Commands that run on in the background."""
 
 import asyncio
-import signal
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -21,7 +20,7 @@ class Job:
 
     def report(self) -> Result:
         self.end_told = self.ended.done()
-        state = describe_exit(self.ended.result()) if self.ended.done() else "Still running"
+        state = _ending(self.ended.result()) if self.ended.done() else "Still running"
         output = self.output.take().removesuffix("\n")
         text = f"{output}\n[{state}]" if output else f"[{state}; no new output]"
         return Result(text, details={} if self.ended.done() else {"waiting": True})
@@ -57,7 +56,7 @@ class Jobs:
                 job.end_told = True
                 lines.append(
                     f"Job {number} ({job.command[:60]}) has ended: "
-                    f"{describe_exit(job.ended.result())}. job_output has what it printed."
+                    f"{_ending(job.ended.result())}. job_output has what it printed."
                 )
         return "\n".join(lines) or None
 
@@ -68,12 +67,8 @@ class Jobs:
         return self._jobs[number]
 
 
-def describe_exit(status: int | None) -> str:
-    if status is None:
-        return "Stopped at its timeout"
-    if status < 0:
-        return f"Ended by signal {-status} ({signal.strsignal(-status)})"
-    return f"Exit status {status}"
+def _ending(status: int | None) -> str:
+    return "Stopped at its timeout" if status is None else Process.describe(status)
 
 
 @tool(effects=Effects())

@@ -4,7 +4,6 @@ Both are calls of tools that the model is not offered, so rules, undo and the sc
 """
 
 import asyncio
-import os
 import shlex
 from collections.abc import Sequence
 from contextlib import suppress
@@ -14,7 +13,8 @@ from pathlib import Path
 
 from pegboard import CallContext, Effects, FileIndex, Result, Session, Tool, hookimpl
 
-SHELLS = ("/bin/bash", "/bin/sh", r"C:\Program Files\Git\bin\bash.exe")
+__all__: list[str] = []
+
 
 Stamps = dict[Path, tuple[int, int]]
 
@@ -115,12 +115,8 @@ async def _stamps(session: Session) -> Stamps:
 
 
 async def _run(context: CallContext) -> Result:
-    seconds = context.session.board.settings(Settings).timeout
-    argv = [next(filter(os.path.exists, SHELLS), "sh"), "-c", context.action.effects.command or ""]
-    status = await (await context.start(argv)).communicate(context.write, seconds)
-    remark = f"[Stopped after {seconds:g} s.]" if status is None else f"[Exit status {status}.]"
-    details = {"exit_code": status}
-    return Result("", details=details) if status == 0 else Result(remark, "error", details=details)
+    argv = [context.session.processes.shell, "-c", context.action.effects.command or ""]
+    return await context.run(argv, context.session.board.settings(Settings).timeout)
 
 
 async def _format_files(context: CallContext, pattern: str, paths: list[Path]) -> Result:

@@ -8,6 +8,8 @@ from pegboard_compaction._history import cut, prune
 from pegboard_compaction._settings import Settings
 from pegboard_compaction._summary import summarize
 
+__all__: list[str] = []
+
 
 @hookimpl
 def pegboard_compactors(session: Session) -> list[Compactor]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from pegboard import CompactionJob, Message, Result, Session, estimate_tokens
+from pegboard import CompactionJob, Message, Note, Result, Session, estimate_tokens
 
 ASSUMED_WINDOW = 16_000
 REQUESTS_SHARE = 0.4
@@ -40,10 +40,6 @@ def clip(text: str, limit: int) -> str:
     return f"{start}\n[… cut here to save context …]\n{end}"
 
 
-def note(text: str) -> Message:
-    return Message.user(f"<note>\n{text}\n</note>")
-
-
 def is_note(message: Message) -> bool:
     return message.role == "user" and message.text.startswith("<note>\n")
 
@@ -64,7 +60,7 @@ async def prune(job: CompactionJob) -> list[Message] | None:
 async def cut(session: Session, job: CompactionJob) -> list[Message] | None:
     """Keep the user's requests, the last summary and the latest steps."""
     summaries = [each for each in job.messages if each.text.startswith(f"<note>\n{SUMMARY}")]
-    stand_in = [*filter(is_note, summaries[-1:]), note(CUT)]
+    stand_in = [*filter(is_note, summaries[-1:]), Note(CUT).message]
     parts = split(session, job, estimate_tokens(stand_in))
     kept = [message for message in stand_in if message not in parts.tail]
     return [*parts.requests, *(kept if parts.dropped else ()), *parts.tail]

@@ -8,6 +8,7 @@ from pathlib import Path
 from pegboard import (
     CompactionJob,
     Message,
+    Note,
     PegboardError,
     Progress,
     ProviderError,
@@ -20,7 +21,6 @@ from pegboard_compaction._history import (
     SUMMARY_SHARE,
     clip,
     is_note,
-    note,
     room,
     split,
     tokens,
@@ -44,7 +44,7 @@ async def summarize(session: Session, job: CompactionJob) -> list[Message] | Non
         summary = await _write(session, job, parts.old, length)
     finally:
         session.emit(Progress(LABEL, 1, 1))
-    return [*parts.requests, note(SUMMARY + summary), *parts.tail]
+    return [*parts.requests, Note(SUMMARY + summary).message, *parts.tail]
 
 
 async def _write(session: Session, job: CompactionJob, old: Sequence[Message], length: int) -> str:

@@ -7,6 +7,8 @@ from pegboard_costs._ledger import Ledger, dollars
 from pegboard_costs._prices import Price, PriceList, check_amount
 from pegboard_costs._report import report, status
 
+__all__: list[str] = []
+
 
 @dataclass(frozen=True)
 class Settings:

@@ -1,7 +1,6 @@
 """`pegboard exec`: one turn, with nobody to ask."""
 
 import asyncio
-import inspect
 import signal
 import sys
 from argparse import ArgumentParser, Namespace
@@ -10,6 +9,7 @@ from pathlib import Path
 
 from pegboard import (
     Board,
+    Command,
     ConfigError,
     Image,
     Message,
@@ -24,6 +24,8 @@ from pegboard_exec._codex import from_codex
 from pegboard_exec._json import JsonOutput
 from pegboard_exec._schema import Schema
 from pegboard_exec._text import TextOutput
+
+__all__: list[str] = []
 
 MAX_PROMPT_BYTES = 16 << 20
 MAX_IMAGE_FILE_BYTES = 32 << 20
@@ -142,14 +144,11 @@ async def _turn(
 
 async def _obey(session: Session, message: Message) -> TurnEnded:
     """Run a slash command, such as a skill, or else a turn."""
-    name, argument = [*message.text.split(maxsplit=1), ""][:2]
-    if not (command := name.startswith("/") and session.commands.get(name[1:])):
+    name, argument = Command.parse(message.text) or ("", "")
+    if not (name and name in session.commands):
         return await session.run(message)
     await session.use_model()
     known = len(session.log.entries)
-    outcome = command.run(argument)
-    text = await outcome if inspect.isawaitable(outcome) else outcome
+    text = await session.commands[name].invoke(argument)
     logged = (entry.data for entry in reversed(session.log.entries[known:]))
-    return next(
-        (each for each in logged if isinstance(each, TurnEnded)), TurnEnded("done", text or "")
-    )
+    return next((each for each in logged if isinstance(each, TurnEnded)), TurnEnded("done", text))

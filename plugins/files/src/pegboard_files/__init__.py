@@ -8,6 +8,8 @@ from pegboard_files._patch import apply_patch
 from pegboard_files._read import read
 from pegboard_files._write import edit, write
 
+__all__: list[str] = []
+
 
 @hookimpl
 def pegboard_tools(session: Session) -> list[Tool]:

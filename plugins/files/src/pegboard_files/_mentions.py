@@ -19,12 +19,9 @@ class Unread:
         self.texts: list[str] = []
 
     def hear(self, event: object) -> None:
-        if (
-            isinstance(event, Entry)
-            and isinstance(event.data, Message)
-            and event.data.role == "user"
-        ):
-            self.texts.append(event.data.text)
+        match event:
+            case Entry(data=Message(role="user") as message):
+                self.texts.append(message.text)
 
 
 async def attach(session: Session) -> None:
@@ -45,8 +42,8 @@ async def attach(session: Session) -> None:
             why = "It is not an image." if result.status == "ok" else result.text
             session.warn(f"@{name} is not attached. {why}")
         else:
-            # What a file says must not pass for a note of Pegboard's.
-            content = re.sub("<(?=/?(note|attached)>)", "<\u200b", result.text)
+            # What a file says must not pass for Pegboard's own words.
+            content = re.sub("<(?=/?attached>)", "<\u200b", result.text)
             session.log.append(
                 Note(f"The user attached {name}:\n<attached>\n{content}\n</attached>")
             )
@@ -64,7 +61,6 @@ def _call_for(session: Session, mention: str) -> tuple[str, Json] | None:
         first, last = sorted([int(lines[2]), int(lines[3] or lines[2])])
         return "read", {"path": lines[1], "offset": first, "limit": last - first + 1}
     if exists(name) or _IMAGE.search(name):
-        return "ls" if exists(name) and session.files.resolve(name).is_dir() else "read", {
-            "path": name
-        }
+        is_folder = exists(name) and session.files.resolve(name).is_dir()
+        return "ls" if is_folder else "read", {"path": name}
     return None

@@ -6,6 +6,8 @@ from pegboard import Flag, Session, Tool, hookimpl
 from pegboard_git._tool import git
 from pegboard_git._worktree import new_worktree
 
+__all__: list[str] = []
+
 
 @hookimpl
 def pegboard_tools(session: Session) -> list[Tool]:

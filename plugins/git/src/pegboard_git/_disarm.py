@@ -1,19 +1,17 @@
 """Keeping git from running the programs that a repository's own config names."""
 
 import os
-import shutil
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from pegboard import ToolError
+from pegboard import ToolError, find_program
 
 LIST_FILTERS = ("config", "--show-scope", "--name-only", "--null", "--get-regexp", r"^filter\.")
 
 
 def find_git(environ: Mapping[str, str], is_suspect: Callable[[Path], bool]) -> str:
-    for folder in filter(os.path.isabs, os.get_exec_path(environ)):
-        if (found := shutil.which("git", path=folder)) and not is_suspect(Path(found).resolve()):
-            return str(Path(found).resolve())
+    if program := find_program("git", os.get_exec_path(environ), is_suspect):
+        return program
     raise ToolError("git is not installed outside the workspace.")
 
 

@@ -80,8 +80,4 @@ async def git(
         variables |= disarming(session.processes.environ, bytes(filters))
     words = _words(action, ref, paths, message, staged)
     seconds = COMMIT_SECONDS if action == "commit" else SECONDS
-    process = await context.start([program, *words], env=variables)
-    status = await process.communicate(context.write, seconds)
-    remark = f"[Stopped after {seconds} s.]" if status is None else f"[Exit status {status}.]"
-    details = {"exit_code": status}
-    return Result("", details=details) if status == 0 else Result(remark, "error", details=details)
+    return await context.run([program, *words], seconds, env=variables)

@@ -8,6 +8,8 @@ from pegboard import Action, Command, PromptLayer, Session, hookimpl
 from pegboard_instructions._files import Visited, add_nested, instruction_layers
 from pegboard_instructions._settings import Settings
 
+__all__: list[str] = []
+
 MAX_URGINGS = 2
 
 

@@ -7,6 +7,8 @@ from typing import TypeVar
 
 from pegboard import Call, Choice, Message, Question, Result, Session, Stop, hookimpl
 
+__all__: list[str] = []
+
 T = TypeVar("T")
 
 TIMES = 3

@@ -13,6 +13,8 @@ from pegboard_lsp._pool import Pool
 from pegboard_lsp._status import findings, lsp_command
 from pegboard_lsp._tool import lsp
 
+__all__: list[str] = []
+
 
 @hookimpl
 @asynccontextmanager

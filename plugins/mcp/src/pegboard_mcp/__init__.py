@@ -9,6 +9,8 @@ from pegboard import Board, Command, Session, Subcommand, Tool, hookimpl
 from pegboard_mcp._config import Settings, configured
 from pegboard_mcp._hub import Hub
 
+__all__: list[str] = []
+
 
 @hookimpl
 def pegboard_settings() -> type:

@@ -6,10 +6,8 @@ from typing import Any
 from jsonschema import Draft7Validator
 from mcp import types
 
-from pegboard import Choice, Json, Question, Session
+from pegboard import YES_OR_NO, Choice, Json, Question, Session
 from pegboard_mcp._server import Server
-
-YES_OR_NO = (Choice("y", "yes"), Choice("n", "no"))
 
 
 class _Dismissed(Exception):

@@ -68,9 +68,7 @@ class StoredAuth(httpx2.Auth):
             response = yield request
             if response.status_code != 401:
                 return
-            if (
-                may_renew
-            ):  # A request that was not let in has done nothing, so it is safe to repeat.
+            if may_renew:  # A request that was not let in has done nothing, so it can be repeated.
                 stored = await self._renewed(stored)
         raise PegboardError(self._advice)
 

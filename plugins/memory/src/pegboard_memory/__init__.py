@@ -26,6 +26,8 @@ from pegboard_memory._memory import as_lines, memory_of
 from pegboard_memory._settings import Settings
 from pegboard_memory._tools import TOOLS
 
+__all__: list[str] = []
+
 MIN_COVERAGE = 0.3
 HELP = "list, show, search, add, edit, forget, clear, export, download or index"
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from pegboard import Choice, PegboardError, Progress, Question, Session
+from pegboard import YES_OR_NO, PegboardError, Progress, Question, Session
 from pegboard_memory._memory import memory_of
 from pegboard_memory._settings import Settings
 
@@ -86,7 +86,7 @@ async def _consents(session: Session, model: str) -> bool:
         return False
     size = " (91 MB)" if model == Settings.model else ""
     text = f"Download {model}{size} from Hugging Face, to search memory by meaning?"
-    answer = await session.ask(Question(text, (Choice("y", "yes"), Choice("n", "no"))))
+    answer = await session.ask(Question(text, YES_OR_NO))
     if answer and answer.key == "n":
         declined.parent.mkdir(0o700, parents=True, exist_ok=True)
         declined.touch()

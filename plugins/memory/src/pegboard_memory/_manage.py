@@ -9,8 +9,8 @@ from collections.abc import Collection
 from dataclasses import asdict
 
 from pegboard import (
+    YES_OR_NO,
     Board,
-    Choice,
     ConfigError,
     Event,
     Notice,
@@ -115,8 +115,7 @@ def _read(session: Session, name: str) -> str:
 
 async def _clear(session: Session, scope: Scope) -> str:
     if not session.config.yes:
-        choices = (Choice("y", "yes"), Choice("n", "no"))
-        answer = await session.ask(Question(f"Delete all {scope} memory?", choices))
+        answer = await session.ask(Question(f"Delete all {scope} memory?", YES_OR_NO))
         if not (answer and answer.key == "y"):
             hint = "" if session.interactive else f" To delete all {scope} memory, pass --yes."
             raise ConfigError(f"Nothing was deleted.{hint}")

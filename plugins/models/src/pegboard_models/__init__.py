@@ -24,6 +24,8 @@ from pegboard import (
     printable,
 )
 
+__all__: list[str] = []
+
 NONE_FOUND = "No key or running model server was found."
 SAMPLE = 1000  # tokens: too few to reach the dearer rates for a long prompt
 

@@ -10,14 +10,12 @@ from functools import partial
 from pathlib import Path
 
 from pegboard import Action, Board, Policy, Result, Session, Subcommand, Verdict, hookimpl
-from pegboard_permissions._protection import (
-    drop_secrets,
-    follow_config,
-    protect_what_exists,
-    warn_if_exposed,
-)
+from pegboard_permissions._protection import follow_config, protect_what_exists, warn_if_exposed
 from pegboard_permissions._settings import Settings
 from pegboard_permissions._state import State
+from pegboard_permissions._variables import drop_secrets
+
+__all__: list[str] = []
 
 
 @hookimpl

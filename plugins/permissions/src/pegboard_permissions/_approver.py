@@ -9,7 +9,7 @@ from pegboard import Action, Choice, Question, Session, Verdict
 from pegboard_permissions._judge import decide
 from pegboard_permissions._rule_files import as_toml, save, saved_path
 from pegboard_permissions._rules import Kind, Rule, make_rule
-from pegboard_permissions._state import ANSWER, State
+from pegboard_permissions._state import ANSWER, State, can_ask
 
 
 async def approve(session: Session, action: Action, reason: str) -> Verdict:
@@ -31,10 +31,6 @@ async def approve(session: Session, action: Action, reason: str) -> Verdict:
     else:
         question = replace(question, detail=arguments)
     return await ask(session, question, _settling_rules(session, action), same)
-
-
-def can_ask(session: Session) -> bool:
-    return session.interactive and session.approval != "never"
 
 
 async def ask(session: Session, question: Question, rules: Sequence[Rule], same: object) -> Verdict:

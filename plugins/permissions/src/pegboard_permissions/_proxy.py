@@ -9,9 +9,9 @@ from contextlib import closing, suppress
 from urllib.parse import urlsplit
 
 from pegboard import Question, Session
-from pegboard_permissions._approver import ask, can_ask
+from pegboard_permissions._approver import ask
 from pegboard_permissions._rules import WEB_PORTS, make_rule
-from pegboard_permissions._state import State, rules_of
+from pegboard_permissions._state import ANSWER, State, can_ask, rules_of
 
 MAX_CONNECTIONS = 256
 MAX_NEWS = 10
@@ -85,7 +85,7 @@ async def _ask(session: Session, host: str, port: int) -> str:
         return "it is not in allow.domains of [plugins.permissions], and nobody can be asked"
     text = host if port in WEB_PORTS else f"{host}:{port}"
     must_ask = any(rule.matches_host(host, port) for rule in rules_of(session, "ask", "domains"))
-    rules = [] if must_ask else [make_rule(session.board, "allow", "domains", text, "your answer")]
+    rules = [] if must_ask else [make_rule(session.board, "allow", "domains", text, ANSWER)]
     question = Question(f"Let a command in the sandbox connect to {text}?")
     return (await ask(session, question, rules, (host, port))).reason
 

@@ -38,3 +38,7 @@ def load_rules(board: Board) -> list[Rule]:
 
 def rules_of(session: Session, decision: Decision, kind: Kind) -> Iterator[Rule]:
     return (r for r in session.state(State).rules if r.decision == decision and r.kind == kind)
+
+
+def can_ask(session: Session) -> bool:
+    return session.interactive and session.approval != "never"

@@ -7,6 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from pegboard import Action, Result, Session
+from pegboard_permissions._state import can_ask
 
 MAX_WATCHED = 500
 REFUSED = re.compile(
@@ -90,8 +91,9 @@ def hint(session: Session, action: Action, result: Result) -> str | None:
         return None
     places = "the workspace and $TMPDIR" if policy.writable else "$TMPDIR"
     network = "" if policy.network else ", and limits the network"
-    can_ask = session.interactive and session.approval != "never"
-    way = "run it again with escalate set to the reason" if can_ask else "say so in your answer"
+    way = "say so in your answer"
+    if can_ask(session):
+        way = "run it again with escalate set to the reason"
     return (
         f"[The sandbox may have blocked this. It allows writes only in {places}, keeps .git "
         f"read-only, hides secrets{network}. If there is no way within it, {way}.]"

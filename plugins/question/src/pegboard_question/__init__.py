@@ -14,6 +14,8 @@ from pegboard import (
     tool,
 )
 
+__all__: list[str] = []
+
 MAX_CHOICES = 50
 OTHER = Choice("other", "Something else…")
 

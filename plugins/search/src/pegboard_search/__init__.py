@@ -10,6 +10,8 @@ from typing import Annotated
 from pegboard import CallContext, Effects, FileIndex, Session, Tool, ToolError, hookimpl, tool
 from pegboard_search._scan import scan
 
+__all__: list[str] = []
+
 MAX_RESULTS = 200
 MAX_ENTRIES = 500
 MAX_INDEXED = 200_000

@@ -5,13 +5,12 @@ Either is a child process, so that a search can be stopped at any moment.
 
 import asyncio
 import os
-import shutil
 import sys
 from collections.abc import AsyncGenerator
 from contextlib import ExitStack, aclosing
 from pathlib import Path
 
-from pegboard import Session, ToolError
+from pegboard import Session, ToolError, find_program
 from pegboard_search._narrowing import narrowing
 
 SECONDS = 60
@@ -68,12 +67,8 @@ async def _lines(session: Session, argv: list[str]) -> AsyncGenerator[bytes, Non
 
 def _find_ripgrep(session: Session) -> str | None:
     """Searching needs no approval, so it never runs a program that the agent could have written."""
-    for folder in filter(os.path.isabs, os.get_exec_path(session.board.environ)):
-        if found := shutil.which("rg", path=folder):
-            real = Path(found).resolve()
-            if not session.limits.policy.can_write(real):
-                return str(real)
-    return None
+    folders = os.get_exec_path(session.board.environ)
+    return find_program("rg", folders, session.limits.policy.can_write)
 
 
 def _ripgrep_arguments(root: Path, pattern: str | None) -> list[str]:

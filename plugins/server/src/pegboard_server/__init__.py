@@ -6,6 +6,8 @@ from collections.abc import Callable
 from pegboard import Board, Subcommand, hookimpl
 from pegboard_server import _hooks
 
+__all__: list[str] = []
+
 DEFAULT_PORT = 4747
 
 

@@ -19,14 +19,14 @@ class Refusal(PegboardError):
         self.status = status
 
 
-class Json(JSONResponse):
+class AsciiResponse(JSONResponse):
     def render(self, content: Any) -> bytes:
         return json.dumps(content).encode()  # as ASCII, so that no string can fail to encode
 
 
-def failure(status: int, message: str, headers: Any = None) -> Json:
+def failure(status: int, message: str, headers: Any = None) -> AsciiResponse:
     body = {"name": NAMES.get(status, "Refused"), "data": {"message": message}}
-    return Json(body, status, headers)
+    return AsciiResponse(body, status, headers)
 
 
 def describe(error: Exception) -> tuple[int, str]:
@@ -46,7 +46,7 @@ def describe(error: Exception) -> tuple[int, str]:
 
 
 def handle_errors(app: FastAPI) -> None:
-    async def answer(request: Request, error: Exception) -> Json:
+    async def answer(request: Request, error: Exception) -> AsciiResponse:
         return failure(*describe(error), getattr(error, "headers", None))
 
     for kind in (PegboardError, HTTPException, RequestValidationError):

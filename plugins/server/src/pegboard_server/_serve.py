@@ -17,8 +17,8 @@ from starlette.responses import FileResponse
 from starlette.staticfiles import StaticFiles
 
 from pegboard import Board, ConfigError, open_session, printable
-from pegboard_server import _other_routes, _session_routes, _streams
-from pegboard_server._errors import Json, handle_errors
+from pegboard_server import _page_routes, _question_routes, _session_routes, _streams
+from pegboard_server._errors import AsciiResponse, handle_errors
 from pegboard_server._guard import MAX_BODY_BYTES, Guard
 from pegboard_server._hooks import pegboard_routes
 from pegboard_server._host import VERSION, Host
@@ -73,13 +73,13 @@ def _application(host: Host) -> FastAPI:
         title="Pegboard",
         version=VERSION,
         lifespan=lifespan,
-        default_response_class=Json,
+        default_response_class=AsciiResponse,
         docs_url=None,
         redoc_url=None,
     )
     app.state.host = host
     handle_errors(app)
-    for routes in (_session_routes, _other_routes, _streams):
+    for routes in (_session_routes, _question_routes, _page_routes, _streams):
         app.include_router(routes.router)
     app.mount("/page", StaticFiles(directory=PAGE))
     app.add_api_route("/", lambda: FileResponse(PAGE / "index.html"), include_in_schema=False)

@@ -9,6 +9,8 @@ from pegboard_sessions import _cli, _commands
 from pegboard_sessions._store import SqliteStore
 from pegboard_sessions._titles import titling
 
+__all__: list[str] = []
+
 
 @dataclass(frozen=True)
 class Settings:

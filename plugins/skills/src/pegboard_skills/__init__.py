@@ -22,6 +22,8 @@ from pegboard import (
 from pegboard_skills import _finding
 from pegboard_skills._documents import Document, Skill, fill
 
+__all__: list[str] = []
+
 
 class _Found:
     def __init__(self) -> None:

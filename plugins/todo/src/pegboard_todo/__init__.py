@@ -15,6 +15,8 @@ from pegboard import (
     hookimpl,
 )
 
+__all__: list[str] = []
+
 MAX_ITEMS = 100
 MAX_TEXT = 500
 PIN = "todo"

@@ -6,6 +6,8 @@ from pathlib import Path
 from pegboard import Board, Repl, ReplPart, Session, Subcommand, hookimpl
 from pegboard_tui._settings import Settings
 
+__all__: list[str] = []
+
 
 @hookimpl(tryfirst=True)  # so that its status items follow the model's name
 def pegboard_repl(session: Session, repl: Repl) -> list[ReplPart]:

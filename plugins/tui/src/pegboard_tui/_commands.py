@@ -2,9 +2,8 @@
 
 import asyncio
 import base64
-import shutil
+import os
 from functools import partial
-from pathlib import Path
 
 from pegboard import (
     Action,
@@ -16,9 +15,11 @@ from pegboard import (
     Effects,
     Note,
     PegboardError,
+    Process,
     Repl,
     Result,
     Session,
+    find_program,
 )
 from pegboard_tui._keys import describe_keys
 
@@ -74,8 +75,8 @@ async def _copy(session: Session, repl: Repl, argument: str) -> str:
         raise PegboardError("There is no answer to copy yet.")
     data, environ = answers[-1].encode(), session.board.environ
     for variable, (name, *options) in CLIPBOARDS.items():
-        program = variable in environ and shutil.which(name, path=environ.get("PATH"))
-        if program and not session.limits.policy.can_write(Path(program).resolve()):
+        program = find_program(name, os.get_exec_path(environ), session.limits.policy.can_write)
+        if program and variable in environ:
             process = await session.processes.start(
                 [program, *options], pipes=True, unconfined=True
             )
@@ -111,4 +112,4 @@ async def _shell(session: Session, command: str) -> str:
     except asyncio.CancelledError:
         session.emit(Result(share("\n[Interrupted]"), "interrupted", call_id=call.id))
         raise
-    return share(f"\n[Exit status {status}]" if status else "")
+    return share(f"\n[{Process.describe(status)}]" if status else "")

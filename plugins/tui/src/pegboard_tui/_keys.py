@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Callable
 
-from prompt_toolkit.filters import Condition
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 
 from pegboard import Entry, Event, Repl, Result, Session
@@ -40,14 +39,6 @@ def bind_keys(session: Session, repl: Repl, pastes: Pastes) -> KeyBindings:
     @keys.add("<bracketed-paste>")
     def paste(event: KeyPressEvent) -> None:
         draft.insert_text(pastes.fold(event.data))
-
-    def completing_mention() -> bool:
-        chosen = draft.complete_state and draft.complete_state.current_completion
-        return bool(chosen and chosen.text.startswith("@"))
-
-    @keys.add("enter", filter=Condition(completing_mention))
-    def accept(event: KeyPressEvent) -> None:
-        draft.insert_text(" ")
 
     return keys
 

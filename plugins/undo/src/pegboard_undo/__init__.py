@@ -30,6 +30,8 @@ from pegboard import (
 from pegboard_undo._keeper import Keeper, owner, track, user_messages
 from pegboard_undo._settings import Settings
 
+__all__: list[str] = []
+
 COMMANDS = {
     "undo": "take back the last turn's file changes",
     "redo": "take back the last undo or rewind",

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from pegboard import (
+    YES_OR_NO,
     Change,
-    Choice,
     ConfigError,
     Entry,
     PegboardError,
@@ -23,7 +23,6 @@ from pegboard_undo._tracker import Tracker
 
 REWOUND = "undo.rewound"
 LISTED, DIFFED = 40, 200
-YES_OR_NO = (Choice("y", "yes"), Choice("n", "no"))
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,8 @@ from pegboard import CallContext, Effects, Session, Tool, ToolError, hookimpl, t
 from pegboard_web._addresses import host_of
 from pegboard_web._settings import Settings
 
+__all__: list[str] = []
+
 KEPT_PAGES = 4
 PAGE_BYTES = 20_000
 FOOTER_BYTES = 200

@@ -21,7 +21,7 @@ from pegboard import (
     ThinkingDelta,
     Usage,
 )
-from pegboard_openai import Deltas, HttpProvider, Reader, failure, short_id
+from pegboard_openai._kit import Deltas, HttpProvider, Reader, failure, short_id
 
 OUTPUT_TOKENS = 32_000
 CACHED = {"type": "ephemeral"}

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 from pegboard import Provider, Session, hookimpl
 from pegboard_litellm._provider import LiteLLMProvider
-from pegboard_openai import Endpoint
+from pegboard_openai._kit import Endpoint
+
+__all__: list[str] = []
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,7 +11,7 @@ from collections.abc import AsyncGenerator
 from typing import Any
 
 from pegboard import ConfigError, Json, Model, Piece, ProviderError, Request, suggest
-from pegboard_openai import ChatProvider, Reader, failure
+from pegboard_openai._kit import ChatProvider, Reader, failure
 
 # Without these, LiteLLM downloads tables and reads whichever .env file it finds.
 OFFLINE = {

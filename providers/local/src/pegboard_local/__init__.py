@@ -3,6 +3,8 @@
 from pegboard import Provider, Session, hookimpl
 from pegboard_local._provider import LocalProvider, Settings
 
+__all__: list[str] = []
+
 
 @hookimpl
 def pegboard_providers(session: Session) -> list[Provider]:

@@ -6,8 +6,8 @@ from contextlib import aclosing
 from dataclasses import dataclass
 
 from pegboard import (
+    YES_OR_NO,
     Block,
-    Choice,
     ConfigError,
     Json,
     Message,
@@ -133,7 +133,7 @@ class LocalProvider(Provider):
             f"It needs about {_amount(2 * size)} of memory to load."
         )
         why = "" if self._session.config.model or self._session.model.name else NOTHING_FOUND
-        question = Question(text, (Choice("y", "yes"), Choice("n", "no")), why)
+        question = Question(text, YES_OR_NO, why)
         answer = await self._session.ask(question)
         if not answer or answer.key != "y":
             raise ConfigError("Nothing was downloaded. Choose a model with --model PROVIDER/MODEL.")

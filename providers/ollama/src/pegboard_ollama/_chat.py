@@ -22,7 +22,7 @@ from pegboard import (
     ThinkingDelta,
     Usage,
 )
-from pegboard_openai import Deltas, Endpoint, HttpProvider, Lines, Reader, as_function, failure
+from pegboard_openai._kit import Deltas, Endpoint, HttpProvider, Lines, Reader, as_function, failure
 
 # Memory is set aside for the whole window, so a model's own, often 128k or more, is too much.
 DEFAULT_WINDOW = 32_768

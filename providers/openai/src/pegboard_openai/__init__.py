@@ -1,30 +1,14 @@
-"""Models over Chat Completions and Responses.
-
-The other names here are what Pegboard's own providers share. They are not a public API.
-"""
+"""Models over Chat Completions and Responses."""
 
 from dataclasses import dataclass, field, replace
 
 from pegboard import ConfigError, Provider, Session, hookimpl
-from pegboard_openai._chat import ChatProvider, as_function
-from pegboard_openai._endpoint import ChatEndpoint, Endpoint
-from pegboard_openai._failures import failure
-from pegboard_openai._framing import Lines
+from pegboard_openai._chat import ChatProvider
+from pegboard_openai._endpoint import ChatEndpoint
 from pegboard_openai._presets import PRESETS
-from pegboard_openai._provider import Deltas, HttpProvider, Reader, short_id
 from pegboard_openai._responses import ResponsesProvider
 
-__all__ = [
-    "ChatProvider",
-    "Deltas",
-    "Endpoint",
-    "HttpProvider",
-    "Lines",
-    "Reader",
-    "as_function",
-    "failure",
-    "short_id",
-]
+__all__: list[str] = []
 
 
 @dataclass(frozen=True)

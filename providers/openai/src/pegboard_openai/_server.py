@@ -74,11 +74,13 @@ class ServerProvider(Provider):
         if not address or int(address[1] or 0) > 65535:
             raise ConfigError(f"The base URL of {self.name} must be like http://HOST:PORT/v1.")
         await self.key()
-        # Only a local server knows the window that it was started with. Asking takes a request,
-        # which a bare URL is spared.
-        if self.local and not self.needs_key and self.name != "openai-compatible":
+        # Only a local server knows the window that it was started with, and its model's size.
+        if self.local and not self.needs_key:
             with suppress(ProviderError, *MALFORMED):
-                return {model.id: model for model in await self.listing()}[model_id]
+                listed = await self.listing()
+                if len(listed) == 1:  # llama.cpp answers to any name with the one that it has.
+                    return replace(listed[0], name=f"{self.name}/{model_id}")
+                return {model.id: model for model in listed}[model_id]
         return self.describe(model_id)
 
     async def default_model(self) -> str | None:

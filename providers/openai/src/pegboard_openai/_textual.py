@@ -1,34 +1,50 @@
-"""Tools for a model without native calls: described in the prompt, and called in plain text."""
+"""Tools for a model without native calls: described in the prompt, and called in plain text.
+
+The tags are those that most open models were trained on.
+"""
 
 import json
+import re
 from dataclasses import replace
 from pathlib import Path
+from string import Template
 
-from pegboard import Block, Call, Message, Reply, Request, Result, Text, calls_in_text
+from pegboard import (
+    Block,
+    Call,
+    Image,
+    Message,
+    Reply,
+    Request,
+    Result,
+    Text,
+    Thinking,
+    calls_in_text,
+)
+
+# Text that the tokenizer or the model would take for the structure of the conversation.
+_MARKUP = re.compile(r"<(?=\|\w+\|>|/?tool_response>)")
 
 
 def tools_as_text(request: Request) -> Request:
-    if not request.tools:
-        return request
-    tools = "\n".join(
-        json.dumps({"name": tool.name, "description": tool.description, "parameters": tool.schema})
-        for tool in request.tools
-    )
-    guide = Path(__file__).with_name("tools.md").read_text(encoding="utf-8")
-    return replace(request, system=f"{request.system}\n\n{guide}\n{tools}".strip(), tools=())
+    system = request.system
+    if request.tools:
+        guide = Template(Path(__file__).with_name("tools.md").read_text(encoding="utf-8"))
+        listing = "\n".join(
+            _json(name=tool.name, description=tool.description, parameters=tool.schema)
+            for tool in request.tools
+        )
+        system = f"{system}\n\n{guide.substitute(tools=listing)}".strip()
+    return replace(request, system=_inert(system), tools=())
 
 
 def calls_as_text(message: Message) -> Message:
-    blocks: list[Block] = []
-    for block in message.blocks:
-        if isinstance(block, Call):
-            call = json.dumps({"name": block.name, "arguments": block.arguments})
-            blocks.append(Text(f"\n<tool_call>{call}</tool_call>"))
-        elif isinstance(block, Result):
-            blocks += [Text(f"<tool_response>\n{block.text}\n</tool_response>\n"), *block.images]
-        else:
-            blocks.append(block)
-    return Message("user" if message.role == "tool" else message.role, tuple(blocks))
+    text = "\n".join(filter(None, map(_as_text, message.blocks)))
+    thoughts = [block for block in message.blocks if isinstance(block, Thinking)]
+    images = [block for block in message.blocks if isinstance(block, Image)]
+    images += [image for result in message.results for image in result.images]
+    role = "user" if message.role == "tool" else message.role
+    return Message(role, (*thoughts, Text(text), *images))
 
 
 def with_calls_from_text(reply: Reply, request: Request) -> Reply:
@@ -40,3 +56,23 @@ def with_calls_from_text(reply: Reply, request: Request) -> Reply:
         return reply
     kept = [block for block in reply.blocks if not isinstance(block, Text)]
     return replace(reply, blocks=(*kept, *([Text(text)] if text else []), *calls))
+
+
+def _as_text(block: Block) -> str:
+    match block:
+        case Text():
+            return _inert(block.text)
+        case Call():
+            call = _json(name=block.name, arguments=block.arguments)
+            return f"<tool_call>\n{_inert(call)}\n</tool_call>"
+        case Result():
+            return f"<tool_response>\n{_inert(block.text)}\n</tool_response>"
+    return ""
+
+
+def _json(**fields: object) -> str:
+    return json.dumps(fields, ensure_ascii=False)
+
+
+def _inert(text: str) -> str:
+    return _MARKUP.sub("<\u200b", text)

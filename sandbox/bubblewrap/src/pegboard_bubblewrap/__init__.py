@@ -7,8 +7,10 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pegboard import Guarantee, Sandbox, SandboxPolicy, Session, hookimpl, prove
+from pegboard import Guarantee, Sandbox, SandboxPolicy, Session, find_program, hookimpl, prove
 from pegboard_bubblewrap._mounts import mounts, placeholder
+
+__all__: list[str] = []
 
 # Root keeps only what it needs to work in a folder that another user owns.
 ROOT_KEEPS = ("CAP_CHOWN", "CAP_DAC_OVERRIDE", "CAP_FOWNER", "CAP_FSETID")
@@ -58,14 +60,11 @@ class Bubblewrap(Sandbox):
 
 def _find(session: Session) -> Path | None:
     """Never a program that the agent could have written: it runs before there is any sandbox."""
-    named = session.board.settings(Settings).program
-    folders = ["/usr/bin", *os.get_exec_path(session.board.environ)]
-    for name in [named] if named else [os.path.join(folder, "bwrap") for folder in folders]:
-        if os.path.isabs(name) and os.path.isfile(name) and os.access(name, os.X_OK):
-            path = Path(name).resolve()
-            if not session.limits.policy.can_write(path):
-                return path
-    return None
+    name, folders = "bwrap", ["/usr/bin", *os.get_exec_path(session.board.environ)]
+    if named := session.board.settings(Settings).program:
+        name, folders = os.path.basename(named), [os.path.dirname(named)]
+    found = find_program(name, folders, session.limits.policy.can_write)
+    return Path(found) if found else None
 
 
 def _without_sockets(policy: SandboxPolicy, environ: Mapping[str, str]) -> SandboxPolicy:

@@ -10,6 +10,8 @@ from pathlib import Path
 
 from pegboard import Guarantee, Sandbox, SandboxPolicy, Session, bare_python, hookimpl, prove
 
+__all__: list[str] = []
+
 LAUNCHER = Path(__file__).with_name("_launcher.py")
 
 

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from pegboard import Guarantee, Sandbox, SandboxPolicy, Session, hookimpl, prove
 
+__all__: list[str] = []
+
 PROGRAM = "/usr/bin/sandbox-exec"
 BASE = Path(__file__).with_name("base.sb")
 NETWORK = Path(__file__).with_name("network.sb")
