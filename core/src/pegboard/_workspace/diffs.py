@@ -1,46 +1,44 @@
 """Unified diffs of real bytes."""
 
 import io
-import re
+from collections.abc import Iterator
 
 CONTEXT = 3
-# difflib is quadratic at worst, and nobody reads a diff of a longer stretch.
-MAX_LINES = 4000
 MAX_CHARS = 200_000
 
 
 def unified_diff(label: str, before: bytes | None, after: bytes | None) -> str:
     """None stands for a file that does not exist."""
-    import difflib
-
-    old, new = io.BytesIO(before or b"").readlines(), io.BytesIO(after or b"").readlines()
     header = (
         f"--- {'/dev/null' if before is None else label}\n"
         f"+++ {'/dev/null' if after is None else label}\n"
     )
-    skipped = max(_shared(old, new) - CONTEXT, 0)
-    old, new = old[skipped:], new[skipped:]
-    unchanged_end = max(_shared(old[CONTEXT:][::-1], new[CONTEXT:][::-1]) - CONTEXT, 0)
-    old, new = old[: len(old) - unchanged_end], new[: len(new) - unchanged_end]
-
-    if max(len(old), len(new)) > MAX_LINES:
-        lines = [f"@@ -1,{len(old)} +1,{len(new)} @@\n".encode()]
-        lines += [b"-" + line for line in old] + [b"+" + line for line in new]
-    else:
-        lines = list(difflib.diff_bytes(difflib.unified_diff, old, new, n=CONTEXT))[2:]
-    body = "".join(_shown(line, skipped) for line in lines)
+    old, new = io.BytesIO(before or b"").readlines(), io.BytesIO(after or b"").readlines()
+    body = "".join(_hunks(old, new))
     if len(body) > MAX_CHARS:
         body = f"{body[:MAX_CHARS]}\n\\ {len(body) - MAX_CHARS} more characters are not shown\n"
     return header + body
 
 
-def _shared(old: list[bytes], new: list[bytes]) -> int:
-    differing = (i for i, (a, b) in enumerate(zip(old, new, strict=False)) if a != b)
-    return next(differing, min(len(old), len(new)))
+def _hunks(old: list[bytes], new: list[bytes]) -> Iterator[str]:
+    from pegboard._workspace.matching import LineMatcher
+
+    for hunk in LineMatcher(old, new).get_grouped_opcodes(CONTEXT):
+        (_, old_start, _, new_start, _), (_, _, old_end, _, new_end) = hunk[0], hunk[-1]
+        yield f"@@ -{_span(old_start, old_end)} +{_span(new_start, new_end)} @@\n"
+        for kind, i, i_end, j, j_end in hunk:
+            if kind == "equal":
+                yield from _marked(" ", old[i:i_end])
+            else:
+                yield from _marked("-", old[i:i_end])
+                yield from _marked("+", new[j:j_end])
 
 
-def _shown(line: bytes, skipped: int) -> str:
-    text = line.decode(errors="replace")
-    if text.startswith("@@"):
-        return re.sub(r"(?<=[-+])\d+", lambda start: str(int(start[0]) + skipped), text)
-    return text if text.endswith("\n") else f"{text}\n\\ No newline at end of file\n"
+def _span(start: int, end: int) -> str:
+    return f"{end}" if end - start == 1 else f"{min(start + 1, end)},{end - start}"
+
+
+def _marked(mark: str, lines: list[bytes]) -> Iterator[str]:
+    for line in lines:
+        ending = "" if line.endswith(b"\n") else "\n\\ No newline at end of file\n"
+        yield f"{mark}{line.decode(errors='replace')}{ending}"
