@@ -19,9 +19,16 @@ HINTS = [
     *(int | None, bool | str, bool | str | None, Literal["a", "b"] | None, Path | None),
     Annotated[float | None, "seconds"],
 ]
+
+
+@dataclass(frozen=True)
+class Table:
+    a: float = 0
+
+
 ADAPTERS = {
     hint: TypeAdapter(hint)
-    for hint in [*HINTS, tuple[str, ...], dict[str, Any], Annotated[int, Field(gt=0)]]
+    for hint in [*HINTS, tuple[str, ...], dict[str, Any], Table, Annotated[int, Field(gt=0)]]
 }
 scalars = st.sampled_from([None, True, 0, 1, 1.5, "a", "1", "true", ""])
 

@@ -6,6 +6,7 @@ Every agent is configured for a model called `bench`, and gets the real one unde
 import json
 import os
 import socket
+import sys
 import urllib.error
 import urllib.request
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -23,6 +24,10 @@ class Gateway(ThreadingHTTPServer):
         self.url, self.fields, self.max_steps = url.rstrip("/"), fields, max_steps
         self.requests: list[Json] = []
         self.tokens_in = self.tokens_out = 0
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        if not isinstance(sys.exception(), ConnectionError):  # An agent ran out of time.
+            super().handle_error(request, client_address)
 
     def count(self, line: bytes) -> None:
         if b'"usage"' not in line:

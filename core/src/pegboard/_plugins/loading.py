@@ -67,26 +67,27 @@ def load_plugins(
     plugins = [Plugin(name) for name in objects] + [Plugin(point.name, point) for point in points]
     plugins.sort(key=lambda plugin: plugin.name)
     specs: Specs = {name: getattr(hookspecs, name) for name in HOOKS}
-    imported: list[tuple[Plugin, object]] = []
+    imported: dict[str, tuple[Plugin, object]] = {}
     for plugin in plugins:
         plugin.enabled = plugin.name not in disabled
         if plugin.enabled:
             with _guarded(plugin):
                 module = plugin.entry_point.load() if plugin.entry_point else objects[plugin.name]
-                imported.append((plugin, module))
+                # Known at once, so that a guard stops the run however it goes on to fail.
+                plugin.hooks = tuple(name for name in GUARD_HOOKS if hasattr(module, name))
+                if imported.setdefault(plugin.name, (plugin, module))[1] is not module:
+                    raise ConfigError("another installed plugin has the same name")
                 _declare(module, specs)
-    # Only now, as a plugin may implement a hook that a later one declares.
-    loaded: dict[str, object] = {}
-    for plugin, module in imported:
-        with _guarded(plugin):
-            _check(plugin, module, specs)
-            if not plugin.error and loaded.setdefault(plugin.name, module) is not module:
-                raise ConfigError("another installed plugin has the same name")
 
+    # Only now, as a plugin may implement a hook that a later one declares.
     manager = _Manager("pegboard")
+    for plugin, module in reversed(imported.values()):  # pluggy calls the last registered first
+        with _guarded(plugin):
+            manager.register(module, plugin.name)
+            _check(plugin, manager.get_hookcallers(module) or [], specs)
+        if plugin.error:
+            manager.unregister(name=plugin.name)
     manager.add_hookspecs(hookspecs)
-    for name, module in reversed(loaded.items()):  # pluggy calls the last registered first
-        manager.register(module, name)
     return manager, plugins
 
 
@@ -123,14 +124,13 @@ def _declare(module: object, specs: Specs) -> None:
             raise ConfigError(f"the hook {spec.__name__} is declared already")
 
 
-def _check(plugin: Plugin, module: object, specs: Specs) -> None:
+def _check(plugin: Plugin, callers: list[pluggy.HookCaller], specs: Specs) -> None:
     """Note the plugin's hooks, and refuse any that would not fire as its author means."""
-    trial = _Manager("pegboard")
-    trial.register(module)
-    callers = trial.get_hookcallers(module) or []
-    plugin.hooks = tuple(caller.name for caller in callers)
+    plugin.hooks = tuple(sorted(caller.name for caller in callers))
     for caller in callers:
         for implementation in caller.get_hookimpls():
+            if implementation.plugin_name != plugin.name:
+                continue
             if implementation.wrapper or implementation.hookwrapper:
                 raise ConfigError(f"{caller.name} is a wrapper, and hooks cannot be wrapped")
             if caller.name not in specs:

@@ -4,11 +4,14 @@ Importing pydantic and building its models is a quarter of start-up, and most ru
 strings, numbers and switches. Anything else, and anything that is wrong, is left to pydantic.
 """
 
+import dataclasses
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, Union, get_args, get_origin
+from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 
 from pegboard._types.messages import Json
+
+T = TypeVar("T")
 
 _JSON_TYPES = {str: "string", Path: "string", int: "integer", float: "number", bool: "boolean"}
 
@@ -52,7 +55,25 @@ def plain_value(hint: Any, value: Any) -> Any:
         return value
     if (hint, type(value)) == (Path, str):
         return Path(value)
+    if (hint, type(value)) == (float, int) and abs(value) < 2**53:
+        return float(value)
+    if type(value) is dict and isinstance(hint, type):
+        return plain_table(hint, value)
     raise NotPlain
+
+
+def plain_table(shape: type[T], values: Json) -> T:
+    if not dataclasses.is_dataclass(shape) or hasattr(shape, "__pydantic_fields__"):
+        raise NotPlain
+    # A field that pydantic is to constrain says so in its default or its metadata.
+    fields = dataclasses.fields(shape)
+    if any(each.metadata or "pydantic" in type(each.default).__module__ for each in fields):
+        raise NotPlain
+    hints = {each.name: each.type for each in fields}
+    try:
+        return shape(**{key: plain_value(hints[key], value) for key, value in values.items()})
+    except (KeyError, TypeError, ValueError, AssertionError) as error:
+        raise NotPlain from error
 
 
 def _is_array(origin: Any, parts: tuple[Any, ...]) -> bool:

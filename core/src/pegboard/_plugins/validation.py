@@ -1,11 +1,10 @@
 """Checking typed values with pydantic, and saying in one line what is wrong."""
 
-import dataclasses
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from pegboard._plugins.plain_types import NotPlain, plain_value
+from pegboard._plugins.plain_types import NotPlain, plain_table
 from pegboard._types.messages import Json
 from pegboard._types.text import suggest
 
@@ -24,7 +23,7 @@ class Invalid(Exception):
 def validate(shape: type[T], values: Json, table: Sequence[str] = ()) -> T:
     """`table` is where the values stand in a larger whole, for messages."""
     with suppress(NotPlain):
-        return _plain(shape, values)
+        return plain_table(shape, values)
     from pydantic import TypeAdapter, ValidationError
 
     adapter = TypeAdapter(shape)
@@ -35,20 +34,6 @@ def validate(shape: type[T], values: Json, table: Sequence[str] = ()) -> T:
         key = (*table, *problem["loc"])
         known = set(_keys(adapter.json_schema()))
         raise Invalid(key, describe(".".join(map(str, key)), problem, known)) from error
-
-
-def _plain(shape: type[T], values: Json) -> T:
-    if not dataclasses.is_dataclass(shape) or hasattr(shape, "__pydantic_fields__"):
-        raise NotPlain
-    # A field that pydantic is to constrain says so in its default or its metadata.
-    fields = dataclasses.fields(shape)
-    if any(each.metadata or "pydantic" in type(each.default).__module__ for each in fields):
-        raise NotPlain
-    hints = {each.name: each.type for each in fields}
-    try:
-        return shape(**{key: plain_value(hints[key], value) for key, value in values.items()})
-    except (KeyError, TypeError, ValueError, AssertionError) as error:
-        raise NotPlain from error
 
 
 def describe(key: str, problem: "ErrorDetails", known_keys: set[str]) -> str:

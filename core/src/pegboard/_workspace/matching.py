@@ -4,7 +4,6 @@ difflib alone is quadratic in the number of changes. As in a patience diff, line
 in each version cut the files into stretches, and it gets only those.
 """
 
-import os.path
 from bisect import bisect
 from collections import Counter
 from collections.abc import Iterator
@@ -34,13 +33,18 @@ class LineMatcher(SequenceMatcher[bytes]):
 
 def _within_ends(old: Lines, new: Lines, cut: bool) -> Iterator[tuple[int, int, int]]:
     """Each shared run: its start in either, and its length. Equal ends are set aside first."""
-    head = len(os.path.commonprefix([old, new]))
-    tail = len(os.path.commonprefix([old[head:][::-1], new[head:][::-1]]))
+    head = _shared(old, new)
+    tail = _shared(old[head:][::-1], new[head:][::-1])
     middles = old[head : len(old) - tail], new[head : len(new) - tail]
     yield 0, 0, head
     for i, j, size in _by_anchors(*middles) if cut else _by_difflib(*middles):
         yield head + i, head + j, size
     yield len(old) - tail, len(new) - tail, tail
+
+
+def _shared(old: Lines, new: Lines) -> int:
+    differing = (i for i, (a, b) in enumerate(zip(old, new, strict=False)) if a != b)
+    return next(differing, min(len(old), len(new)))
 
 
 def _by_anchors(old: Lines, new: Lines) -> Iterator[tuple[int, int, int]]:
