@@ -215,3 +215,15 @@ def test_a_file_is_not_replaced_by_the_reply_that_only_asks_to_read_it(rig):
     write = call("write", path="f.txt", content="a guess")
     rig.run("go", [call("read", path="f.txt"), write], write, "ok")
     assert [result.status for result in rig.results] == ["ok", "error", "ok"]
+
+
+def test_a_small_model_cannot_write_a_part_over_the_whole(rig):
+    path = rig.write("a.py", "def a():\n    pass\n\ndef b():\n    pass\n")
+    rig.start("files", model="scripted/small")
+    rig.call("read", path="a.py")
+    refused = rig.call("write", path="a.py", content="def a():\n    return 1\n")
+    assert refused.status == "error"
+    assert "def b():" in refused.text
+    assert "def b():" in path.read_text()
+    whole = "def a():\n    return 1\n\ndef b():\n    pass\n"
+    assert rig.call("write", path="a.py", content=whole).status == "ok"

@@ -106,3 +106,24 @@ def test_init_has_the_model_draft_the_file(rig):
     assert asked.startswith("Draft an AGENTS.md")
     assert asked.endswith("Keep it short.")
     assert (rig.workspace / "AGENTS.md").read_text() == "Run make."
+
+
+def test_only_a_small_model_is_told_of_the_files_and_again_when_they_change(rig):
+    rig.write("src/b.py", "")
+    rig.write("z.py", "")
+
+    def listings():
+        return [each.text.split("\n")[1] for each in rig.session.messages if "files:" in each.text]
+
+    rig.start("instructions", "search", model="scripted/small")
+    rig.run("one", "Yes.")
+    rig.run("two", "Yes.")
+    rig.write("a.py", "")
+    rig.run("three", "Yes.")
+    assert listings() == [
+        "The project's files: z.py, src/b.py",
+        "The project's files: a.py, z.py, src/b.py",
+    ]
+    rig.start("instructions", "search")
+    rig.run("one", "Yes.")
+    assert listings() == []

@@ -135,3 +135,9 @@ def test_a_ripgrep_that_the_agent_could_have_written_is_not_run(rig):
 def test_a_link_that_loops_is_listed(search):
     (search.workspace / "loop").symlink_to("loop")
     assert "loop" in search.call("ls").text.splitlines()
+
+
+def test_a_word_boundary_that_json_made_a_backspace_still_works(rig):
+    rig.write("a.txt", "cat\ncatalog\n")
+    rig.start("search")
+    assert rig.call("grep", pattern="cat\b").text == "a.txt:1:cat"

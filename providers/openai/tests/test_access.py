@@ -5,11 +5,13 @@ import ssl
 import subprocess
 import sys
 from dataclasses import replace
+from urllib.parse import urlsplit
 
 import pytest
 
 from pegboard import ConfigError
 from pegboard.testing import Refusal, WireServer
+from pegboard_openai._http import _proxy
 from pegboard_openai._presets import PRESETS
 from support import need
 
@@ -155,11 +157,12 @@ def test_a_malformed_base_url_is_named(rig, url):
 
 
 def test_the_proxy_in_the_environment_carries_the_request(rig, wire_server):
-    rig.environ["HTTP_PROXY"] = wire_server.url.removesuffix("/v1")
-    rig.start("openai", model="openai-compatible/m", base_url="http://models.invalid/v1")
+    rig.environ["HTTP_PROXY"] = f"http://me:p%40ss@127.0.0.1:{wire_server.server_port}"
+    rig.start("openai", model="openai-compatible/m", base_url="http://mödels.invalid/v 1")
     wire_server.script.append("Hi.")
     assert rig.run("Go").answer == "Hi."
-    assert wire_server.requests[0].path == "http://models.invalid/v1/chat/completions"
+    assert wire_server.requests[0].path == "http://xn--mdels-jua.invalid/v%201/chat/completions"
+    assert wire_server.requests[0].headers["proxy-authorization"] == "Basic bWU6cEBzcw=="
 
 
 @pytest.mark.parametrize(
@@ -167,10 +170,9 @@ def test_the_proxy_in_the_environment_carries_the_request(rig, wire_server):
     [("https://a.corp.invalid", False), ("http://localhost:1", False), ("https://b.invalid", True)],
 )
 def test_no_proxy_and_this_computer_are_reached_directly(url, proxied):
-    from pegboard_openai._http import _proxy, httpx
-
     environ = {"all_proxy": "proxy.invalid:3128", "NO_PROXY": "x.invalid, .corp.invalid"}
-    assert _proxy(httpx.URL(url), environ) == ("http://proxy.invalid:3128" if proxied else None)
+    proxy = _proxy(urlsplit(url), environ)
+    assert (proxy and bytes(proxy.url)) == (b"http://proxy.invalid:3128/" if proxied else None)
 
 
 def test_a_private_authority_is_trusted_only_when_named(rig, tmp_path):
@@ -210,5 +212,5 @@ def test_a_plain_run_imports_nothing_that_it_does_not_need(cli, server):
         check=True,
     )
     words = set(done.stdout.decode().split())
-    assert {"Hi.", "httpx"} <= words
-    assert not words & {"rich", "click", "PIL", "genai_prices", "jsonschema", "litellm"}
+    assert {"Hi.", "httpcore"} <= words
+    assert not words & {"httpx", "rich", "click", "PIL", "genai_prices", "jsonschema", "litellm"}

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from pegboard import Effects, Message, Reply, Text, Usage, tool
+from pegboard import Effects, Message, Reply, Text, TextDelta, Usage, tool
 from pegboard.testing import Refusal, call
 from pegboard_openai._kit import failure
 
@@ -322,3 +322,31 @@ def test_complaints_are_typed(status, body, kind):
 )
 def test_retry_after_is_read_in_each_form(headers, seconds):
     assert failure("", 429, headers).retry_after == seconds
+
+
+def test_a_small_model_is_held_to_one_call_and_answers_with_one(rig, wire_server):
+    wire_server.pages["/models"] = {"data": [{"id": "smol", "meta": {"n_params": 3e9}}]}
+    answer = '{"name": "final_answer", "arguments": {"text": "Done."}}'
+    wire_server.script += [WRITTEN, WRITTEN, answer]
+    rig.start("openai", ECHO, model="openai-compatible/smol", base_url=wire_server.url)
+    assert rig.run("Go").answer == "Done."
+    assert [result.text for result in rig.results] == ["a", "a"]
+    assert [event.text for event in rig.events if isinstance(event, TextDelta)] == ["Done."]
+
+    def allowed(request):
+        calls = request.body["response_format"]["json_schema"]["schema"]["anyOf"]
+        return [each["properties"]["name"]["const"] for each in calls]
+
+    first, _, after_a_repeat = wire_server.requests
+    assert "tools" not in first.body
+    assert allowed(first) == ["echo", "final_answer"]
+    assert allowed(after_a_repeat) == ["final_answer"]
+
+
+@pytest.mark.parametrize("refused", [True, False])
+def test_a_small_model_makes_native_calls_if_it_must_or_is_told_to(talk, wire_server, refused):
+    wire_server.script += [Refusal(400, "response_format is not supported")] * refused
+    told = {} if refused else {"native_calls": True}
+    talk(call("echo", text="a"), endpoint={"small": True, **told})
+    assert wire_server.requests[-1].body["tools"]
+    assert "response_format" not in wire_server.requests[-1].body

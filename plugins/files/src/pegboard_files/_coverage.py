@@ -1,13 +1,12 @@
 """How much of each file the model has seen. Replacing a file loses whatever it has not."""
 
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from pegboard import CallContext, ToolError
 
 
-@dataclass(frozen=True)
-class _Reading:
+class _Reading(NamedTuple):
     lines: int  # from the first, without a gap
     total: int
     call_id: str

@@ -6,8 +6,10 @@ import re
 from pegboard import Entry, Json, Message, Note, Session
 
 MAX_ATTACHED = 20
+MAX_BARE, MAX_BARE_BYTES = 3, 4000
 
 _MENTION = re.compile(r'(?<![^\s(])@(?:"([^"\n]{1,1000})"|(\S{1,1000}))')
+_FILE_NAME = re.compile(r"(?<![\w@./-])[\w./-]{1,200}\.\w{1,10}\b")
 _LINES = re.compile(r"(.+):(\d{1,9})(?:-(\d{1,9}))?")
 _IMAGE = re.compile(r"(?i)\.(png|jpe?g|gif|webp)$")
 
@@ -29,6 +31,9 @@ async def attach(session: Session) -> None:
     names = dict.fromkeys(
         quoted or bare for text in unread for quoted, bare in _MENTION.findall(text)
     )
+    if session.model.small:  # It would otherwise begin by changing what it has not seen.
+        bare = (name for text in unread for name in _FILE_NAME.findall(text))
+        names |= dict.fromkeys([name for name in bare if _is_short_file(session, name)][:MAX_BARE])
     unread.clear()
     calls = [call for name in names if (call := _call_for(session, name))]
     if len(calls) > MAX_ATTACHED:
@@ -48,6 +53,13 @@ async def attach(session: Session) -> None:
                 Note(f"The user attached {name}:\n<attached>\n{content}\n</attached>")
             )
     unread.clear()
+
+
+def _is_short_file(session: Session, name: str) -> bool:
+    path = session.files.resolve(name)
+    inside = path.is_relative_to(session.cwd) and session.limits.can_read(path)
+    is_text = inside and os.path.isfile(path) and not _IMAGE.search(name)
+    return is_text and path.stat().st_size <= MAX_BARE_BYTES
 
 
 def _call_for(session: Session, mention: str) -> tuple[str, Json] | None:

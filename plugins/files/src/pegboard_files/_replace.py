@@ -7,7 +7,7 @@ edit leaves as it was, stays exactly as in the file.
 import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from pegboard import ToolError
 from pegboard_files._mismatch import ambiguous, not_found
@@ -18,8 +18,7 @@ _BLANKS = " \t"
 MAX_INDENT = 400
 
 
-@dataclass(frozen=True)
-class _Match:
+class _Match(NamedTuple):
     start: int
     end: int
     new: str

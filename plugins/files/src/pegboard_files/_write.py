@@ -26,7 +26,22 @@ def _written(context: CallContext, path: Path, content: str) -> bytes:
             f"{label} holds bytes that are not UTF-8, and writing them as \ufffd would lose them. "
             "Use edit on the other lines."
         )
+    if context.session.model.small:
+        _require_no_loss(label, old, content)
     return bom + encode(with_endings(content.removeprefix("\ufeff"), old))
+
+
+def _require_no_loss(label: str, old: str, new: str) -> None:
+    """A small model often writes only the part that it means to change."""
+    before, after = ([*filter(None, map(str.strip, text.split("\n")))] for text in (old, new))
+    kept = set(after)
+    lost = [line[:200] for line in before if line not in kept]
+    if lost and len(after) < len(before):
+        shown = "\n".join(lost[:5])
+        raise ToolError(
+            f"Nothing was written, as these lines of {label} would be lost:\n{shown}\n"
+            "To change a part of a file, call edit."
+        )
 
 
 def _edited(

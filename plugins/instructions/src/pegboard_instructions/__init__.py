@@ -1,25 +1,22 @@
 """The system prompt: who the agent is, where it is, and what the project asks of it."""
 
 import datetime
-import platform
-from pathlib import Path
+import sys
 
 from pegboard import Action, Command, PromptLayer, Session, hookimpl
+from pegboard_instructions._coach import Coach
 from pegboard_instructions._files import Visited, add_nested, instruction_layers
+from pegboard_instructions._prompts import prompt
 from pegboard_instructions._settings import Settings
 
 __all__: list[str] = []
 
-MAX_URGINGS = 2
-
-
-class _Urged:
-    times = 0
+SYSTEMS = {"linux": "Linux", "darwin": "macOS", "win32": "Windows"}
 
 
 @hookimpl
 def pegboard_prompt_layers(session: Session) -> list[PromptLayer]:
-    base = _prompt("system-small.md" if session.model.small else "system.md")
+    base = prompt("system-small.md" if session.model.small else "system.md")
     settings = session.board.settings(Settings)
     return [
         PromptLayer(
@@ -39,7 +36,7 @@ def pegboard_after_call(session: Session, action: Action) -> None:
 @hookimpl
 def pegboard_commands(session: Session) -> list[Command]:
     async def init(wishes: str) -> None:
-        await session.run(f"{_prompt('init.md')}\n\n{wishes}".strip())
+        await session.run(f"{prompt('init.md')}\n\n{wishes}".strip())
 
     return [Command("init", "draft an AGENTS.md for this project", init)]
 
@@ -51,24 +48,13 @@ def pegboard_settings() -> type:
 
 @hookimpl
 def pegboard_before_stop(session: Session) -> str | None:
-    """A small model tends to report a failed call and give up. Once told, it often mends it."""
-    if not session.model.small or session.state(_Urged).times == MAX_URGINGS:
-        return None
-    results = [result for message in session.messages[-2:] for result in message.results]
-    if not results or results[-1].status != "error":
-        return None
-    session.state(_Urged).times += 1
-    return _prompt("go-on.md")
+    return session.state(Coach).urge(session) if session.model.small else None
 
 
 @hookimpl
-def pegboard_before_turn(session: Session) -> None:
-    session.state(_Urged).times = 0
+async def pegboard_before_turn(session: Session) -> str | None:
     session.state(Visited).folders.clear()  # An undo may have taken their notes back.
-
-
-def _prompt(name: str) -> str:
-    return Path(__file__).with_name(name).read_text(encoding="utf-8").strip()
+    return await session.state(Coach).begin(session) if session.model.small else None
 
 
 def _environment(session: Session) -> str:
@@ -78,7 +64,7 @@ def _environment(session: Session) -> str:
     in_git = (session.board.project / ".git").exists()
     facts = [
         f"Working folder: {session.cwd}{' (in a git repository)' if in_git else ''}",
-        f"System: {platform.system()}",
+        f"System: {SYSTEMS.get(sys.platform, sys.platform)}",
         f"Date: {datetime.date.today()}",
         f"Sandbox: {_sandbox(session)}",
     ]

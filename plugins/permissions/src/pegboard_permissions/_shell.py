@@ -75,6 +75,8 @@ def _read(script: Script, line: str, depth: int) -> None:
     root, reliable = tree(source)
     if not reliable:
         script.unclear = "it could not be parsed with certainty"
+        if root.has_error:
+            script.unclear += ", and may lack a closing quote or bracket"
     strays: dict[int, list[Node]] = {}
     for node in walk(root):
         if node.is_named and node.type not in PLAIN:

@@ -31,6 +31,7 @@ async def grep(
     """Search the contents of files."""
     if not pattern:
         raise ToolError("pattern is empty.")
+    pattern = pattern.replace("\b", r"\b")  # In JSON, a lone backslash made it a backspace.
     return await _search(context, path, glob, pattern) or "No matches."
 
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 from pegboard import (
     YES_OR_NO,
-    Block,
     ConfigError,
     Json,
     Message,
@@ -24,12 +23,11 @@ from pegboard import (
     Text,
     TextDelta,
     Usage,
-    calls_in_text,
     estimate_tokens,
 )
 from pegboard_local._prompt import as_chat
-from pegboard_local._small import ANSWER, grammar, narrowed
 from pegboard_local._worker import Worker
+from pegboard_openai._kit import answered, grammar, narrowed, with_calls_from_text
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM3-3B"
 SMALL_BYTES = 20e9  # about ten billion parameters
@@ -40,6 +38,12 @@ CAVEAT = (
     "A model this small is for trying Pegboard out: it is slow, and gets even simple tasks wrong. "
     "For real work, set a provider's key or choose a larger model."
 )
+SPACING = {
+    "whitespace_flexible": False,
+    "item_separator": ", ",
+    "key_separator": ": ",
+    "lenient": True,
+}
 # From here on a reply may be a call, which is not for showing as prose.
 _MAYBE_CALL = re.compile(r"\A\s*[\[{]|<tool|<t?o?o?\Z")
 
@@ -95,7 +99,7 @@ class LocalProvider(Provider):
             "chat",
             folder=self._folders[request.model.id],
             messages=messages,
-            grammar=grammar(request) if on_rails else None,
+            grammar=grammar(request) | {"x-guidance": SPACING} if on_rails else None,
             quantization=self._settings.quantization,
             max_output=self._settings.max_output,
             temperature=self._settings.temperature,
@@ -111,15 +115,13 @@ class LocalProvider(Provider):
                     yield TextDelta(text[shown:safe])
                     shown = safe
 
-        names = [tool.name for tool in request.tools]
-        prose, calls = calls_in_text(text, names) if names else (text, [])
-        if calls and calls[0].name == ANSWER.name:
-            text = prose = str(calls.pop().arguments.get("text", ""))
-        if rest := prose.removeprefix(text[:shown].strip()) if calls else text[shown:]:
-            yield TextDelta(rest)
-        blocks: list[Block] = [Text(prose)] if prose else []
         usage = Usage(fresh=report["input"], output=report["output"])
-        yield Reply((*blocks, *calls), usage, report["cut_off"])
+        reply = Reply((Text(text),) if text else (), usage, report["cut_off"])
+        reply = answered(with_calls_from_text(reply, request))
+        prose = Message("assistant", reply.blocks).text
+        seen = text[:shown] if prose.startswith(text[:shown]) else text[:shown].strip()
+        yield TextDelta(prose.removeprefix(seen))
+        yield reply
 
     async def close(self) -> None:
         self._worker.stop()

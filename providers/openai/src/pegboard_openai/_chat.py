@@ -63,6 +63,10 @@ class ChatProvider(HttpProvider):
     def reader(self) -> Reader:
         return ChatReader()
 
+    def holding_to(self, schema: Json) -> Json:
+        wanted = {"type": "json_schema", "json_schema": {"name": "call", "schema": schema}}
+        return {"response_format": wanted} if self.local else {}  # Vendors refuse this shape.
+
     def call_id(self, id: str) -> str:
         return short_id(id, r".{1,40}")
 

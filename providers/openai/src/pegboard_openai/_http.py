@@ -1,30 +1,39 @@
-"""One kept-alive connection to a model server. Imported only when a request is due."""
+"""Kept-alive connections to a model server. Imported only when a request is due.
+
+It uses httpx's transport, httpcore. The client above that, with its cookies, decoders and command
+line, would cost time at start-up and on every token.
+"""
 
 import asyncio
 import ssl
-import sys
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterable, AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager, suppress
+from importlib.util import find_spec
 from typing import cast
+from urllib.parse import SplitResult, quote, unquote_to_bytes, urlsplit
+
+import httpcore
 
 from pegboard import ConfigError, ProviderError
 from pegboard_openai._endpoint import is_local
-
-# httpx does without its command line if that cannot be imported, which spares rich and click.
-sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
-import httpx  # noqa: E402
 
 CONNECT_SECONDS = 20
 KEEP_ALIVE_SECONDS = 90
 DRAIN_SECONDS = 0.2
 MAX_BODY_BYTES = 32 << 20
+BROKEN = (
+    *(httpcore.NetworkError, httpcore.TimeoutException, httpcore.ProtocolError),
+    *(httpcore.ProxyError, ssl.SSLError),
+)
 
 
 class Response:
-    def __init__(self, response: httpx.Response) -> None:
-        self.status = response.status_code
-        self.headers = response.headers
-        self.chunks = aiter(cast(httpx.AsyncByteStream, response.stream))
+    def __init__(self, response: httpcore.Response) -> None:
+        self.status = response.status
+        self.headers = {
+            name.decode().lower(): value.decode("latin-1") for name, value in response.headers
+        }
+        self.chunks = aiter(cast(AsyncIterable[bytes], response.stream))
 
     async def text(self) -> str:
         body = bytearray()
@@ -36,27 +45,26 @@ class Response:
 
     async def drain(self) -> None:
         """A connection is used again only if read to its end, but some servers never send one."""
-        with suppress(TimeoutError, httpx.TransportError):
+        with suppress(TimeoutError, *BROKEN):
             async with asyncio.timeout(DRAIN_SECONDS):
                 await self.text()
 
 
 class Connection:
-    """Uses httpx's transport alone: a client's cookies and decoders cost time on every token."""
-
     def __init__(self, base_url: str, environ: Mapping[str, str]) -> None:
         try:
-            self._base = httpx.URL(base_url)
-        except httpx.InvalidURL as error:
+            self._base = _parsed(base_url, ("http", "https"))
+        except ValueError as error:
             raise ConfigError(f"The base URL is not valid: {error}") from error
-        if self._base.scheme not in ("http", "https") or not self._base.host:
-            raise ConfigError("A base URL starts with http:// or https:// and a host.")
-        self.address = self._base.netloc.decode()
-        limits = httpx.Limits(keepalive_expiry=KEEP_ALIVE_SECONDS)
+        self.address = self._base.netloc
         try:
-            proxy, trust = _proxy(self._base, environ), _trust(self._base, environ)
-            self._transport = httpx.AsyncHTTPTransport(trust, limits=limits, proxy=proxy)
-        except (OSError, ValueError, ImportError, httpx.InvalidURL) as error:
+            self._pool = httpcore.AsyncConnectionPool(
+                _trust(self._base, environ),
+                _proxy(self._base, environ),
+                max_connections=None,
+                keepalive_expiry=KEEP_ALIVE_SECONDS,
+            )
+        except (OSError, ValueError) as error:
             raise ConfigError(f"The proxy or CA variables cannot be used: {error}") from error
 
     @asynccontextmanager
@@ -64,31 +72,30 @@ class Connection:
         self, path: str, headers: Mapping[str, str], body: bytes | None = None
     ) -> AsyncIterator[Response]:
         path, _, query = path.partition("?")
-        url = self._base.copy_with(path=self._base.path.rstrip("/") + path)
-        request = httpx.Request(
-            "GET" if body is None else "POST",
-            url.copy_merge_params(query) if query else url,
-            headers={"content-type": "application/json", "user-agent": "pegboard", **headers},
-            content=body,
-            extensions={"timeout": {"connect": CONNECT_SECONDS}},
-        )
+        base = self._base
+        query = "&".join(filter(None, [base.query, query]))
+        url = base._replace(path=base.path.rstrip("/") + path, query=query).geturl()
+        usual = {"host": self.address, "content-type": "application/json", "user-agent": "pegboard"}
         with self._typed_failures():
-            response = await self._transport.handle_async_request(request)
-            try:
+            async with self._pool.stream(
+                "GET" if body is None else "POST",
+                quote(url, safe="%/:?=&@[]+,;$!*'()"),
+                headers=[(k.encode(), v.encode()) for k, v in (usual | dict(headers)).items()],
+                content=body,
+                extensions={"timeout": {"connect": CONNECT_SECONDS}},
+            ) as response:
                 yield Response(response)
-            finally:
-                await response.aclose()
 
     async def close(self) -> None:
-        await self._transport.aclose()
+        await self._pool.aclose()
 
     @contextmanager
     def _typed_failures(self) -> Iterator[None]:
         try:
             yield
-        except httpx.LocalProtocolError:  # Its text would quote the header, which may be a key.
+        except httpcore.LocalProtocolError:  # Its text would quote the header, which may be a key.
             raise ProviderError("A key or header holds a character that HTTP forbids.") from None
-        except (httpx.TransportError, ssl.SSLError) as error:
+        except BROKEN as error:
             cause = str(error).rstrip(".") or type(error).__name__
             if "CERTIFICATE_VERIFY_FAILED" in cause:
                 fix = "If a private authority signed it, name its file in SSL_CERT_FILE."
@@ -97,24 +104,36 @@ class Connection:
             raise ProviderError(failed, "transient") from error
 
 
-def _proxy(url: httpx.URL, environ: Mapping[str, str]) -> str | None:
+def _parsed(text: str, schemes: tuple[str, ...]) -> SplitResult:
+    """Without its user and password, which must never be shown."""
+    url = urlsplit(text)
+    if url.scheme not in schemes or not url.hostname or url.port == 0:
+        raise ValueError(f"it must begin with {':// or '.join(schemes)}:// and a host.")
+    return url._replace(netloc=url.netloc.rpartition("@")[2].encode("idna").decode(), fragment="")
+
+
+def _proxy(url: SplitResult, environ: Mapping[str, str]) -> httpcore.Proxy | None:
     def variable(name: str) -> str:
         return environ.get(f"{name}_proxy") or environ.get(f"{name.upper()}_PROXY", "")
 
-    if not (proxy := variable(url.scheme) or variable("all")) or is_local(str(url)):
+    if not (proxy := variable(url.scheme) or variable("all")) or is_local(url.geturl()):
         return None
     from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
-    if proxy_bypass_environment(url.netloc.decode(), {"no": variable("no")}):
+    if proxy_bypass_environment(url.netloc, {"no": variable("no")}):
         return None
-    return proxy if "://" in proxy else f"http://{proxy}"
+    given = urlsplit(proxy if "://" in proxy else f"http://{proxy}")
+    address = _parsed(given.geturl(), ("http", "https", "socks5", "socks5h")).geturl()
+    if given.scheme.startswith("socks") and not find_spec("socksio"):
+        raise ValueError("a SOCKS proxy needs the socksio package.")
+    user, password = (unquote_to_bytes(part or "") for part in (given.username, given.password))
+    return httpcore.Proxy(address, (user, password) if user or password else None)
 
 
-def _trust(url: httpx.URL, environ: Mapping[str, str]) -> ssl.SSLContext:
-    if url.scheme == "http":
-        return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # Never used, so load no authorities.
+def _trust(url: SplitResult, environ: Mapping[str, str]) -> ssl.SSLContext | None:
+    """None is the system's authorities and certifi's, which are loaded only if needed."""
     file = environ.get("SSL_CERT_FILE") or environ.get("REQUESTS_CA_BUNDLE") or None
     folder = environ.get("SSL_CERT_DIR") or None
-    if file or folder:
+    if url.scheme == "https" and (file or folder):
         return ssl.create_default_context(cafile=file, capath=folder)
-    return httpx.create_ssl_context(trust_env=False)
+    return None

@@ -27,6 +27,7 @@ from pegboard_openai._body import Body
 from pegboard_openai._endpoint import Endpoint
 from pegboard_openai._failures import failure
 from pegboard_openai._framing import Lines, ServerEvents
+from pegboard_openai._rails import answered, grammar, narrowed
 from pegboard_openai._server import MALFORMED, ServerProvider
 from pegboard_openai._textual import calls_as_text, tools_as_text, with_calls_from_text
 
@@ -63,7 +64,7 @@ class HttpProvider(ServerProvider):
         self.without_calls: set[str] = set()
         """The ids of the models that are known to have no native calls."""
         self._bodies: dict[bool, Body] = {}
-        self._warned_of_cut = False
+        self._warned_of_cut = self._refused_rails = False
 
     # The wire format
 
@@ -78,22 +79,39 @@ class HttpProvider(ServerProvider):
     @abstractmethod
     def reader(self) -> Reader: ...
 
+    def holding_to(self, schema: Json) -> Json:
+        """The fields that make a reply JSON of this shape. Empty, if the server has none."""
+        return {}
+
     # Requests
 
     async def stream(self, request: Request) -> AsyncGenerator[Piece, None]:
-        native = self.endpoint.native_calls
+        native, rails = self.endpoint.native_calls, {}
+        if request.model.small and request.tools and not (native or self._refused_rails):
+            narrow = narrowed(request)
+            if rails := self.holding_to(grammar(narrow)):
+                request, native = narrow, False
         native = request.model.id not in self.without_calls if native is None else native
-        body, reader = self._body(request, native), self.reader()
+        body, reader = self._body(request, native, rails), self.reader()
         try:
             async with aclosing(self.exchange(body, reader)) as deltas:
                 async for delta in deltas:
-                    yield delta
+                    yield TextDelta("") if rails and isinstance(delta, TextDelta) else delta
             reply = reader.reply()
         except (ProviderError, *MALFORMED) as error:
-            raise await self._with_fix(self.safe(error), request.model.id) from None
-        if reply:
-            self._check_not_cut(request, reply, len(body))
-            yield with_calls_from_text(reply, request) if self.local or not native else reply
+            failed = await self._with_fix(self.safe(error), request.model.id)
+            if rails and failed.kind == "request":  # It is sent again, in the ordinary way.
+                self._refused_rails, failed.kind = True, "transient"
+            raise failed from None
+        if not reply:
+            return
+        self._check_not_cut(request, reply, len(body))
+        if self.local or not native:
+            reply = with_calls_from_text(reply, request)
+        if rails:
+            reply = answered(reply)
+            yield TextDelta(Message("assistant", reply.blocks).text)
+        yield reply
 
     async def exchange(self, body: bytes, reader: Reader) -> AsyncGenerator[Piece, None]:
         framing, headers = self.framing(), await self._all_headers()
@@ -139,13 +157,13 @@ class HttpProvider(ServerProvider):
         except (ProviderError, *MALFORMED) as error:
             raise self.safe(error) from None
 
-    def _body(self, request: Request, native: bool) -> bytes:
+    def _body(self, request: Request, native: bool, rails: Json) -> bytes:
         def items(message: Message, after: str) -> list[Json]:
             return self.items(message if native else calls_as_text(message), after)
 
         body = self._bodies.setdefault(native, Body(self.history_field, items))
         fields = self.fields(request if native else tools_as_text(request))
-        return body.encode(fields | self.endpoint.body, request)
+        return body.encode(fields | rails | self.endpoint.body, request)
 
     def _check_not_cut(self, request: Request, reply: Reply, body_bytes: int) -> None:
         """Some servers drop the start of a prompt that does not fit, and say nothing."""

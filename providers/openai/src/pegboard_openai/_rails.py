@@ -7,7 +7,7 @@ to one valid call, and the final answer is a call too.
 
 from dataclasses import replace
 
-from pegboard import Call, Json, Message, Request, ToolSpec
+from pegboard import Call, Json, Message, Reply, Request, Text, ToolSpec
 
 ANSWER = ToolSpec(
     "final_answer",
@@ -33,8 +33,18 @@ def grammar(request: Request) -> Json:
         for tool in request.tools
         if tool is ANSWER or tool.name != _stuck_on(request)
     ]
-    spacing = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
-    return {"anyOf": calls, "x-guidance": {**spacing, "lenient": True}}
+    return {"anyOf": calls}
+
+
+def answered(reply: Reply) -> Reply:
+    """The reply, with a final answer as the text that it stands for."""
+    blocks = (
+        Text(str(block.arguments.get("text", "")))
+        if isinstance(block, Call) and block.name == ANSWER.name and not block.problem
+        else block
+        for block in reply.blocks
+    )
+    return replace(reply, blocks=tuple(blocks))
 
 
 def _stuck_on(request: Request) -> str | None:
