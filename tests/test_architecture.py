@@ -153,5 +153,5 @@ def test_a_plain_run_imports_neither_pydantic_nor_the_terminal(cli, server):
     server.script += [call("bash", command="true"), "ok"]
     done = cli("exec", "--approval", "never", "go")
     imported = {line.split()[-1] for line in done.stderr.splitlines()}
-    assert "httpx" in imported
+    assert "httpcore" in imported
     assert not imported & {"pydantic", "rich", "prompt_toolkit"}

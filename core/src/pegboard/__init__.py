@@ -14,8 +14,7 @@ from pegboard._cli.subcommand import Subcommand
 from pegboard._plugins.board import Board
 from pegboard._plugins.config import Config, Folders, Layer
 from pegboard._plugins.hookspecs import hookimpl
-from pegboard._repl.parts import RemoteSession, Repl, ReplPart
-from pegboard._repl.repl import run_remote_repl
+from pegboard._repl.parts import RemoteSession, Repl, ReplPart, run_remote_repl
 from pegboard._types.catalog import Catalog, SessionBusy, SessionInfo
 from pegboard._types.effects import Action, Effects, Policy, Verdict
 from pegboard._types.entries import (

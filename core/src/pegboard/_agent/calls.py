@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
 
 from pegboard._agent.approval import approve, judge, why_unconfined
 from pegboard._agent.overrides import Gateway
@@ -26,8 +26,7 @@ SKIPPED = Result("Not run, because an earlier call of this step was refused.", "
 NOT_STARTED = Result("Not run: the turn was interrupted first.", "interrupted")
 
 
-@dataclass(frozen=True)
-class _Ready:
+class _Ready(NamedTuple):
     tool: Tool
     arguments: Json
     action: Action

@@ -28,12 +28,12 @@ def bind_keys(screen: Screen) -> KeyBindings:
     def enter(event: KeyPressEvent) -> None:
         nonlocal pasting_until
         chosen = draft.complete_state and draft.complete_state.current_completion
+        if chosen and chosen.text.startswith("@"):  # More usually follows a mention.
+            draft.insert_text(" ")
         # Nobody types this fast: it is a paste, from a terminal that does not bracket them.
-        if event.key_processor.input_queue or time.monotonic() < pasting_until:
+        elif event.key_processor.input_queue or time.monotonic() < pasting_until:
             pasting_until = time.monotonic() + BURST_SECONDS
             draft.insert_text("\n")
-        elif chosen and chosen.text.startswith("@"):  # More usually follows a mention.
-            draft.insert_text(" ")
         else:
             screen.submit()
 

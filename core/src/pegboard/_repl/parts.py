@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
+from pegboard._types.events import Asker, Listener
 from pegboard._types.messages import Message
 from pegboard._types.models import Model
 from pegboard._types.supplies import Command
@@ -66,3 +68,16 @@ class RemoteSession(Protocol):
     def cancel(self) -> None: ...
 
     async def use_model(self, name: str | None = None) -> None: ...
+
+
+Opening = Callable[[Asker | None, Listener], AbstractAsyncContextManager[RemoteSession]]
+
+
+async def run_remote_repl(opening: Opening) -> int:
+    """Run the REPL on a session that is elsewhere, and return the exit status.
+
+    `opening` is given the ways to ask the user and to show an event, and opens a `RemoteSession`.
+    """
+    from pegboard._repl.repl import run_elsewhere
+
+    return await run_elsewhere(opening)

@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 from collections.abc import Awaitable, Callable
-from contextlib import AbstractAsyncContextManager, AsyncExitStack
+from contextlib import AsyncExitStack
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -13,10 +13,9 @@ from pegboard._agent.opening import open_session
 from pegboard._agent.session import Session
 from pegboard._plugins.board import Board
 from pegboard._repl.conversation import Conversation
-from pegboard._repl.parts import RemoteSession
+from pegboard._repl.parts import Opening
 from pegboard._repl.reload import fresh_board, keep_agent
 from pegboard._types.errors import PegboardError
-from pegboard._types.events import Asker, Listener
 from pegboard._types.supplies import Command
 
 if TYPE_CHECKING:
@@ -30,14 +29,7 @@ async def run_repl(board: Board, prompt: str | None, resume: str | None) -> int:
     return await _in_terminal(lambda terminal: _converse(terminal, board, prompt, resume))
 
 
-async def run_remote_repl(
-    opening: Callable[[Asker | None, Listener], AbstractAsyncContextManager[RemoteSession]],
-) -> int:
-    """Run the REPL on a session that is elsewhere, and return the exit status.
-
-    `opening` is given the ways to ask the user and to show an event.
-    """
-
+async def run_elsewhere(opening: Opening) -> int:
     async def converse(terminal: "Screen | Plain") -> None:
         async with opening(terminal.ask if sys.stdin.isatty() else None, terminal.show) as session:
             await terminal.converse(Conversation(session, terminal.transcript, None))

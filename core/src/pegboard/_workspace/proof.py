@@ -4,7 +4,6 @@ import asyncio
 import hashlib
 import json
 import os
-import platform
 import select
 import socket
 import subprocess
@@ -29,7 +28,7 @@ async def prove(backend: Sandbox, cache: Path, *depends_on: object) -> frozenset
     The answer is kept under `cache` until the system, the user, Python or `depends_on` changes.
     A `Path` there stands for that version of the file.
     """
-    facts = [platform.uname()[:5], os.getuid() if os.name == "posix" else 0]
+    facts: list[object] = _system()
     for fact in (Path(sys.executable), _MAIN, *depends_on):
         facts.append(repr((fact, fact.stat().st_mtime_ns) if isinstance(fact, Path) else fact))
     digest = hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
@@ -42,6 +41,12 @@ async def prove(backend: Sandbox, cache: Path, *depends_on: object) -> frozenset
         with suppress(OSError):
             replace_file(record, json.dumps(sorted(proved)).encode())
     return proved
+
+
+def _system() -> list[object]:
+    if sys.platform == "win32":
+        return [*sys.getwindowsversion(), socket.gethostname()]
+    return [*os.uname(), os.getuid()]
 
 
 def _trial(backend: Sandbox) -> frozenset[Guarantee]:

@@ -1,7 +1,8 @@
 """Shortening a history without a model."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from pegboard import CompactionJob, Message, Note, Result, Session, estimate_tokens
 
@@ -66,8 +67,7 @@ async def cut(session: Session, job: CompactionJob) -> list[Message] | None:
     return [*parts.requests, *(kept if parts.dropped else ()), *parts.tail]
 
 
-@dataclass(frozen=True)
-class Split:
+class Split(NamedTuple):
     old: Sequence[Message]
     requests: list[Message]
     """What is kept of `old`: the user's own words."""

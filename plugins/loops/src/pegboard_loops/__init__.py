@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from pegboard import Call, Choice, Message, Question, Result, Session, Stop, hookimpl
 
@@ -16,8 +16,7 @@ LONGEST_CYCLE = 5
 CHOICES = (Choice("y", "go on"), Choice("n", "stop, or say what to do instead", wants_text=True))
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(NamedTuple):
     """A call and its result, less the ids, which always differ."""
 
     call: Call

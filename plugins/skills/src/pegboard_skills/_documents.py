@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from pegboard import PegboardError
 
@@ -15,8 +16,7 @@ MAX_DESCRIPTION = 1024
 NAME = r"\w[\w-]{0,63}"
 
 
-@dataclass(frozen=True)
-class Document:
+class Document(NamedTuple):
     fields: dict[str, str]
     body: str
 
