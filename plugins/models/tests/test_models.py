@@ -36,3 +36,19 @@ def test_the_command_lists_and_switches_and_a_mistake_keeps_the_model(rig, wire_
     rig.answers.append("mine/model")
     assert rig.command("/model mine") == "Using mine/model."
     assert rig.questions[-1].is_list
+
+
+def test_a_resumed_session_keeps_the_model_that_was_switched_to(cli, server):
+    def model_of(*arguments):
+        server.script.append("Hi.")
+        assert cli("exec", *arguments, "Go").returncode == 0
+        return server.requests[-1]["model"]
+
+    assert model_of() == "scripted"
+    id = json.loads(cli("sessions", "list", "--json").stdout)[0]["id"]
+    cli("exec", "resume", id, "/model openai-compatible/other")
+    assert model_of("resume", id) == "other"
+    assert model_of("--model", "openai-compatible/scripted", "resume", id) == "scripted"
+    assert model_of() == "scripted"
+    cli.environ["PEGBOARD_MODEL"] = "openai-compatible/newer"
+    assert model_of("resume", id) == "newer"

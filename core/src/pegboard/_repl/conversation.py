@@ -79,7 +79,7 @@ class Conversation:
 
     async def choose_model(self) -> None:
         if not self.over:
-            await self._do(self.session.use_model(self._model))
+            await self._do(self.session.use_model(self.session.model.name or self._model))
 
     async def catch_up(self) -> None:
         """Handle the waiting lines, one by one."""

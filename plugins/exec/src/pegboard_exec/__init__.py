@@ -147,7 +147,7 @@ async def _obey(session: Session, message: Message) -> TurnEnded:
     name, argument = Command.parse(message.text) or ("", "")
     if not (name and name in session.commands):
         return await session.run(message)
-    await session.use_model()
+    await session.use_model(session.model.name)
     known = len(session.log.entries)
     text = await session.commands[name].invoke(argument)
     logged = (entry.data for entry in reversed(session.log.entries[known:]))

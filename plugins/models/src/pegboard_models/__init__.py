@@ -23,11 +23,22 @@ from pegboard import (
     open_session,
     printable,
 )
+from pegboard_models._choice import keep_choice, record_choice, restore_choice
 
 __all__: list[str] = []
 
 NONE_FOUND = "No key or running model server was found."
 SAMPLE = 1000  # tokens: too few to reach the dearer rates for a long prompt
+
+
+@hookimpl
+async def pegboard_session(session: Session) -> None:
+    await restore_choice(session)
+
+
+@hookimpl
+def pegboard_before_turn(session: Session) -> None:
+    record_choice(session)
 
 
 @hookimpl
@@ -72,6 +83,7 @@ async def _switch(session: Session, name: str) -> str:
     if session.busy:
         raise PegboardError("Stop the turn, or let it end, before switching models.")
     await session.use_model(name)
+    keep_choice(session)
     return f"Using {session.model.name}."
 
 

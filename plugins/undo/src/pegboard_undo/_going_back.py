@@ -82,7 +82,7 @@ def restoration(plan: Plan, tracker: Tracker) -> Restoration:
 
 def question(plan: Plan, text: str, tracker: Tracker) -> Question:
     diffs = "".join(describe(tracker, step).diff for step in plan.steps[:DIFFED])
-    return Question(text, YES_OR_NO, f"{diffs}\n{report(plan, False, tracker)}".strip(), "diff")
+    return Question(text, YES_OR_NO, f"{report(plan, False, tracker)}\n\n{diffs}".rstrip(), "diff")
 
 
 def report(plan: Plan, done: bool, tracker: Tracker) -> str:

@@ -41,7 +41,10 @@ class Bubblewrap(Sandbox):
     async def guarantees(self) -> frozenset[Guarantee]:
         if self._program is None:
             return frozenset()
-        return await prove(self, self._board.folders.cache, self._program, Path(__file__))
+        proved = await prove(self, self._board.folders.cache, self._program, Path(__file__))
+        if proved:
+            self.advice = "bubblewrap covers only well-known sockets, such as Docker's."
+        return proved
 
     @contextmanager
     def wrap(self, argv: Sequence[str], policy: SandboxPolicy) -> Iterator[list[str]]:
