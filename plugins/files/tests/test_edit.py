@@ -227,3 +227,15 @@ def test_a_small_model_cannot_write_a_part_over_the_whole(rig):
     assert "def b():" in path.read_text()
     whole = "def a():\n    return 1\n\ndef b():\n    pass\n"
     assert rig.call("write", path="a.py", content=whole).status == "ok"
+
+
+def test_a_small_models_single_quotes_may_stand_for_double_ones(rig):
+    for model, after in (
+        ("scripted/small", 'say(row["a"], "it\'s")\n'),
+        ("scripted/model", 'say(row["a"])\n'),
+    ):
+        path = rig.write("a.py", 'say(row["a"])\n')
+        rig.start("files", model=model)
+        rig.call("read", path="a.py")
+        rig.call("edit", path="a.py", old_string="row['a']", new_string="row['a'], 'it's'")
+        assert path.read_text() == after

@@ -350,3 +350,14 @@ def test_a_small_model_makes_native_calls_if_it_must_or_is_told_to(talk, wire_se
     talk(call("echo", text="a"), endpoint={"small": True, **told})
     assert wire_server.requests[-1].body["tools"]
     assert "response_format" not in wire_server.requests[-1].body
+
+
+def test_a_small_model_may_use_an_optional_argument_once_a_result_names_it(rig, wire_server):
+    rig.write("a.txt", "x x")
+    editing = {"path": "a.txt", "old_string": "x", "new_string": "y"}
+    wire_server.pages["/models"] = {"data": [{"id": "smol", "meta": {"n_params": 3e9}}]}
+    wire_server.script += [json.dumps({"name": "edit", "arguments": editing}), "No.", "No."]
+    rig.start("openai", "files", model="openai-compatible/smol", base_url=wire_server.url)
+    rig.run("Change a.txt")
+    formats = [json.dumps(each.body["response_format"]) for each in wire_server.requests]
+    assert ["replace_all" in each for each in formats] == [False, True]

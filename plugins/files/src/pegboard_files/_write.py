@@ -6,6 +6,7 @@ from typing import Annotated
 from pegboard import CallContext, Effects, ToolError, tool
 from pegboard_files._coverage import Coverage
 from pegboard_files._replace import replace, with_endings
+from pegboard_files._slips import with_double_quotes
 from pegboard_files._text import decode, encode, split_bom
 
 
@@ -51,7 +52,10 @@ def _edited(
     if before is None:
         context.files.read(path)  # fails, and offers the nearest name
     bom, body = split_bom(before or b"", context.files.label(path))
-    text, count = replace(decode(body), old_string, new_string, replace_all)
+    text = decode(body)
+    if context.session.model.small:
+        old_string, new_string = with_double_quotes(text, old_string, new_string)
+    text, count = replace(text, old_string, new_string, replace_all)
     return bom + encode(text), count
 
 

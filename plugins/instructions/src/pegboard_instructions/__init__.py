@@ -3,7 +3,7 @@
 import datetime
 import sys
 
-from pegboard import Action, Command, PromptLayer, Session, hookimpl
+from pegboard import Action, Command, PromptLayer, Result, Session, hookimpl
 from pegboard_instructions._coach import Coach
 from pegboard_instructions._files import Visited, add_nested, instruction_layers
 from pegboard_instructions._prompts import prompt
@@ -29,7 +29,8 @@ def pegboard_prompt_layers(session: Session) -> list[PromptLayer]:
 
 
 @hookimpl
-def pegboard_after_call(session: Session, action: Action) -> None:
+def pegboard_after_call(session: Session, action: Action, result: Result) -> None:
+    session.state(Coach).watch(action, result)
     add_nested(session, (*action.effects.reads, *action.effects.writes))
 
 

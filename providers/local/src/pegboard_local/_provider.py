@@ -90,6 +90,7 @@ class LocalProvider(Provider):
 
     async def stream(self, request: Request) -> AsyncGenerator[Piece, None]:
         on_rails = request.model.small and bool(request.tools)
+        rails = grammar(request) | {"x-guidance": SPACING} if on_rails else None
         request = narrowed(request) if on_rails else request
         messages = as_chat(request)
         size = estimate_tokens(Message.user(message["content"]) for message in messages)
@@ -99,7 +100,7 @@ class LocalProvider(Provider):
             "chat",
             folder=self._folders[request.model.id],
             messages=messages,
-            grammar=grammar(request) | {"x-guidance": SPACING} if on_rails else None,
+            grammar=rails,
             quantization=self._settings.quantization,
             max_output=self._settings.max_output,
             temperature=self._settings.temperature,

@@ -88,9 +88,9 @@ class HttpProvider(ServerProvider):
     async def stream(self, request: Request) -> AsyncGenerator[Piece, None]:
         native, rails = self.endpoint.native_calls, {}
         if request.model.small and request.tools and not (native or self._refused_rails):
-            narrow = narrowed(request)
-            if rails := self.holding_to(grammar(narrow)):
-                request, native = narrow, False
+            rails = self.holding_to(grammar(request))
+        if rails:
+            request, native = narrowed(request), False
         native = request.model.id not in self.without_calls if native is None else native
         body, reader = self._body(request, native, rails), self.reader()
         try:
