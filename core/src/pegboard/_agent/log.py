@@ -79,6 +79,8 @@ def _cleaned(value: Any) -> Any:
     """A copy that any store and any API will take."""
     if isinstance(value, str):
         return clean(value)
+    if value is None or isinstance(value, int):
+        return value
     if isinstance(value, tuple):
         return tuple(map(_cleaned, value))
     if isinstance(value, list):

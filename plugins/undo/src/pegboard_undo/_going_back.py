@@ -115,7 +115,7 @@ class Move:
         if self.head:
             session.log.rewind(self.head)
             if not self.plan.forward:
-                session.log.append_json(REWOUND, {"head": head, "time": moment})
+                session.log.append_json(REWOUND, {"format": 1, "head": head, "time": moment})
         return done
 
 
