@@ -112,7 +112,7 @@ def test_the_model_and_the_user_share_one_memory(cli, server, repl):
     assert server.results[3:] == ["Indent with tabs.", "Forgotten."]
     terminal.wait_until_idle()
     for line, reply in [
-        ("/memory edit p2 Indent with spaces.", "Saved as p2.\n"),
+        ("/memory edit p2 Indent with spaces.", "Indent with spaces.\n\nSaved as p2."),
         ("/memory list", "core      Indent with spaces."),
         ("/memory export all.json", "Wrote 1 memories"),
     ]:
