@@ -93,7 +93,7 @@ class Thread:
 
     async def _handle(self, message: core.Message) -> core.TurnEnded | None:
         name, argument = core.Command.parse(message.text) or ("", "")
-        if name not in self.session.commands:
+        if not (name and name in self.session.commands):
             return await self.session.run(message)
         if text := await self.session.commands[name].invoke(argument):
             self._outbox.put_nowait(say(fenced(text)))

@@ -27,7 +27,8 @@ async def scan(
     with ExitStack() as stack:
         if ripgrep := _find_ripgrep(session):
             argv = [ripgrep, *_ripgrep_arguments(root, pattern)]
-            argv += stack.enter_context(narrowing(names or "*", session.limits.policy.temp))
+            if names:
+                argv += stack.enter_context(narrowing(names, session.limits.policy.temp))
         else:
             stand_in = str(Path(__file__).with_name("_walk.py"))
             argv = [sys.executable, "-I", stand_in, str(root), *([pattern] if pattern else [])]
