@@ -24,6 +24,7 @@ class ChatServer(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.script = deque()
         self.aside = "An aside"
+        self.models = []
         self.requests = []
         self.call_ids = (f"call_{number}" for number in itertools.count())
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -40,6 +41,16 @@ class ChatServer(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
+
+    def do_GET(self):
+        if not self.server.models:
+            self.send_error(501)
+            return
+        body = json.dumps({"data": [{"id": id} for id in self.server.models]}).encode()
+        self.send_response(200)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
 
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))

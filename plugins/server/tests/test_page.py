@@ -144,3 +144,31 @@ def test_on_a_phone_in_the_dark_text_stays_text_and_a_turn_can_be_stopped(serve,
     eventually(lambda: page.locator("#draft").input_value() == "/nonsense")
     page.reload()
     expect(page.locator("#draft")).to_have_value("/nonsense")
+
+
+def test_choices_reach_the_model_and_a_question_a_child_and_the_cost_show(
+    serve, browse, cli, server
+):
+    (cli.home / "config.toml").write_text('[plugins.costs.prices."*"]\ninput = 1000\noutput = 0')
+    server.models += ["scripted", "other"]
+    server.script += [
+        call("question", text="Which side?", choices=["left", "right"]),
+        call("task", agent="explore", prompt="Look around"),
+        "Nothing here.",
+        call("write", path="a.txt", content=""),
+        "All seen.",
+    ]
+    page = browse(serve("--config", "context_window=50000"))
+    page.get_by_label("Model").select_option("openai-compatible/other")
+    page.get_by_label("Agent").select_option("plan")
+    say(page, "Go")
+    page.get_by_role("dialog").get_by_role("button", name="right").click()
+    expect(page.get_by_text("All seen.")).to_be_visible()
+
+    assert server.requests[0]["model"] == "other"
+    assert "right" in str(server.requests[1]["messages"][-1])
+    assert not (cli.workspace / "a.txt").exists()  # The plan agent may not write it.
+    expect(page.locator("#usage")).to_contain_text("$0.60")  # Five replies and a title.
+    expect(page.locator("#usage")).to_contain_text("% of context")
+    page.get_by_role("button", name="Timeline").click()
+    expect(page.locator(".timeline .agent")).to_have_count(1)
