@@ -53,7 +53,7 @@ def test_a_daemon_dies_with_the_session(rig):
 def test_a_timeout_ends_the_whole_pipeline_and_keeps_its_output(rig):
     stubborn = "sh -c 'trap \"\" TERM; echo $$ > pid; cat; sleep 600'"
     result = run(rig, f"(echo early; sleep 600) | {stubborn}", timeout=2)
-    assert result.text.startswith("early\n[Stopped after 2 s.")
+    assert result.text.startswith("early\n[Stopped after 2 s]")
     pid = int((rig.workspace / "pid").read_text())
     eventually(lambda: not is_running(pid))
 

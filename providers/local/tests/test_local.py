@@ -21,6 +21,7 @@ from pegboard import (
 )
 from pegboard_local._prompt import as_chat
 from pegboard_local._worker import Worker
+from support.terminal import Terminal
 
 COMMIT = "a" * 40
 FILES = {
@@ -77,30 +78,45 @@ def hub(rig):
         hub.shutdown()
 
 
-def test_with_no_model_the_user_is_asked_before_anything_is_downloaded(rig, hub):
-    with pytest.raises(ConfigError, match="Nothing was downloaded"):
-        rig.start("local", model=None)
-    assert "SmolLM3-3B (0.3 MB)" in rig.questions[0].text
+@pytest.fixture
+def newcomer(cli, rig):
+    """The real command, with no key and no model."""
+    del cli.environ["PEGBOARD_MODEL"], cli.environ["PEGBOARD_BASE_URL"]
+    cli.environ |= rig.environ
+    return cli
+
+
+def test_with_no_model_the_user_is_asked_before_anything_is_downloaded(newcomer, hub):
+    with Terminal(newcomer, columns=200) as terminal:
+        terminal.wait_for("SmolLM3-3B (0.3 MB)", seconds=60)
+        terminal.send("n")
+        terminal.wait_for("Nothing was downloaded")
     assert hub.fetched == []
 
+    with Terminal(newcomer, columns=200) as terminal:
+        terminal.wait_for("SmolLM3-3B (0.3 MB)", seconds=60)
+        terminal.send("y")
+        terminal.wait_for("for trying Pegboard out", seconds=60)
+    assert sorted(hub.fetched) == ["config.json", "model.safetensors", "tokenizer.json"]
+
+
+def test_a_download_shows_its_progress_and_is_needed_only_once(rig, hub):
     rig.answers.append("y")
     session = rig.start("local", model=None)
     assert session.model == Model("local/HuggingFaceTB/SmolLM3-3B", 4096, True, images=False)
-    assert sorted(hub.fetched) == ["config.json", "model.safetensors", "tokenizer.json"]
     last = [event for event in rig.events if isinstance(event, Progress)][-1]
     assert last.done == last.total > 300_000
-    assert any("for trying Pegboard out" in notice for notice in rig.notices)
 
     hub.shutdown()
     rig.start("local", model=None)
-    assert len(rig.questions) == 2
+    assert len(rig.questions) == 1
 
 
-def test_with_nobody_to_ask_naming_the_model_is_the_consent(rig, hub):
-    with pytest.raises(ConfigError, match="--model local/"):
-        rig.start("local", model=None, interactive=False)
-    assert hub.fetched == []
-    rig.start("local", model="local/owner/tiny", interactive=False)
+def test_with_nobody_to_ask_naming_the_model_is_the_consent(newcomer, hub):
+    refused = newcomer("exec", "go")
+    assert (refused.returncode, hub.fetched) == (2, [])
+    assert "--model local/" in refused.stderr
+    assert "100%" in newcomer("exec", "--model", "local/owner/tiny", "go").stderr
     assert "model.safetensors" in hub.fetched
 
 

@@ -84,8 +84,10 @@ class Rig:
 
     def command(self, line: str) -> str:
         """Run a slash command, as in `rig.command("/help")`."""
-        name, _, argument = line.removeprefix("/").partition(" ")
-        return self.wait(self.session.commands[name].invoke(argument.strip()))
+        if not (parsed := api.Command.parse(line)):
+            raise ValueError(f"{line!r} is not a slash command.")
+        name, argument = parsed
+        return self.wait(self.session.commands[name].invoke(argument))
 
     def wait(self, work: Awaitable[T]) -> T:
         """Run anything async in the session's event loop."""

@@ -61,7 +61,7 @@ async def bash(
     result = await context.run(argv, seconds)
     if result.details["exit_code"] is None:
         advice = "Give it a longer timeout, or run it in the background."
-        return replace(result, text=f"{result.text[:-1]}. {advice}]")
+        return replace(result, text=f"{result.text}\n{advice}")
     if command.split()[0] == "sleep" and context.session.state(Jobs).running:
         result.details["waiting"] = True
     return result
