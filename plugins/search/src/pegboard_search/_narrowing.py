@@ -15,16 +15,19 @@ from pathlib import Path
 def narrowing(names: str, temp: Path) -> Iterator[list[str]]:
     """Arguments that let through at least the files that match."""
     patterns = _widened(names)
+    leaves = [each.rpartition("/")[2] for each in patterns]
+    by_name = [*(f"--type-add=wanted:{leaf}" for leaf in leaves), "--type=wanted"]
     if not patterns or "*" in patterns:
         yield []
-    elif not any("/" in each for each in patterns):
-        yield [*(f"--type-add=wanted:{each}" for each in patterns), "--type=wanted"]
-    else:  # A type is quicker, but knows nothing of folders.
+    elif leaves == patterns:
+        yield by_name
+    else:  # A type knows nothing of folders, so files of its name elsewhere are ignored.
+        kept = [*(f"!{leaf}/" for leaf in leaves), *(f"!**/{each}" for each in patterns)]
         descriptor, name = tempfile.mkstemp(dir=temp)
         with open(descriptor, "w", encoding="utf-8") as file:
-            file.write("\n".join(["*", "!*/", *(f"!**/{each}" for each in patterns)]))
+            file.write("\n".join([*leaves, *kept]))
         try:
-            yield [f"--ignore-file={name}"]
+            yield [*by_name, f"--ignore-file={name}"]
         finally:
             os.unlink(name)
 
