@@ -24,6 +24,8 @@ def pegboard_session(session: Session) -> None:
     warn_if_exposed(session)
     drop_secrets(session)
     session.processes.proxy = partial(_serve_proxy, session)
+    # Or in each session, whose cache is new, even `npm test` would ask to reach the registry.
+    session.processes.environ.setdefault("npm_config_update_notifier", "false")
 
 
 @hookimpl(trylast=True)
