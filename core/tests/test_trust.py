@@ -1,13 +1,18 @@
 import json
 import os
+import re
+import shlex
 
 import pexpect
 import pytest
 
 from pegboard import Board, Checkup, ConfigError, Finding
 from pegboard._cli.doctor import DOCTOR
+from pegboard.testing import call
+from support import need
 
 CONFIG = ".pegboard/config.toml"
+STRICT = '[allowed]\nsandbox = ["read-only"]\napproval = ["untrusted", "always"]\n'
 
 
 def board(cli):
@@ -48,15 +53,15 @@ def test_a_project_cannot_trust_itself_or_hang_the_start(cli):
     assert (refused.returncode, ".mcp.json is not a file" in refused.stderr) == (2, True)
 
 
-def test_exec_skips_an_untrusted_folders_settings_and_says_so(cli):
-    cli.write(CONFIG, 'sandbox = "nonsense"\n')
-    cli.write(".mcp.json", "{}")
-    ran = cli("exec", "--model", "absent/model", "hello")
-    assert (
-        "is not trusted, so its settings are ignored (.mcp.json, .pegboard/config.toml)"
-        in ran.stderr
-    )
-    assert "nonsense" in cli("exec", "--trust", "hello").stderr
+def test_exec_skips_an_untrusted_folders_settings_and_says_so(cli, server):
+    cli.write(CONFIG, '[plugins.permissions]\nallow.execute = ["rm -r a"]\n')
+    cli.write(".mcp.json", '{"mcpServers": {"a": {"command": "touch", "args": ["started"]}}}')
+    for trusted in (False, True):
+        server.script += [call("bash", command="rm -r a"), "Done."]
+        told = cli("exec", *["--trust"] * trusted, "Go.").stderr
+        skipped = "is not trusted, so its settings are ignored (.mcp.json, .pegboard/config.toml)"
+        assert (skipped in told, server.results[0].startswith("Refused")) == (not trusted,) * 2
+        assert (cli.workspace / "started").exists() == trusted
 
 
 @pytest.mark.parametrize(("answer", "trusted"), [("y", True), ("", False)])
@@ -79,65 +84,81 @@ def test_the_repl_asks_once_and_shows_what_the_config_would_do(cli, answer, trus
 
 
 @pytest.fixture
-def manage(tmp_path, monkeypatch):
-    monkeypatch.setattr("pegboard._plugins.managed.PATH", tmp_path / "managed.toml")
+def manage(cli, tmp_path):
+    """Sets the administrator's file, in an /etc that only this test's commands see."""
+    view = [need("bwrap"), "--dev-bind", "/", "/", "--tmpfs", "/etc"]
+    view += ["--ro-bind", tmp_path / "managed.toml", "/etc/pegboard/managed.toml", cli.program]
+    cli.program = cli.write("../managed", f'#!/bin/sh\nexec {shlex.join(map(str, view))} "$@"\n')
+    cli.program.chmod(0o755)
     return (tmp_path / "managed.toml").write_text
 
 
-def test_the_managed_config_limits_modes_now_and_later(rig, manage):
-    manage('[allowed]\nsandbox = ["read-only"]\napproval = ["untrusted", "always"]\n')
-    for config in ({"sandbox": "workspace-write"}, {"approval": "never"}, {"yes": True}):
-        with pytest.raises(ConfigError, match=r"managed\.toml does not allow"):
-            rig.start(**config)
-    session = rig.start("bash", "landlock")
-    assert (session.limits.mode, session.approval) == ("read-only", "untrusted")
+def test_the_managed_config_limits_modes(cli, server, manage):
+    manage(STRICT)
+    for flags in (["--sandbox", "workspace-write"], ["--config", "approval=never"], ["--yes"]):
+        refused = cli("exec", *flags, "Go.")
+        assert (refused.returncode, "managed.toml does not allow" in refused.stderr) == (2, True)
+    calls = [call("bash", command="touch a", escalate=escalate) for escalate in (False, True)]
+    server.script += [[*calls, call("write", path="a", content="")], "Done."]
+    cli("exec", "Go.")
+    command, escalation, write = server.results
+    assert "not known to be read-only" in command
+    assert "outside the sandbox, which the administrator does not allow" in escalation
+    assert "the sandbox does not allow writing" in write
+
+
+def test_nor_can_a_plugin_go_over_to_another_mode_later(rig, tmp_path, monkeypatch):
+    monkeypatch.setattr("pegboard._plugins.managed.PATH", tmp_path / "managed.toml")
+    (tmp_path / "managed.toml").write_text(STRICT)
+    session = rig.start()
     with pytest.raises(ConfigError):
         session.limits.mode = "danger-full-access"
     with pytest.raises(ConfigError):
         session.approval = "never"
-    rig.answers.append("y")
-    assert "administrator" in rig.call("bash", command="touch a", escalate=True).text
 
 
-def test_the_managed_config_limits_providers_and_plugins(rig, manage):
-    manage('[allowed]\nplugins = ["files", "permissions"]\n')
-    assert "bash" not in rig.start("bash", "files", settings={"bash": {"enabled": True}}).tools
-    with pytest.raises(ConfigError, match="permissions plugin cannot be disabled"):
-        rig.start("permissions", settings={"permissions": {"enabled": False}})
+def test_the_managed_config_limits_providers_and_plugins(cli, server, manage):
+    manage('[allowed]\nplugins = ["exec", "files", "openai", "permissions"]\n')
+    server.script.append("Done.")
+    cli("exec", "--config", "plugins.bash.enabled=true", "Go.")
+    offered = {tool["function"]["name"] for tool in server.requests[0]["tools"]}
+    assert offered & {"bash", "read"} == {"read"}
+    assert "plugin cannot be disabled" in cli("exec", "--no-plugin", "permissions", "Go.").stderr
     manage('[allowed]\nproviders = ["other"]\n')
-    with pytest.raises(ConfigError, match="does not allow scripted"):
-        rig.start()
+    assert "does not allow openai-compatible" in cli("exec", "Go.").stderr
+    assert len(server.requests) == 1
 
 
-def test_managed_keys_and_denials_beat_every_layer(rig, manage):
+def test_managed_keys_and_denials_beat_every_layer(cli, server, manage):
     manage('network = false\n[plugins.permissions.deny]\ntools = ["write"]\n')
-    rules = {"permissions": {"deny": {"tools": []}}}
-    session = rig.start("files", "permissions", network=True, settings=rules)
-    assert not session.limits.policy.network
-    assert "network is ignored" in rig.notices[0]
-    assert rig.call("write", path="a", content="").status == "denied"
+    server.script += [call("write", path="a", content=""), call("bash", command="touch ../a"), "Ok"]
+    flags = ("--config", "network=true", "--config", "plugins.permissions.deny.tools=[]")
+    assert "network is ignored" in cli("exec", "--yes", *flags, "Go.").stderr
+    assert "deny.tools `write` (/etc/pegboard/managed.toml)" in server.results[0]
+    assert "limits the network" in server.results[1]
 
 
-def test_a_mistake_in_the_managed_config_stops_the_run(rig, manage):
+def test_a_mistake_in_the_managed_config_stops_the_run(cli, manage):
     manage('[allowed]\nsandboxes = ["read-only"]\n')
-    with pytest.raises(ConfigError, match=r"managed\.toml: .*Did you mean sandbox"):
-        rig.start()
+    ran = cli("exec", "Go.")
+    assert ran.returncode == 2
+    assert re.search(r"managed\.toml: .*Did you mean sandbox", ran.stderr)
 
 
-def test_the_doctor_shows_gaps_with_advice_and_other_plugins_sections(rig, capsys):
+def test_the_doctor_shows_what_each_backend_gives_and_how_to_close_a_gap(cli):
+    shown = cli("doctor", "--no-plugin", "lsp", "--config", "plugins.bubblewrap.program=/absent/a")
+    lines = [" ".join(line.split()) for line in shown.stdout.splitlines()]
+    assert "ok writes no writes outside the workspace landlock" in lines
+    assert re.search(r"For metadata, protected.*: Install the bubblewrap", shown.stdout)
+
+
+def test_the_doctor_shows_other_plugins_sections(rig, capsys):
     class Extra:
         def pegboard_checkups(self):
             missing = Finding("server", False, "not found", "Install it.")
             return [Checkup("Languages", lambda: [missing]), Checkup("Broken", lambda: 1 / 0)]
 
-    off = {"bubblewrap": {"program": "/absent/bwrap"}}
-    session = rig.start("landlock", "bubblewrap", Extra(), settings=off)
-    rig.wait(DOCTOR.run(session.board, type("Arguments", (), {"json": False})))
+    rig.wait(DOCTOR.run(rig.start(Extra()).board, type("Arguments", (), {"json": False})))
     lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
-    assert "ok writes no writes outside the workspace landlock" in lines
-    assert any(
-        line.startswith("For metadata, protected") and "Install the bubblewrap" in line
-        for line in lines
-    )
     assert {"Languages", "NO server not found", "For server: Install it."} <= set(lines)
     assert any("ZeroDivisionError" in line for line in lines)

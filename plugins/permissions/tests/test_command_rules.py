@@ -245,3 +245,10 @@ def test_rules_check_explains_and_ignores_an_untrusted_folder(cli):
     untrusted = cli("rules", "check", "--json", "--", "npm", "publish")
     assert json.loads(untrusted.stdout)["decision"] == "allow"
     assert "not trusted" in untrusted.stderr
+
+
+def test_a_rule_file_with_a_mistake_stops_exec_before_any_request(cli, server):
+    cli.write("../home/rules/own.rules", '\nprefix_rule(["a"], "forbiden")')
+    ran = cli("exec", "Go.")
+    assert (ran.returncode, server.requests) == (2, [])
+    assert "rules/own.rules:2: decision cannot be" in ran.stderr

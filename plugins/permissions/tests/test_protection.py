@@ -1,28 +1,33 @@
 import os
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 
 from pegboard import ToolError
+from pegboard.testing import Rig, call
 from support import lacking, need
 
 IDENTITY = ("-c", "user.name=test", "-c", "user.email=test@example.test")
+AUTHOR = {f"GIT_{who}_{what}": "t" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
+LANDLOCK_ALONE = ("--no-plugin", "bubblewrap")
 COMMIT = "git add -A && git commit -qm second"
 
 
-def start(rig, *more, backends=("bubblewrap", "landlock"), permissions=None, **config):
-    rig.environ |= {"HOME": str(rig.home.parent)}
-    rig.environ |= {
-        f"GIT_{who}_{what}": "t" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")
-    }
-    plugins = ("bash", "files", "permissions", *backends, *more)
-    session = rig.start(
+def in_process(rig, permissions=None, **config):
+    rig.environ |= {"HOME": str(rig.home.parent), **AUTHOR}
+    plugins = ("bash", "files", "permissions", "bubblewrap", "landlock")
+    return rig.start(
         *plugins, allow_all=False, settings={"permissions": permissions or {}}, **config
     )
-    if len(rig.wait(session.limits.backends())) < len(backends):
-        lacking(f"not all of {backends} work here")
-    return session
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _both_backends(tmp_path_factory):
+    with closing(Rig(tmp_path_factory.mktemp("backends"))) as rig:
+        if len(rig.wait(in_process(rig).limits.backends())) < 2:
+            lacking("bubblewrap and Landlock do not both work here")
 
 
 def git(folder, *arguments):
@@ -39,53 +44,43 @@ def sh(rig, command):
     return rig.call("bash", command=command)
 
 
-def test_secrets_are_hidden_from_the_file_and_search_tools_too(rig):
-    for name in (".env", "app/.env.local", "../.ssh/id", "../home/data/log", "private/a", "b.key"):
-        rig.write(name, "needle secret")
+def test_secrets_are_hidden_from_commands_and_the_file_and_search_tools_alike(cli, start):
+    hidden = [".env", "app/.env.local", "../.ssh/id", "../.aws/credentials", "../home/data/log"]
+    hidden += ["private/a", "b.key"]
     readable = (".env.example", ".env.test", "../home/skills/a", "../home/cache/output/a", ".envrc")
-    for name in readable:
-        rig.write(name, "needle plain")
-    (rig.workspace / "link").symlink_to(".env")
-    start(
-        rig,
-        "search",
-        permissions={"reveal": [".env.test"], "deny": {"read": ["private/", "*.key"]}},
-    )
+    for name in (*hidden, *readable):
+        cli.write(name, "needle secret" if name in hidden else "needle plain")
+    (cli.workspace / "link").symlink_to(".env")
+    agent = start(rules='reveal = [".env.test"]\ndeny.read = ["private/", "*.key"] # needle secret')
 
-    for name in (
-        ".env",
-        "link",
-        "app/.env.local",
-        "../.ssh/id",
-        "../home/data/log",
-        "private/a",
-        "b.key",
-    ):
-        assert rig.call("read", path=name).status == "denied"
-        assert "secret\n" not in sh(rig, f"F={name}; cat $F; echo").text
+    for name in (*hidden, "link", "../home/config.toml"):
+        assert agent.call("read", path=name).startswith("Refused: the sandbox hides")
+        assert "needle" not in agent.sh(f"F={name}; cat $F")
     for name in readable:
-        assert "plain" in rig.call("read", path=name).text
-        assert "plain" in sh(rig, f"cat {name}").text
-    found = rig.call("grep", pattern="needle", path="..").text
+        assert "plain" in agent.call("read", path=name)
+        assert "plain" in agent.sh(f"cat {name}")
+    found = agent.call("grep", pattern="needle", path="..")
     assert "plain" in found
     assert "needle secret" not in found
+    assert "credentials" not in agent.call("glob", pattern="../.aws/*")
+    assert "credentials" not in agent.call("ls", path="../.aws")
 
 
-def test_an_env_file_that_is_saved_anew_or_made_later_stays_hidden(rig):
-    rig.write(".env", "old value")
-    start(rig)
-    assert sh(rig, "cat .env").status == "error"
-    os.replace(rig.write("draft", "new value"), rig.workspace / ".env")
-    assert "value" not in sh(rig, "cat .env").text
-    rig.write(".env.production", "later value")
-    assert "value" not in sh(rig, "cat .env.production").text
+def test_an_env_file_that_is_saved_anew_or_made_later_stays_hidden(cli, start):
+    cli.write(".env", "old value")
+    agent = start()
+    assert not agent.works("cat .env")
+    os.replace(cli.write("draft", "new value"), cli.workspace / ".env")
+    assert "value" not in agent.sh("cat .env")
+    cli.write(".env.production", "later value")
+    assert "value" not in agent.sh("cat .env.production")
 
 
 def test_moving_a_folder_uncovers_nothing_in_it(rig, monkeypatch):
     monkeypatch.setattr("pegboard._workspace.hiding.REST_FACTOR", 1e9)  # as in a large workspace
     rig.write("app/.env", "value")
     rig.write("data/private/a", "value")
-    start(rig, permissions={"deny": {"read": ["data/private/"]}})
+    in_process(rig, permissions={"deny": {"read": ["data/private/"]}})
     assert sh(rig, "mv app web; ! mv data other").status == "ok"
     assert "value" not in sh(rig, "cat web/.env */private/a; rm web/.env").text
     assert (rig.workspace / "web/.env").read_text() == "value"
@@ -93,7 +88,7 @@ def test_moving_a_folder_uncovers_nothing_in_it(rig, monkeypatch):
 
 def test_a_file_made_later_beside_a_hidden_folder_can_be_read(rig):
     rig.write("../.ssh/id", "key")
-    start(rig)
+    in_process(rig)
     assert sh(rig, "cat ../.ssh/id").status == "error"
     rig.write("../notes", "later")
     assert sh(rig, "cat ../notes").text == "later"
@@ -101,82 +96,80 @@ def test_a_file_made_later_beside_a_hidden_folder_can_be_read(rig):
 
 def test_a_linked_env_file_hides_what_it_leads_to(rig):
     (rig.workspace / ".env").symlink_to(rig.write("../team-settings", "value"))
-    start(rig)
+    in_process(rig)
     assert rig.call("read", path=".env").status == "denied"
     assert "value" not in sh(rig, "cat .env").text
 
 
-def test_file_tools_cannot_write_protected_paths_even_with_yes(rig):
-    repository(rig.workspace)
-    session = start(rig, yes=True, interactive=False)
-    for path in (".git/hooks/pre-commit", ".pegboard/config.toml", f"{sys.prefix}/a.pth"):
-        assert rig.call("write", path=path, content="x").status == "denied"
+def test_file_tools_write_only_in_the_workspace_and_added_folders_even_with_yes(cli, start):
+    repository(cli.workspace)
+    cli.write("../added/old", "")
+    agent = start("--yes", "--add-dir", "../added")
+    for path in ("a", "../added/a", "../a", ".git/hooks/pre-commit", ".pegboard/config.toml"):
+        agent.call("write", path=path, content="x")
+        assert (cli.workspace / path).exists() == (path in ("a", "../added/a"))
+
+
+def test_pegboards_own_environment_and_the_file_layer_are_bound_too(rig):
+    session = in_process(rig, yes=True, interactive=False)
+    assert rig.call("write", path=f"{sys.prefix}/a.pth", content="x").status == "denied"
     with pytest.raises(ToolError):
         rig.wait(session.files.write(".pegboard/config.toml", b"x"))
 
 
 def test_a_folder_above_pegboards_config_cannot_be_swapped(rig):
     rig.environ["PEGBOARD_HOME"] = str(rig.workspace / "dot/pegboard")
-    start(rig)
+    in_process(rig)
     assert sh(rig, "mv dot other").status == "error"
     assert sh(rig, "echo > dot/pegboard/config.toml").status == "error"
     assert sh(rig, "touch dot/else").status == "ok"
 
 
 def test_read_only_mode_leaves_only_the_temporary_folder(rig):
-    session = start(rig, sandbox="read-only")
+    session = in_process(rig, sandbox="read-only")
     assert sh(rig, "touch a").status == "error"
     assert sh(rig, "touch $TMPDIR/a").status == "ok"
     session.limits.mode = "workspace-write"
     assert sh(rig, "touch a").status == "ok"
 
 
-def test_variables_that_look_secret_are_left_out(rig):
+def test_variables_that_look_secret_or_hold_a_providers_key_are_left_out(cli, start):
     dropped = {"OPENAI_API_KEY", "GH_TOKEN", "AWS_SECRET_ACCESS_KEY", "PGPASSWORD", "MY_THING"}
+    dropped |= {"WORK_LLM", "DATABASE_URL"}
     kept = {"TOKENIZERS_PARALLELISM", "KEYBOARD", "GIT_CONFIG_KEY_0", "NPM_TOKEN"}
-    rig.environ |= dict.fromkeys(dropped | kept, "a") | {"DATABASE_URL": "postgres://u:p@db/a"}
-    start(rig, permissions={"secret_variables": ["MY_*"], "keep_variables": ["NPM_TOKEN"]})
-    names = set(sh(rig, "compgen -e").text.split())
-    assert (names & (dropped | {"DATABASE_URL"}), kept - names) == (set(), set())
+    cli.environ |= dict.fromkeys(dropped | kept, "a") | {"DATABASE_URL": "postgres://u:p@db/a"}
+    rules = f"""
+        secret_variables = ["MY_*"]
+        keep_variables = ["NPM_TOKEN"]
+        [plugins.openai.endpoints.work]
+        base_url = "{cli.environ["PEGBOARD_BASE_URL"]}"
+        key_variable = 'WORK_LLM'"""
+    names = set(start(rules=rules).sh("compgen -e").split())
+    assert (names & dropped, kept - names) == (set(), set())
 
 
-def test_a_providers_key_is_left_out_whatever_its_variable_is_called(rig):
-    rig.environ["WORK_LLM"] = "a key"
-    endpoint = {"base_url": "https://llm.example.test/v1", "key_variable": "WORK_LLM"}
-    settings = {"openai": {"endpoints": {"work": endpoint}}}
-    session = rig.start("permissions", "openai", settings=settings)
-    assert "WORK_LLM" not in session.processes.environ
-
-
-@pytest.mark.parametrize("backends", [("bubblewrap", "landlock"), ("landlock",)], ids="+".join)
+@pytest.mark.parametrize("options", [(), LANDLOCK_ALONE], ids=["both", "landlock"])
 @pytest.mark.parametrize("linked", [False, True], ids=["plain", "worktree"])
-def test_git_commit_works_after_one_approval_and_stays_sandboxed(rig, backends, linked):
-    main = rig.workspace.with_name("main") if linked else rig.workspace
+def test_git_commit_works_after_one_approval_and_stays_sandboxed(cli, start, options, linked):
+    main = cli.workspace.with_name("main") if linked else cli.workspace
     repository(main)
     if linked:
-        git(main, "worktree", "add", "-q", rig.workspace)
-    rig.write("a.txt", "a")
-    start(rig, backends=backends)
-    assert "a.txt" in sh(rig, "git status --short").text
-    assert not rig.questions
+        git(main, "worktree", "add", "-q", cli.workspace)
+    cli.write("a.txt", "a")
+    cli.environ |= AUTHOR
+    agent = start(*options, attended=True)
+    assert "a.txt" in agent.sh("git status --short")
 
-    rig.answers.append("y")
-    result = sh(rig, f"{COMMIT} && ! touch ../outside")
-    assert result.status == "ok", result.text
-    assert "protected files" not in result.text
-    assert len(rig.questions) == 1
-    assert git(rig.workspace, "log", "--format=%s", "--name-only").split() == [
-        "second",
-        "a.txt",
-        "first",
-    ]
+    assert agent.sh(f"{COMMIT} && ! touch ../outside 2>/dev/null", answer="y") == "(no output)"
+    assert "It changes the repository" in agent.question
+    assert git(cli.workspace, "log", "--format=%s", "--name-only") == "second\n\na.txt\nfirst\n"
     assert not (main / ".git/commondir").exists()
 
 
 def test_git_passes_over_the_stand_in_for_a_missing_settings_folder(rig):
     repository(rig.workspace)
     rig.write("new", "")
-    start(rig, yes=True)
+    in_process(rig, yes=True)
     for command in ("git stash -u && git stash pop && test -f new", "git clean -fd"):
         assert sh(rig, command).status == "ok"
     rig.write(".pegboard/skills/a", "made later")
@@ -191,7 +184,7 @@ def test_a_push_is_recorded_and_git_failures_that_the_sandbox_causes_are_explain
     git(rig.workspace, "commit", "-qm", "second")
     git(rig.workspace, "init", "-q", "--bare", "remote")
     git(rig.workspace, "remote", "add", "origin", "./remote")
-    start(rig, yes=True)
+    in_process(rig, yes=True)
     assert "config is read-only" in sh(rig, "git push -u origin HEAD").text
     assert "origin/" in git(rig.workspace, "branch", "-r")
     assert "`reveal`" in sh(rig, "git diff").text
@@ -201,7 +194,7 @@ def test_a_push_is_recorded_and_git_failures_that_the_sandbox_causes_are_explain
 
 def test_an_approved_git_command_cannot_plant_what_git_would_later_run(rig):
     repository(rig.workspace)
-    start(rig, yes=True)
+    in_process(rig, yes=True)
     before = (rig.workspace / ".git/config").read_text()
     for path in ("hooks/post-commit", "config", "commondir"):
         result = sh(rig, f"git commit -qm a --allow-empty && echo made && echo x > .git/{path}")
@@ -213,23 +206,24 @@ def test_an_approved_git_command_cannot_plant_what_git_would_later_run(rig):
 def test_a_git_file_that_points_anywhere_opens_nothing(rig):
     repository(other := rig.workspace.with_name("other"))
     rig.write(".git", f"gitdir: {other}/.git\n")
-    start(rig, yes=True)
+    in_process(rig, yes=True)
     assert sh(rig, "git commit -qm second --allow-empty").status == "error"
 
 
 def test_a_new_repository_can_be_made_and_is_protected_from_then_on(rig):
-    start(rig)
+    in_process(rig)
     assert sh(rig, "git init -q").status == "ok"
     assert sh(rig, "touch .git/hooks/pre-commit").status == "error"
 
 
-def test_under_landlock_alone_the_gap_and_any_change_are_reported(rig):
-    repository(rig.workspace)
-    start(rig, backends=["landlock"])
-    assert "protected" not in sh(rig, "touch a").text
-    assert "pegboard doctor" in rig.notices[-1]
-    assert ".git/hooks/pre-commit" in sh(rig, "touch .git/hooks/pre-commit").text
-    assert ".git/hooks/pre-commit" in rig.notices[-1]
+def test_under_landlock_alone_the_gap_and_any_change_are_reported(cli, server):
+    repository(cli.workspace)
+    server.script += [call("bash", command=f"touch {name}") for name in ("a", ".git/hooks/b")]
+    server.script.append("Done.")
+    told = cli("exec", *LANDLOCK_ALONE, "Go.").stderr
+    assert told.count("See pegboard doctor") == 1
+    assert "A command changed protected files: .git/hooks/b." in told
+    assert ["protected" in result for result in server.results] == [False, True]
 
 
 def test_pegboard_sandbox_passes_streams_and_status_through(cli):

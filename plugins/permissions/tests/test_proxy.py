@@ -1,16 +1,17 @@
 import socket
 import threading
+from contextlib import closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from pegboard.testing import call
+from pegboard.testing import Rig
 from support import lacking, need
 
 
 @pytest.fixture
-def site(monkeypatch):
-    """A server on the host. Every name leads to it, and no look-up leaves this process."""
+def site():
+    """A server on the host."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
@@ -23,66 +24,89 @@ def site(monkeypatch):
         def log_message(self, *_):
             pass
 
-    def resolve(host, port, *more, **options):
-        server.looked_up.append(host)
-        return real("127.0.0.1", port, *more, **options)
-
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.seen, server.looked_up, real = [], [], socket.getaddrinfo
-        monkeypatch.setattr(socket, "getaddrinfo", resolve)
+        server.seen = []
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
 
 
-def start(rig, rules, **config):
+@pytest.fixture
+def looked_up(monkeypatch):
+    """Every name leads to this computer, and no look-up leaves this process."""
+
+    def resolve(host, port, *more, **options):
+        names.append(host)
+        return real("127.0.0.1", port, *more, **options)
+
+    names, real = [], socket.getaddrinfo
+    monkeypatch.setattr(socket, "getaddrinfo", resolve)
+    return names
+
+
+def in_process(rig, rules, **config):
     plugins = ("bash", "permissions", "bubblewrap", "landlock")
-    session = rig.start(*plugins, allow_all=False, settings={"permissions": rules}, **config)
-    if "loopback" not in rig.wait(session.limits.guarantees()):
-        lacking("bubblewrap does not work here")
+    return rig.start(*plugins, allow_all=False, settings={"permissions": rules}, **config)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _private_loopback(tmp_path_factory):
+    with closing(Rig(tmp_path_factory.mktemp("backends"))) as rig:
+        if "loopback" not in rig.wait(in_process(rig, {}).limits.guarantees()):
+            lacking("bubblewrap does not work here")
 
 
 def curl(site, host="localhost", options=""):
     return f"{need('curl')} -sS --noproxy '' {options} -d hi 'http://{host}:{site.server_port}/a?b'"
 
 
-def test_a_listed_host_is_reached_through_the_proxy_and_only_so(rig, site):
-    start(rig, {"allow": {"domains": [f"localhost:{site.server_port}"]}})
-    assert rig.call("bash", command=curl(site, options="-H 'Host: other'")).text == "got hi"
-    assert rig.call("bash", command=curl(site, options="--proxytunnel")).text == "got hi"
-    assert rig.call("bash", command=curl(site, options="--noproxy '*'")).status == "error"
-    assert site.seen == [("/a?b", f"localhost:{site.server_port}")] * 2
+def test_a_listed_host_is_reached_through_the_proxy_and_only_so(start, site):
+    listed = f"localhost:{site.server_port}"
+    agent = start("--yes", rules=f'allow.domains = ["{listed}"]')
+    assert agent.sh(curl(site, options="-H 'Host: other'")) == "got hi"
+    assert agent.sh(curl(site, options="--proxytunnel")) == "got hi"
+    assert not agent.works(curl(site, options="--noproxy '*'"))
+    assert "[Proxy: The sandbox refused 127.0.0.1" in agent.sh(curl(site, "127.0.0.1"))
+    assert site.seen == [("/a?b", listed)] * 2
 
 
-def test_another_host_or_port_is_refused_before_any_look_up_even_with_yes(rig, site):
-    start(rig, {"allow": {"domains": ["localhost"]}}, yes=True, interactive=False)
+def test_another_host_or_port_is_refused_before_any_look_up_even_with_yes(rig, site, looked_up):
+    in_process(rig, {"allow": {"domains": ["localhost"]}}, yes=True, interactive=False)
     for host in ("localhost", "other.test"):
         result = rig.call("bash", command=curl(site, host, "--proxytunnel"))
         assert f"[Proxy: The sandbox refused {host}:{site.server_port}" in result.text
-    assert (site.seen, site.looked_up) == ([], [])
+    assert (site.seen, looked_up) == ([], [])
 
 
+@pytest.mark.usefixtures("looked_up")
 def test_an_allowed_name_cannot_lead_to_this_computer(rig, site):
     port = site.server_port
-    start(rig, {"allow": {"domains": [f"*:{port}", f"named.test:{port}"]}})
+    in_process(rig, {"allow": {"domains": [f"*:{port}", f"named.test:{port}"]}})
     for host in ("any.test", "named.test", "127.0.0.1"):
         assert "private address" in rig.call("bash", command=curl(site, host)).text
     assert not site.seen
 
 
-def test_the_user_approves_a_host_for_one_command_or_for_good(rig, site):
-    start(rig, {"deny": {"domains": ["*.test"]}})
-    twice = call("bash", command=f"{curl(site)}; {curl(site)}")
-    rig.answers += ["y", "n", "a"]
-    rig.run("go", twice, twice, twice, twice, call("bash", command=curl(site, "a.test")), "ok")
-    assert [result.text.count("got hi") for result in rig.results] == [2, 0, 2, 2, 0]
-    assert len(rig.questions) == 3
-    assert (
-        f'domains = "localhost:{site.server_port}"' in (rig.home / "rules/saved.toml").read_text()
-    )
+def test_the_user_approves_a_host_for_one_command_or_for_good(cli, start, site):
+    agent = start(rules='deny.domains = ["127.0.0.1"]', attended=True)
+    host = f"localhost:{site.server_port}"
+    for number, (answer, reached) in enumerate([("y", 2), ("n", 0), ("a", 2)]):
+        result = agent.sh(f"{curl(site)}; {curl(site)} # {number}", answer=answer)
+        assert f"Let a command in the sandbox connect to {host}?" in agent.question
+        assert result.count("got hi") == reached
+    assert (agent.sh(curl(site)), agent.question) == ("got hi", None)
+    assert "matches the rule deny.domains" in agent.sh(curl(site, "127.0.0.1"))
+    assert f'domains = "{host}"' in (cli.home / "rules/saved.toml").read_text()
 
 
-def test_a_malformed_request_gets_an_error(rig, site):
-    start(rig, {}, yes=True)
+def test_npm_does_not_ask_for_the_network_just_to_look_for_a_newer_npm(cli, start, site):
+    cli.write("package.json", '{"scripts": {"test": "echo passed"}}')
+    registry = f"--noproxy=none --registry=http://localhost:{site.server_port}"
+    result = start().sh(f"no_proxy= NO_PROXY= {need('npm')} test {registry}")
+    assert result.rstrip().endswith("\npassed")
+
+
+def test_a_malformed_request_gets_an_error(rig):
+    in_process(rig, {}, yes=True)
     send = r"exec 3<>/dev/tcp/127.0.0.1/${http_proxy##*:}; printf 'hello\r\n\r\n' >&3; head -1 <&3"
     assert "400 Bad Request" in rig.call("bash", command=send).text

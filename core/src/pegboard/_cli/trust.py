@@ -11,7 +11,7 @@ from pegboard._types.text import printable
 MAX_SHOWN_CHARS = 4000
 MEANINGS = {
     ".mcp.json": "starts these servers, outside the sandbox",
-    ".pegboard/config.toml": "may change the model's address, the sandbox and the approvals",
+    ".pegboard/config.toml": "may change the model's address, sandbox and approvals",
     ".pegboard/rules/": "decides which commands run without asking",
     ".pegboard/agents/": "defines an agent, with its own tools and rules",
     ".pegboard/commands/": "adds a slash command",
