@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 import signal
 import subprocess
 import threading
@@ -9,6 +10,7 @@ import time
 
 import pytest
 
+from pegboard import Thinking
 from pegboard.testing import call
 from pegboard_tui._completion import best_matches
 from support import eventually, need
@@ -356,3 +358,48 @@ def test_nothing_typed_is_lost_or_run_by_surprise(repl, cli, server):
     terminal.child.kill(signal.SIGHUP)
     terminal.wait_for_exit()
     assert "never sent" in next(cli.home.rglob("history-1")).read_text()
+
+
+def test_reasoning_is_dimmed_and_diffs_and_code_are_coloured(repl, cli, wire_server):
+    def colour_of(text):
+        row = next(n for n, line in enumerate(terminal.screen.display) if text in line)
+        return terminal.screen.buffer[row][terminal.screen.display[row].index(text)].fg
+
+    cli.use(wire_server)
+    cli.write("a.txt", "old\n")
+    wire_server.script += [
+        [Thinking("Let me see.", {"field": "reasoning_content"}), call("read", path="a.txt")],
+        call("edit", path="a.txt", old_string="old", new_string="new"),
+        "```py\nimport os\n```\nOver.",
+    ]
+    terminal = repl("--no-plugin", "sessions", "go", rows=50)
+    terminal.wait_for("Over.")
+    assert re.search(rb"\x1b\[(\d+;)*2(;\d+)*mLet me see", terminal.raw)
+    assert [colour_of(text) for text in ("-old", "+new", "Over.")] == ["red", "green", "default"]
+    assert colour_of("import") != "default"
+
+
+def test_model_is_a_picker_and_a_long_turn_rings_the_bell(repl, server):
+    server.models = ["scripted", "larger"]
+    server.script.append("From the other one.")
+    terminal = repl("--config", "plugins.tui.notify_after=0")
+    terminal.enter("/model")
+    terminal.wait_for("openai-compatible/larger")
+    terminal.enter("larg")
+    terminal.wait_for("Using openai-compatible/larger.")
+    assert b"\a" not in terminal.raw
+    terminal.enter("hello")
+    eventually(lambda: "From the other one." in terminal.text and b"\a" in terminal.raw)
+    assert server.requests[0]["model"] == "larger"
+
+
+def test_the_first_run_finds_a_key_and_says_so(cli, server):
+    del cli.environ["PEGBOARD_MODEL"], cli.environ["PEGBOARD_BASE_URL"]
+    (cli.home / "config.toml").write_text(
+        f'plugins.openai.endpoints.groq.base_url = "{server.url}"'
+    )
+    server.script.append("Ready.")
+    with Terminal(cli, "hello", GROQ_API_KEY="key") as terminal:
+        terminal.wait_for("Ready.")
+        assert "Welcome." in terminal.text
+        assert "Using groq/" in terminal.text
