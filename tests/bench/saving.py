@@ -4,9 +4,9 @@
 """
 
 import argparse
-import asyncio
 import itertools
 import statistics
+import subprocess
 import sys
 import tempfile
 import time
@@ -33,7 +33,7 @@ def compare(label, runs, base, loaded):
     pairs = [(base(), loaded()) for _ in range(runs + 1)]
     without, with_it = (statistics.median(each) for each in zip(*pairs[1:], strict=True))
     added, first = (with_it - without) * 1000, (pairs[0][1] - pairs[0][0]) * 1000
-    print(f"{label}: +{added:.1f} ms, {with_it / without:.2f} x (the first time: +{first:.1f} ms)")
+    print(f"{label}: {added:+.1f} ms, {with_it / without:.2f} x (the first time: {first:+.1f} ms)")
 
 
 def timed(cli, *arguments):
@@ -74,26 +74,30 @@ def listing(folder, runs, sessions):
 
 def turns(folder, runs, files, new_session, thinking_s):
     """A model that answers at once hides no scan. One that thinks first is more like a real one."""
-    numbers = itertools.count()
-    with closing(Rig(folder)) as rig:
-        for number in range(files):
-            rig.write(f"src/{number // 20}/{number}.py", f"# {number}\n" * 500)
+    numbers, cli = itertools.count(), Command(folder)
+    for number in range(files):
+        cli.write(f"src/{number // 20}/{number}.py", f"# {number}\n" * 500)
 
-        async def think(step, _request):
-            await asyncio.sleep(thinking_s)
-            return step
+    def say(process, line, last):
+        print(line, file=process.stdin, flush=True)
+        assert any(last in each for each in process.stdout), process.stderr.read()
 
-        def turn(*added):
-            rig.start("bash", *added, sandbox="danger-full-access")
+    def turn(*options):
+        with cli.start(*options, stdin=subprocess.PIPE) as process:
+            say(process, "/help", "/exit")
             for _ in range(1 if new_session else 2):
                 steps = [call("bash", command=f"echo {next(numbers)} > changed") for _ in range(5)]
-                steps[0] = partial(think, steps[0])
-                took = seconds(partial(rig.run, "Work.", *steps, "Done."))
-            return took
+                server.script += [[partial(time.sleep, thinking_s), steps[0]], *steps[1:], "Done."]
+                took = seconds(partial(say, process, "Work.", "Done."))
+            process.communicate()
+        return took
 
-        which = "a session's first turn" if new_session else "a later turn"
-        label = f"Undo, {files:,} files, 5 commands in {which}, {thinking_s} s of thinking"
-        compare(label, runs, turn, partial(turn, "undo"))
+    which = "a session's first turn" if new_session else "a later turn"
+    label = f"Undo, {files:,} files, 5 commands in {which}, {thinking_s} s of thinking"
+    with ChatServer() as server:
+        cli.use(server)
+        compare(label, runs, partial(turn, "--no-plugin", "undo"), turn)
+        server.shutdown()
 
 
 def main():
