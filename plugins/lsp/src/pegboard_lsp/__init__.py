@@ -9,7 +9,7 @@ from pathlib import Path
 from pegboard import Action, Checkup, Command, Result, Session, Tool, hookimpl
 from pegboard_lsp._languages import Settings
 from pegboard_lsp._news import News
-from pegboard_lsp._pool import Pool
+from pegboard_lsp._pool import Pool, pool_of, sharers
 from pegboard_lsp._status import findings, lsp_command
 from pegboard_lsp._tool import lsp
 
@@ -22,24 +22,24 @@ async def pegboard_session(session: Session) -> AsyncIterator[None]:
     try:
         yield
     finally:
-        await session.state(Pool).stop()
+        await session.state(Pool).stop()  # Its own servers, and not those that it shares.
 
 
 @hookimpl
 def pegboard_before_turn(session: Session) -> None:
-    session.state(Pool).doubt_the_disk()  # The user has had time to edit.
+    pool_of(session).doubt_the_disk()  # The user has had time to edit.
     session.state(News).catch_up(session)
 
 
 @hookimpl
 def pegboard_before_change(session: Session, paths: Sequence[Path] | None) -> None:
-    if paths:
-        session.state(News).remember(session, paths)
+    for each in sharers(session):  # A parent hears of what its sub-agent leaves broken.
+        each.state(News).remember(each, paths or ())
 
 
 @hookimpl
 async def pegboard_after_call(session: Session, action: Action, result: Result) -> str | None:
-    pool, news, effects = session.state(Pool), session.state(News), action.effects
+    pool, news, effects = pool_of(session), session.state(News), action.effects
     changed = [Path(change.path) for change in result.changes]
     if pool.servers and (effects.command is not None or effects.unknown):
         pool.doubt_the_disk()

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from pegboard import Session
 from pegboard_lsp._documents import Problem, Stamp, stamp_of, text_of
 from pegboard_lsp._languages import Settings
-from pegboard_lsp._pool import Pool
+from pegboard_lsp._pool import pool_of
 from pegboard_lsp._server import MAX_OPEN, Server
 
 MAX_SHOWN = 20
@@ -33,7 +33,7 @@ class News:
     def remember(self, session: Session, paths: Sequence[Path]) -> None:
         """Keep what is about to be replaced."""
         for path in paths:
-            if session.state(Pool).server_for(session, path):
+            if pool_of(session).server_for(session, path):
                 self._keep(path, text_of(session, path))
 
     def watch(self, session: Session, path: Path) -> None:
@@ -56,7 +56,7 @@ class News:
     async def tell(self, session: Session, paths: Sequence[Path]) -> str:
         groups: dict[Server, list[Path]] = defaultdict(list)
         for path in dict.fromkeys(paths):
-            if server := session.state(Pool).server_for(session, path):
+            if server := pool_of(session).server_for(session, path):
                 groups[server].append(path)
                 self.watch(session, path)
         reports = await asyncio.gather(*(self._report(session, *each) for each in groups.items()))

@@ -50,7 +50,7 @@ class Pool:
         running = [each for each in self.servers.values() if not each.life.done()]
         if len(running) >= MAX_SERVERS:
             min(running, key=lambda each: each.last_used).life.cancel()
-        self.servers[key] = Server(session, kind, language, root, command)
+        self.servers[key] = Server(sharers(session)[-1], kind, language, root, command)
         return self.servers[key]
 
     def doubt_the_disk(self) -> None:
@@ -64,3 +64,18 @@ class Pool:
         for life in lives:
             life.cancel()
         await asyncio.gather(*lives, return_exceptions=True)
+
+
+def pool_of(session: Session) -> Pool:
+    return sharers(session)[-1].state(Pool)
+
+
+def sharers(session: Session) -> list[Session]:
+    """The session and those above it that see the same files. The last owns their servers."""
+    parent = session.parent
+    return [session, *sharers(parent)] if parent and _view(parent) == _view(session) else [session]
+
+
+def _view(session: Session) -> object:
+    policy = session.limits.in_force
+    return session.cwd, policy and ({*policy.hidden}, {*policy.hidden_files})

@@ -5,14 +5,14 @@ from contextlib import suppress
 
 from pegboard import Finding, Session, ToolError
 from pegboard_lsp._languages import Language, find_command
-from pegboard_lsp._pool import Pool
+from pegboard_lsp._pool import pool_of
 from pegboard_lsp._server import Server
 
 TRIAL_SECONDS = 10
 
 
 async def lsp_command(session: Session, argument: str) -> str:
-    pool = session.state(Pool)
+    pool = pool_of(session)
     if argument == "restart":
         await pool.stop()
         return "Each language server starts again when it is next needed."
@@ -32,7 +32,7 @@ async def lsp_command(session: Session, argument: str) -> str:
 
 
 async def findings(session: Session) -> list[Finding]:
-    languages = session.state(Pool).languages(session)
+    languages = pool_of(session).languages(session)
     return await asyncio.gather(*(_try(session, *each) for each in languages.items()))
 
 

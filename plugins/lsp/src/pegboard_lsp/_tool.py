@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 from pegboard import CallContext, Effects, Json, Session, ToolError, tool
 from pegboard_lsp._documents import path_of, stamp_of, text_of
 from pegboard_lsp._news import listing
-from pegboard_lsp._pool import Pool
+from pegboard_lsp._pool import pool_of
 from pegboard_lsp._server import Server
 
 SECONDS = 60
@@ -27,7 +27,7 @@ async def lsp(
     line: int | None = None,
 ) -> str:
     """Ask the language server about a file, or a symbol on a line of it."""
-    session, pool = context.session, context.session.state(Pool)
+    session, pool = context.session, pool_of(context.session)
     stamp = stamp_of(path)
     if (text := text_of(session, path)) is None:
         context.files.read(path)  # fails, and says why
