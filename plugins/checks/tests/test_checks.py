@@ -1,85 +1,91 @@
+import json
+import re
+
 import pytest
 
-import support
 from pegboard.testing import call
 
-PLUGINS = ("files", "bash", "search", "permissions", "landlock", "bubblewrap", "checks")
 
+@pytest.fixture
+def run(cli, server):
+    """Runs a turn of these steps, with `settings` as the project's own."""
 
-def start(rig, *more, **settings):
-    session = rig.start(*PLUGINS, *more, allow_all=False, settings={"checks": settings})
-    if gap := rig.wait(session.limits.gap()):
-        support.lacking(gap)
+    def run(settings, *steps, flags=()):
+        cli.write(".pegboard/config.toml", f"[plugins.checks]\n{settings}\n")
+        server.script += steps
+        done = cli("exec", "--trust", *flags, "go")
+        assert done.returncode == 0, done.stderr
+        return done
+
+    return run
 
 
 def shell(command):
     return call("bash", command=command)
 
 
-def test_a_failed_check_goes_back_to_the_model_which_mends_it(rig):
-    start(rig, command="cat a && grep -q good a")
+def test_a_failed_check_goes_back_to_the_model_which_mends_it(server, run):
     write = call("write", path="a", content="a mistake\n")
-    assert rig.run("go", write, "Done.", shell("echo good > a"), "Mended.").answer == "Mended."
-    assert "failed. Mend it, or say why not.\na mistake" in rig.model.requests[2].messages[-1].text
-    assert len(rig.model.requests) == 4
+    steps = write, "Done.", shell("echo good > a"), "Mended."
+    assert run("command = 'cat a && grep -q good a'", *steps).stdout == "Mended.\n"
+    told = server.requests[2]["messages"][-1]["content"]
+    assert "failed. Mend it, or say why not.\na mistake" in told
+    assert len(server.requests) == 4
 
 
-def test_failures_go_back_a_bounded_number_of_times(rig):
-    start(rig, command="false", retries=2)
+def test_failures_go_back_a_bounded_number_of_times(run):
     attempts = [step for n in range(9) for step in (shell(f"touch {n}"), f"Try {n}.")]
-    assert rig.run("go", *attempts).answer == "Try 2."
-    assert "`false` still fails." in rig.notices
+    done = run("command = 'false'\nretries = 2", *attempts)
+    assert done.stdout == "Try 2.\n"
+    assert "`false` still fails." in done.stderr
 
 
-def test_a_turn_without_changes_is_not_checked(rig):
-    start(rig, command="touch checked")
-    rig.run("go", shell("ls"), "Nothing.")
-    assert not (rig.workspace / "checked").exists()
-    rig.run("go", shell("touch a"), "Something.")
-    assert (rig.workspace / "checked").exists()
+def test_a_turn_without_changes_is_not_checked(cli, run):
+    run("command = 'touch checked'", shell("ls; touch $TMPDIR/scratch"), "Nothing.")
+    assert not (cli.workspace / "checked").exists()
+    run("command = 'touch checked'", shell("touch a"), "Something.")
+    assert (cli.workspace / "checked").exists()
 
 
-@pytest.mark.parametrize("agent", ["plan", "build"])
-def test_a_plan_or_a_scratch_file_is_no_change(rig, agent):
-    start(rig, "agents", command="false")
-    rig.command(f"/agent {agent}")
-    draft = call("write", path=str(rig.session.limits.policy.temp / "plan.md"), content="Steps")
-    assert rig.run("go", draft, "Done.").answer == "Done."
-    assert rig.results[0].status == "ok"
+def test_a_scratch_file_is_no_change(server, run):
+    def draft(request):
+        return call("write", path=f"{server.results[0].strip()}/draft", content="x")
+
+    assert run("command = 'false'", shell("echo $TMPDIR"), draft, "Done.").stdout == "Done.\n"
+    assert server.results[1].startswith("Created")
 
 
-def test_a_read_only_agent_is_not_checked_for_what_others_change(rig):
-    start(rig, "agents", command="false")
+def test_a_planner_is_not_checked_for_its_plan_or_for_what_others_change(cli, run):
+    def draft(request):
+        cli.write("a", "The user's edit")
+        path = re.search(r"Write the plan to (\S+),", json.dumps(request))[1]
+        return call("write", path=path, content="Steps")
 
-    def meanwhile(request):
-        rig.write("a", "The user's edit")
-        return "Done."
-
-    assert rig.run("@explore go", shell("ls"), meanwhile).answer == "Done."
-
-
-@pytest.mark.parametrize("name", ["a.txt", "-n $(touch x) it's.txt"])
-def test_only_changed_files_of_the_pattern_are_formatted(rig, name):
-    others = [rig.write("old.txt", "x\n"), rig.workspace / "new.md"]
-    start(rig, format={"*.txt": "sed -i s/x/X/"})
-    writes = [call("write", path=each, content="x\n") for each in (name, "new.md")]
-    assert rig.run("go", writes, "Done.").answer == "Done."
-    assert [path.read_text() for path in (rig.workspace / name, *others)] == ["X\n", "x\n", "x\n"]
+    done = run("command = 'false'", shell("ls"), draft, "Done.", flags=["--agent", "plan"])
+    assert (done.stdout, "Steps" in done.stderr) == ("Done.\n", True)
 
 
-def test_a_formatted_turn_can_be_undone(rig):
-    path = rig.write("a.txt", "mine\n")
-    start(rig, "sessions", "undo", format={"*.txt": "sed -i s/x/X/"})
-    rig.run("go", shell("echo x >> a.txt"), "Done.")
-    assert path.read_text() == "mine\nX\n"
-    rig.answers.append("y")
-    rig.command("/undo")
-    assert path.read_text() == "mine\n"
+def test_only_changed_files_of_the_pattern_are_formatted_and_undo_covers_that(cli, run):
+    names = ["a.txt", "-n $(touch x) it's.txt", "new.md"]
+    paths = [cli.write(name, "x\n") for name in ("old.txt", "shell.txt")]
+    writes = [call("write", path=name, content="x\n") for name in names]
+    run("format = { '*.txt' = 'sed -i s/x/X/' }", writes, shell("echo y >> shell.txt"), "Done.")
+    texts = [path.read_text() for path in (*paths, *map(cli.workspace.joinpath, names))]
+    assert texts == ["x\n", "X\ny\n", "X\n", "X\n", "x\n"]
+    assert cli("undo", "--yes").returncode == 0
+    assert [path.read_text() for path in cli.workspace.glob("[!.]*")] == ["x\n", "x\n"]
 
 
-@pytest.mark.parametrize("key", ["format", "command"])
-def test_both_run_in_the_sandbox_and_the_model_hears_of_it(rig, key):
-    command = f"touch {rig.home}/outside"
-    start(rig, **{key: {"*": command} if key == "format" else command})
-    assert rig.run("go", call("write", path="a", content=""), "Done.", "No.").answer == "No."
-    assert not (rig.home / "outside").exists()
+@pytest.mark.parametrize("key", ["format.'*'", "command"])
+def test_both_run_in_the_sandbox_and_the_model_hears_of_it(cli, run, key):
+    outside = cli.workspace.parent / "outside"
+    steps = call("write", path="a", content=""), "Done.", "No."
+    assert run(f"{key} = 'touch {outside}'", *steps).stdout == "No.\n"
+    assert not outside.exists()
+
+
+def test_an_untrusted_project_runs_nothing(cli, server):
+    cli.write(".pegboard/config.toml", "[plugins.checks]\ncommand = 'touch checked'\n")
+    server.script += [call("write", path="a", content=""), "Done."]
+    assert cli("exec", "go").stdout == "Done.\n"
+    assert not (cli.workspace / "checked").exists()

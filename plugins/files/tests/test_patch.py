@@ -1,30 +1,31 @@
 import os
 import random
+import re
 import subprocess
 
 import pytest
 
 import support
-from pegboard import Model
+from pegboard.testing import call
 
 
-@pytest.fixture(autouse=True)
-def started(rig):
-    rig.start("files")
+@pytest.fixture
+def run(cli, server):
+    """Puts the files in the workspace, reads them, and gives each patch's result."""
 
+    def run(files, patches):
+        for name, content in files.items():
+            cli.write(name, "").write_bytes(content)
+        reads = [call("read", path=name) for name in files]
+        server.script += [[*reads, *(call("apply_patch", patch=each) for each in patches)], "Done."]
+        assert cli("exec", "go").stdout == "Done.\n"
+        return server.results[len(files) :]
 
-def seen(rig, **files):
-    for name, content in files.items():
-        rig.write(name, content)
-        rig.call("read", path=name)
+    return run
 
 
 def wrapped(*lines):
     return "\n".join(["*** Begin Patch", *lines, "*** End Patch"])
-
-
-def patch(rig, *lines):
-    return rig.call("apply_patch", patch=wrapped(*lines))
 
 
 def tree(folder):
@@ -32,91 +33,91 @@ def tree(folder):
     return {str(path.relative_to(folder)): path.read_bytes() for path in files}
 
 
-@pytest.mark.parametrize(
-    ("before", "chunks", "after"),
-    [
-        pytest.param(b"a\r\nb\r\n", " a\n-b\n+c\n+d", b"a\r\nc\r\nd\r\n", id="crlf"),
-        pytest.param(b"a\nb\r\nc\n", " a\n-b\n+B\n c", b"a\nB\r\nc\n", id="mixed endings"),
-        pytest.param(b"\xef\xbb\xbfa\n\xe9\n", "-a\n+b", b"\xef\xbb\xbfb\n\xe9\n", id="odd bytes"),
-        pytest.param(b"a\nb", "-b\n+c", b"a\nc", id="no final newline"),
-        pytest.param(b"a\nb", " b\n+c", b"a\nb\nc", id="no final newline, added after"),
-        pytest.param(b"a\nb\nc\n", "@@ a\n+x", b"a\nx\nb\nc\n", id="insertion at the anchor"),
-        pytest.param(b"a\n", "@@\n+x", b"a\nx\n", id="insertion without an anchor"),
-        pytest.param(b"", "+x", b"x\n", id="empty file"),
-        pytest.param(b"f\nx\nB\nf\nx\n", "@@ B\n@@ f\n-x\n+y", b"f\nx\nB\nf\ny\n", id="stacked"),
-        pytest.param(b"x\nx\n", "-x\n+y\n*** End of File", b"x\ny\n", id="end of file"),
-        pytest.param(b"\ta  \n\nb\n", " a\n\n-b\n+c\n", b"\ta  \n\nc\n", id="loose context"),
-        pytest.param(b"x \nx\n", "-x\n+y", b"x \ny\n", id="the strictest pass wins"),
-        pytest.param("’a’\nb\n".encode(), " 'a'\n-b", "’a’\n".encode(), id="quotes"),
-        pytest.param(b"*** Add File: g\nb\n", " *** Add File: g\n-b", b"*** Add File: g\n", id="*"),
-    ],
-)
-def test_a_patch_changes_only_what_it_names(rig, before, chunks, after):
-    seen(rig, f=before)
-    assert patch(rig, "*** Update File: f", chunks).status == "ok"
-    assert tree(rig.workspace) == {"f": after}
+FITS = {
+    "crlf": (b"a\r\nb\r\n", " a\n-b\n+c\n+d", b"a\r\nc\r\nd\r\n"),
+    "mixed endings": (b"a\nb\r\nc\n", " a\n-b\n+B\n c", b"a\nB\r\nc\n"),
+    "odd bytes": (b"\xef\xbb\xbfa\n\xe9\n", "-a\n+b", b"\xef\xbb\xbfb\n\xe9\n"),
+    "no final newline": (b"a\nb", "-b\n+c", b"a\nc"),
+    "no final newline, added after": (b"a\nb", " b\n+c", b"a\nb\nc"),
+    "insertion at the anchor": (b"a\nb\nc\n", "@@ a\n+x", b"a\nx\nb\nc\n"),
+    "insertion without an anchor": (b"a\n", "@@\n+x", b"a\nx\n"),
+    "empty file": (b"", "+x", b"x\n"),
+    "stacked": (b"f\nx\nB\nf\nx\n", "@@ B\n@@ f\n-x\n+y", b"f\nx\nB\nf\ny\n"),
+    "end of file": (b"x\nx\n", "-x\n+y\n*** End of File", b"x\ny\n"),
+    "loose context": (b"\ta  \n\nb\n", " a\n\n-b\n+c\n", b"\ta  \n\nc\n"),
+    "the strictest pass wins": (b"x \nx\n", "-x\n+y", b"x \ny\n"),
+    "quotes": ("’a’\nb\n".encode(), " 'a'\n-b", "’a’\n".encode()),
+    "a header as context": (b"*** Add File: g\nb\n", " *** Add File: g\n-b", b"*** Add File: g\n"),
+}
 
 
-def test_one_patch_adds_deletes_and_moves_and_the_user_sees_the_real_diff(rig):
-    rig.start("files", allow_all=False)
-    rig.answers += "yyy"
-    seen(rig, old="x\n", script="a  \nb\n")
-    (rig.workspace / "script").chmod(0o755)
-    moved = ("*** Update File: script", "*** Move to: bin/run", " a", "-b", "+c")
+def test_a_patch_changes_only_what_it_names(cli, run):
+    files = {name: before for name, (before, _, _) in FITS.items()}
+    run(files, [wrapped(f"*** Update File: {name}", case[1]) for name, case in FITS.items()])
+    assert tree(cli.workspace) == {name: after for name, (_, _, after) in FITS.items()}
+
+
+def test_one_patch_adds_deletes_and_moves_and_the_user_sees_the_real_diff(cli, server, repl):
+    cli.write("old", "x\n")
+    cli.write("script", "  as in the file\nb\n").chmod(0o755)
+    moved = ("*** Update File: script", "*** Move to: bin/run", " as in the file", "-b", "+c")
     text = wrapped("  *** Add File: d/new ", "+n", "*** Delete File: old", *moved)
-    assert rig.call("apply_patch", patch=f"<<'EOF'\n{text}\nEOF\n").status == "ok"
-    assert tree(rig.workspace) == {"d/new": b"n\n", "bin/run": b"a  \nc\n"}
-    assert os.access(rig.workspace / "bin/run", os.X_OK)
-    assert "+++ bin/run\n@@ -0,0 +1,2 @@\n+a  \n+c\n" in rig.questions[-1].detail
+    server.script += [[call("read", path=name) for name in ("old", "script")]]
+    server.script += [call("apply_patch", patch=f"<<'EOF'\n{text}\nEOF\n"), "Patched."]
+    terminal = repl("--approval", "always", "go", rows=60)
+    terminal.wait_for("Allow apply_patch")
+    terminal.wait_for("+  as in the file")
+    assert tree(cli.workspace).keys() == {"old", "script"}
+    terminal.send("y")
+    terminal.wait_for("Patched.")
+    assert tree(cli.workspace) == {"d/new": b"n\n", "bin/run": b"  as in the file\nc\n"}
+    assert os.access(cli.workspace / "bin/run", os.X_OK)
 
 
-@pytest.mark.parametrize(
-    ("lines", "problem"),
-    [
-        (["*** Update File: gone", "-a"], "Mismatch for line 5 of the patch: gone does not exist"),
-        (["*** Delete File: gone"], "gone does not exist"),
-        (["*** Add File: b", "+x"], "b exists already"),
-        (["*** Update File: b", "*** Move to: a"], "a exists already"),
-        (["*** Update File: b", "@@", "-bet", "+x"], "Mismatch in b, for line 6"),
-        (["*** Update File: b", "-bet"], "nearest lines are:\n1\tbeta"),
-        (["*** Update File: b", "@@ nowhere", "+x"], "The anchor is not in the file"),
-        (["*** Update File: b", "-two", "@@", "-beta"], "not after the chunk"),
-        (["*** Update File: b", "beta"], "Syntax error on line 6"),
-        (["*** Update File: b", "@@ -1,2 +1,2 @@", "-beta"], "no line numbers"),
-        (["*** Update File: b"], "Syntax error on line 5"),
-        (["*** Add File: c", "x"], "Syntax error on line 6"),
-        (["*** Delete File: unread"], "Read it first"),
-        (["*** Delete File: link"], "is a link"),
-    ],
-)
-def test_a_patch_with_one_fault_changes_nothing_and_names_it(rig, lines, problem):
-    seen(rig, a="alpha\n", b="beta\ntwo\n")
-    rig.write("unread", "mine")
-    (rig.workspace / "link").symlink_to("b")
-    before = tree(rig.workspace)
-    result = patch(rig, "*** Update File: a", "-alpha", "+A", *lines, "*** Add File: z", "+z")
-    assert (result.status, tree(rig.workspace)) == ("error", before)
-    assert problem in result.text
+FAULTS = [
+    (["*** Update File: gone", "-a"], "Mismatch for line 5 of the patch: gone does not exist"),
+    (["*** Delete File: gone"], "gone does not exist"),
+    (["*** Add File: b", "+x"], "b exists already"),
+    (["*** Update File: b", "*** Move to: a"], "a exists already"),
+    (["*** Update File: b", "@@", "-bet", "+x"], "Mismatch in b, for line 6"),
+    (["*** Update File: b", "-bet"], "nearest lines are:\n1\tbeta"),
+    (["*** Update File: b", "@@ nowhere", "+x"], "The anchor is not in the file"),
+    (["*** Update File: b", "-two", "@@", "-beta"], "not after the chunk"),
+    (["*** Update File: b", "beta"], "Syntax error on line 6"),
+    (["*** Update File: b", "@@ -1,2 +1,2 @@", "-beta"], "no line numbers"),
+    (["*** Update File: b"], "Syntax error on line 5"),
+    (["*** Add File: c", "x"], "Syntax error on line 6"),
+    (["*** Delete File: unread"], "Read it first"),
+    (["*** Delete File: link"], "is a link"),
+    (["*** Update File: b", "*** Move to: ../b"], "Refused"),
+]
 
 
-@pytest.mark.parametrize("text", ["", "*** Begin Patch", "*** Begin Patch\n*** End Patch", "-a"])
-def test_what_is_no_patch_is_a_syntax_error(rig, text):
-    assert rig.call("apply_patch", patch=text).text.startswith("Syntax error on line 1")
+def test_a_patch_with_one_fault_changes_nothing_and_names_it(cli, run):
+    files = {"a": b"alpha\n", "b": b"beta\ntwo\n"}
+    cli.write("unread", "mine")
+    (cli.workspace / "link").symlink_to("b")
+    first, last = ("*** Update File: a", "-alpha", "+A"), ("*** Add File: z", "+z")
+    results = run(files, [wrapped(*first, *lines, *last) for lines, _ in FAULTS])
+    for (_, problem), result in zip(FAULTS, results, strict=True):
+        assert problem in result
+    assert tree(cli.workspace) == {**files, "unread": b"mine", "link": files["b"]}
 
 
-def test_a_move_out_of_the_workspace_is_asked_about(rig):
-    seen(rig, a="x\n")
-    assert patch(rig, "*** Update File: a", "*** Move to: ../a").status == "denied"
-    assert tree(rig.workspace) == {"a": b"x\n"}
+def test_what_is_no_patch_is_a_syntax_error(run):
+    results = run({}, ["", "*** Begin Patch", "*** Begin Patch\n*** End Patch", "-a"])
+    assert [result[:22] for result in results] == ["Syntax error on line 1"] * 4
 
 
 @pytest.mark.parametrize(
     ("model", "editor"),
-    [("x/openai/gpt-5", "apply_patch"), ("x/codex-mini", "apply_patch"), ("x/claude", "edit")],
+    [("openai/gpt-5", "apply_patch"), ("codex-mini", "apply_patch"), ("claude", "edit")],
 )
-def test_a_model_is_offered_the_editor_that_it_was_trained_on(rig, model, editor):
-    rig.session.model = Model(model)
-    assert {tool.name for tool in rig.session.next_request().tools} == {"read", "write", editor}
+def test_a_model_is_offered_the_editor_that_it_was_trained_on(cli, server, model, editor):
+    server.script.append("Done.")
+    cli("exec", "--model", f"openai-compatible/{model}", "go")
+    offered = {tool["function"]["name"] for tool in server.requests[0]["tools"]}
+    assert offered & {"apply_patch", "edit"} == {editor}
 
 
 def generated(chance):
@@ -147,23 +148,23 @@ def generated(chance):
 
 
 @pytest.mark.opt_in("PEGBOARD_TEST_CODEX")  # Its value is the path of Codex's binary.
-def test_generated_patches_give_the_same_files_as_codex(rig, tmp_path):
+def test_generated_patches_give_the_same_files_as_codex(cli, run, tmp_path):
     offline = [support.need("unshare"), "--map-root-user", "--net"]
     codex = [*offline, os.environ["PEGBOARD_TEST_CODEX"], "--codex-run-as-apply-patch"]
-    chance, landed, number = random.Random(1), 0, 0
-    while landed < 200:
+    chance, originals, patches, fits, wanted = random.Random(1), {}, [], [], {}
+    while sum(fits) < 200:
         files, text = generated(chance)
-        number += 1
-        theirs = tmp_path / str(number)
-        theirs.mkdir()
+        number = len(patches)
+        (theirs := tmp_path / str(number)).mkdir()
         for name, content in files.items():
             (theirs / name).write_text(content)
         before = tree(theirs)
-        seen(rig, **{f"{number}/{name}": content for name, content in files.items()})
-        options = {"cwd": theirs, "env": {"HOME": str(rig.home)}, "capture_output": True}
-        fits = subprocess.run([*codex, text], check=False, **options).returncode == 0
-        ours = text.replace("File: ", f"File: {number}/").replace("to: ", f"to: {number}/")
-        assert (rig.call("apply_patch", patch=ours).status == "ok") == fits, text
-        assert tree(rig.workspace / str(number)) == (tree(theirs) if fits else before), text
-        landed += fits
-    assert number > landed, "some patches should fail in both"
+        options = {"cwd": theirs, "env": {"HOME": str(cli.home)}, "capture_output": True}
+        fits.append(subprocess.run([*codex, text], check=False, **options).returncode == 0)
+        after = tree(theirs) if fits[-1] else before
+        originals |= {f"{number}/{name}": content for name, content in before.items()}
+        wanted |= {f"{number}/{name}": content for name, content in after.items()}
+        patches.append(re.sub("(File|to): ", rf"\g<0>{number}/", text))
+    assert ["Nothing was changed" not in result for result in run(originals, patches)] == fits
+    assert tree(cli.workspace) == wanted
+    assert not all(fits), "some patches should fail in both"

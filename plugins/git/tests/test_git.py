@@ -29,45 +29,62 @@ def git(tmp_path):
 
 
 @pytest.fixture
-def ask(rig, git):
-    rig.environ["HOME"] = str(rig.home.parent)
-    session = rig.start("git", "permissions", "landlock", "bubblewrap", allow_all=False)
-    if gap := rig.wait(session.limits.gap()):
-        support.lacking(gap)
-    return lambda action, **more: rig.call("git", action=action, **more)
+def run(cli, server, git):
+    def run(*calls):
+        server.script += [[*calls], "Done."]
+        assert cli("exec", "go").stdout == "Done.\n"
+        return server.results
+
+    return run
 
 
-def test_reading_asks_nobody(rig, ask):
-    rig.write("a.txt", "two\n")
-    assert ask("status").text == "## main\n M a.txt\n"
-    assert "-one\n+two" in ask("diff", paths=["a.txt"]).text
-    assert ask("diff", staged=True).text == "(no output)"
-    assert ask("log").text.endswith(" Test (HEAD -> main) First\n")
-    assert "+one" in ask("show", ref="HEAD").text
-    assert ask("show", ref="HEAD:a.txt").text == "one\n"
-    assert ask("blame", ref="HEAD", paths=["a.txt"]).text.endswith(" 1) one\n")
-    assert ask("branch").text.startswith("* main")
-    assert rig.questions == []
+def ask(action, **more):
+    return call("git", action=action, **more)
 
 
-def test_writing_is_asked_about_and_its_hooks_stay_in_the_sandbox(rig, git, ask):
-    hook = f"#!/bin/sh\ntouch inside {rig.home}/outside\nexit 0\n"
-    rig.write(".git/hooks/pre-commit", hook).chmod(0o755)
-    rig.write("[a].txt", "new\n")
-    rig.write("a.txt", "two\n")
-    assert ask("add", paths=["[a].txt"]).status == "denied"
-    assert git("diff", "--staged") == ""
-    rig.answers += "yyy"
-    assert ask("branch", ref="topic").status == "ok"
-    assert ask("add", paths=["[a].txt"]).status == "ok"
-    assert ask("commit", message="--amend $(it's) text\n\nBody").status == "ok"
+def test_reading_needs_no_approval_and_writing_does(cli, git, run):
+    cli.write("a.txt", "two\n")
+    status, diff, staged, log, show, file, blame, branches, *writes = run(
+        ask("status"),
+        ask("diff", paths=["a.txt"]),
+        ask("diff", staged=True),
+        ask("log"),
+        ask("show", ref="HEAD"),
+        ask("show", ref="HEAD:a.txt"),
+        ask("blame", ref="HEAD", paths=["a.txt"]),
+        ask("branch"),
+        ask("add", paths=["a.txt"]),
+        ask("commit", message="Second", paths=["a.txt"]),
+        ask("branch", ref="topic"),
+    )
+    assert (status, staged, file) == ("## main\n M a.txt\n", "(no output)", "one\n")
+    assert "-one\n+two" in diff
+    assert log.endswith(" Test (HEAD -> main) First\n")
+    assert "+one" in show
+    assert blame.endswith(" 1) one\n")
+    assert branches.startswith("* main")
+    assert [result[:7] for result in writes] == ["Refused"] * 3
+    assert git("status", "--short", "--branch") == status.strip()
+
+
+def test_writing_is_asked_about_and_its_hooks_stay_in_the_sandbox(cli, server, git, repl):
+    outside = cli.workspace.parent / "outside"
+    cli.write(".git/hooks/pre-commit", f"#!/bin/sh\ntouch inside {outside}\nexit 0\n").chmod(0o755)
+    cli.write("[a].txt", "new\n")
+    cli.write("a.txt", "two\n")
+    server.script += [ask("branch", ref="topic"), ask("add", paths=["[a].txt"])]
+    server.script += [ask("commit", message="--amend $(it's) text\n\nBody"), "Committed."]
+    terminal = repl("go", columns=200)
+    for command in ("git switch --create topic", "git add --verbose", "git commit --message"):
+        support.eventually(lambda c=command: c in terminal.text and "Allow git" in terminal.text)
+        terminal.send("y")
+    terminal.wait_for("Committed.")
     assert git("show", "--format=%D %s", "--name-only").split("\n\n") == [
         "HEAD -> topic --amend $(it's) text",
         "[a].txt",
     ]
-    assert len(rig.questions) == 4
-    assert (rig.workspace / "inside").exists()
-    assert not (rig.home / "outside").exists()
+    assert (cli.workspace / "inside").exists()
+    assert not outside.exists()
 
 
 @pytest.mark.parametrize(
@@ -81,38 +98,35 @@ def test_writing_is_asked_about_and_its_hooks_stay_in_the_sandbox(rig, git, ask)
         "filter.x=y.process",
     ],
 )
-def test_reading_runs_no_program_that_the_repository_names(rig, git, ask, key):
-    ran = rig.workspace / "ran"
-    script = rig.write("script", f"#!/bin/sh\ntouch {ran}\n")
+def test_reading_runs_no_program_that_the_repository_names(cli, git, run, key):
+    ran = cli.workspace / "ran"
+    script = cli.write("script", f"#!/bin/sh\ntouch {ran}\n")
     script.chmod(0o755)
-    rig.write(".gitattributes", "*.txt diff=x=y filter=x=y\n")
-    rig.write("a.txt", "two\n")
+    cli.write(".gitattributes", "*.txt diff=x=y filter=x=y\n")
+    cli.write("a.txt", "two\n")
     git("config", key, str(script))
-    for action in ("status", "diff", "log", "show", "blame"):
-        assert ask(action, paths=["a.txt"]).status == "ok"
+    marks = {"status": "M a.txt", "diff": "+two", "log": "First", "show": "+one", "blame": "1) two"}
+    results = run(*(ask(action, paths=["a.txt"]) for action in marks))
+    assert all(map(str.__contains__, results, marks.values())), results
     assert not ran.exists()
-    subprocess.run(["git", "diff"], cwd=rig.workspace, capture_output=True, check=False)
+    subprocess.run(["git", "diff"], cwd=cli.workspace, capture_output=True, check=False)
     assert ran.exists(), "plain git would have run it"
 
 
-@pytest.mark.parametrize(
-    "arguments",
-    [
-        {"action": "diff", "ref": "--output=x"},
-        {"action": "commit"},
-        {"action": "add"},
-        {"action": "push"},
-        {"action": "show", "ref": "nowhere"},
-    ],
-)
-def test_a_bad_call_is_an_error(rig, ask, arguments):
-    assert ask(**arguments).status == "error"
-    assert not (rig.workspace / "x").exists()
-
-
-def test_output_is_bounded(rig, ask):
-    rig.write("a.txt", "line\n" * 100_000)
-    assert len(ask("diff").text) < rig.session.output_limit
+def test_a_bad_call_says_why_and_long_output_is_cut(cli, run):
+    cli.write("a.txt", "line\n" * 100_000)
+    cases = [
+        (ask("diff", ref="--output=x"), "For options, use a command"),
+        (ask("commit"), "needs a message"),
+        (ask("add"), "needs paths"),
+        (ask("push"), "status"),
+        (ask("show", ref="nowhere"), "Exit status 128"),
+        (ask("diff"), "bytes left out"),
+    ]
+    for (_, wanted), result in zip(cases, run(*(step for step, _ in cases)), strict=True):
+        assert wanted in result
+        assert len(result) < 40_000
+    assert not (cli.workspace / "x").exists()
 
 
 def test_a_session_in_a_worktree_commits_there_and_leaves_the_checkout_alone(cli, server, git):
