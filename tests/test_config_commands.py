@@ -1,11 +1,12 @@
 """`pegboard config`, `pegboard plugins` and `/reload`."""
 
 import json
-import os
+import re
 import subprocess
 import sys
 import tomllib
 from concurrent.futures import ThreadPoolExecutor
+from importlib.metadata import version
 
 import jsonschema
 import pytest
@@ -13,28 +14,25 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import pegboard
-from pegboard._cli.main import main
 from pegboard._plugins.saving import with_value
 
 
 @pytest.fixture
-def run(rig, monkeypatch, capsys):
-    """The command's own entry point, in this process, as these tests need many runs."""
-    for name in os.environ.keys() - rig.environ.keys():
-        monkeypatch.delenv(name)
-    monkeypatch.setenv("PEGBOARD_HOME", str(rig.home))
+def run(cli):
+    del cli.environ["PEGBOARD_MODEL"]
 
     def run(*words, status=0):
-        assert main(["--cd", str(rig.workspace), *words]) == status
-        return "".join(capsys.readouterr())
+        done = cli(*words)
+        assert done.returncode == status, done.stderr
+        return done.stdout + done.stderr
 
     return run
 
 
-def test_show_gives_each_source_and_hides_secrets(rig, run):
-    user = rig.home / "config.toml"
+def test_show_gives_each_source_and_hides_secrets(cli, run):
+    user = cli.home / "config.toml"
     user.write_text("retries = 1\nmax_steps = 2\n[plugins.other]\napi_key = 'hunter2'\n")
-    project = rig.write(".pegboard/config.toml", "max_steps = 3\n")
+    project = cli.write(".pegboard/config.toml", "max_steps = 3\n")
     shown = run("config", "show", "--json", "--trust", "--model", "a/b")
     rows = {row["name"]: (row["value"], row["source"]) for row in json.loads(shown)}
     assert rows["retries"] == (1, str(user))
@@ -47,9 +45,9 @@ def test_show_gives_each_source_and_hides_secrets(rig, run):
 
 
 @pytest.mark.parametrize(("mark", "end"), [("", "\n"), ("\ufeff", "\r\n")])
-def test_set_keeps_comments_and_the_way_the_file_was_saved(rig, run, mark, end):
+def test_set_keeps_comments_and_the_way_the_file_was_saved(cli, run, mark, end):
     before = "# 私の設定\nmodel  =  'a/b'  # why\n\n[plugins.bash]\n# slow tests\ntimeout = 5\n"
-    path = rig.home / "config.toml"
+    path = cli.home / "config.toml"
     path.write_bytes((mark + before.replace("\n", end)).encode())
     run("config", "set", "plugins.bash.timeout", "300")
     run("config", "set", "model", "c/d")
@@ -70,21 +68,22 @@ def test_set_keeps_comments_and_the_way_the_file_was_saved(rig, run, mark, end):
         "config set plugins.bash.enabled maybe",
         "config set retries.more 1",
         "config set profile absent",
+        "config set profiles.unused.modle x",
         "config set format 2",
         "plugins disable bsah",
     ],
 )
-def test_a_wrong_setting_is_refused_and_nothing_is_written(rig, run, words):
-    (rig.home / "config.toml").write_text("retries = 1\n")
+def test_a_wrong_setting_is_refused_and_nothing_is_written(cli, run, words):
+    (cli.home / "config.toml").write_text("retries = 1\n")
     run(*words.split(), status=2)
-    assert (rig.home / "config.toml").read_text() == "retries = 1\n"
+    assert (cli.home / "config.toml").read_text() == "retries = 1\n"
 
 
-def test_your_own_change_keeps_trust_but_does_not_grant_it_to_anothers(rig, run):
+def test_your_own_change_keeps_trust_but_does_not_grant_it_to_anothers(cli, run):
     for steps in "12":
         run("config", "set", "--project", "max_steps", steps)
         assert run("config", "get", "max_steps") == f"{steps}\n"
-    rig.write(".mcp.json", "{}")
+    cli.write(".mcp.json", "{}")
     assert "pegboard trust" in run("config", "set", "--project", "max_steps", "3")
     assert run("config", "get", "max_steps") == ""
 
@@ -117,13 +116,38 @@ def test_the_schema_covers_plugins_and_profiles(run):
 def test_the_listing_says_what_each_plugin_supplies(run):
     rows = {row["name"]: row for row in json.loads(run("plugins", "--json"))}
     assert "read" in rows["files"]["supplies"]["tools"]
-    assert "policies: permissions" in run("plugins")
+    assert (rows["files"]["load_ms"] > 0, rows["files"]["version"]) == (
+        True,
+        version("pegboard-files"),
+    )
+    listing = run("plugins")
+    assert "policies: permissions" in listing
+    assert re.search(r"To add one: .*pip install .*PACKAGE\n$", listing)
+    assert sys.prefix in listing.splitlines()[-1]
 
 
-def test_a_new_plugin_passes_its_own_tests_and_overwrites_nothing(rig, run):
+def test_a_project_switches_configures_and_requires_plugins(cli, server, run):
+    text = "\ufeff# 設定\r\nrequired_plugins=['Pegboard_Files']\r\n"
+    text += "[ plugins . bash ]\r\nenabled\t= false\r\n"
+    text += "[plugins.instructions]\r\nextra_prompt = 'Réponds.'\r\n"
+    path = cli.write(".pegboard/config.toml", text)
+    words = ["exec", "--trust", "--model", "openai-compatible/m", "go"]
+    server.script.append("ok")
+    assert run(*words) == "ok\n"
+    assert "Réponds." in server.requests[0]["messages"][0]["content"]
+    assert "bash" not in [each["function"]["name"] for each in server.requests[0]["tools"]]
+
+    path.write_text(text.replace("extra_", "extar_"))
+    assert run(*words, status=2).startswith(f"pegboard: {path}: line 6: there is no key plugins.")
+    path.write_text(text.replace("Pegboard_Files", "acme-lint"))
+    assert re.search(r"requires acme-lint.* install .*acme-lint\n$", run(*words, status=2))
+    assert len(server.requests) == 1
+
+
+def test_a_new_plugin_passes_its_own_tests_and_overwrites_nothing(cli, run):
     assert "install" in run("plugins", "new", "my-tools")
-    folder = rig.workspace / "pegboard-my-tools"
-    environ = {**rig.environ, "PYTHONPATH": str(folder / "src")}
+    folder = cli.workspace / "pegboard-my-tools"
+    environ = {**cli.environ, "PYTHONPATH": str(folder / "src")}
     subprocess.run([sys.executable, "-m", "pytest", "-q"], cwd=folder, env=environ, check=True)
     assert "exists already" in run("plugins", "new", "my-tools", status=2)
     assert "lowercase" in run("plugins", "new", "../up", status=2)

@@ -2,14 +2,24 @@ from dataclasses import dataclass
 
 import pydantic
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from pegboard import Board, ConfigError
+from pegboard._plugins.toml_lines import line_of
+
+
+@dataclass(frozen=True)
+class Spade:
+    size: int
+    headers: dict[str, str] | None = None
 
 
 @dataclass(frozen=True)
 class Settings:
     depth: int = 1
     names: tuple[str, ...] = ()
+    spade: Spade | None = None
 
 
 class Digger:
@@ -71,10 +81,19 @@ def test_a_file_saved_on_windows_reads_the_same(load):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ('modle = "x"', "there is no key modle. Did you mean model?"),
+        ('# modle = "x"\nmodle = "x"', "line 2: there is no key modle. Did you mean model?"),
+        ('\ufeff\r\n\r\n  "模型"\t= 1\r\n', "line 3: there is no key 模型"),
+        ('profile = "p"\n[profiles.p]\nmodle = 1', "line 3: there is no key modle"),
+        ('\nprofile = "p"', "line 2: there is no profile p"),
+        ("\n[plugins.digger.spade]", "line 2: plugins.digger.spade.size is missing"),
+        (
+            '[plugins.digger]\nnames = "a"',
+            "line 2: plugins.digger.names cannot be 'a'. It must be a list",
+        ),
+        ('\nmodel = "x', "line 2"),
         ('sandbox = "readonly"', "Did you mean read-only?"),
         ('max_steps = "many"', "max_steps cannot be 'many'"),
-        ("max_steps = 0", "at least 1"),
+        ("\nmax_steps = 0", "line 2: max_steps must be at least 1"),
         ("plugins = 3", "plugins cannot be 3"),
         ("plugins.digger.dpeth = 1", "no key plugins.digger.dpeth. Did you mean depth?"),
         ("plugins.digger.names = [1]", "plugins.digger.names.0 cannot be 1"),
@@ -102,3 +121,34 @@ def test_a_missing_profile_is_named_with_the_nearest(load):
 
 def test_a_table_for_a_plugin_that_is_not_here_is_only_a_warning(load):
     assert "elsewhere plugin is not installed" in load("plugins.elsewhere.a = 1").warnings[0]
+
+
+@pytest.mark.parametrize(
+    "text", ["spade = {size = 1, headers = 'hunter2'}", "depth = {a = 'hunter2'}"]
+)
+def test_a_mistake_quotes_nothing_that_may_be_secret(load, text):
+    with pytest.raises(ConfigError, match="is wrong") as raised:
+        load(f"[plugins.digger]\n{text}")
+    assert "hunter2" not in str(raised.value)
+
+
+DECOYS = ["", "# a.b.a = 1", 'x{} = "a = 1"', "x{} = '''\n[a.b]\na = 1\n'''", "x{}.a = [\n'a',\n]"]
+
+
+@given(
+    st.lists(st.sampled_from(DECOYS), max_size=6),
+    st.sampled_from(
+        [
+            ("", "a . b . 'a' = 1"),
+            ("[a.b]", '"a"=1'),
+            ("[a]", "b = {a = 1}"),
+            ("[z]", "[a.b.a]"),
+            ("[z]", "[[a.b.a]]"),
+        ]
+    ),
+)
+def test_a_keys_line_is_found_however_it_is_written_and_whatever_looks_like_it(decoys, layout):
+    header, setting = layout
+    before = "\n".join([header, *(text.format(at) for at, text in enumerate(decoys)), ""])
+    text = f"{before}{setting}\n[other]\na = 1"
+    assert line_of(text, ("a", "b", "a")) == before.count("\n") + 1

@@ -12,13 +12,12 @@ from pegboard._cli.schema import schema, settings_shapes
 from pegboard._cli.subcommand import Subcommand
 from pegboard._plugins.board import Board
 from pegboard._plugins.config import merge
+from pegboard._plugins.validation import is_secret
 from pegboard._types.errors import ConfigError
 from pegboard._types.messages import Json
 from pegboard._types.text import printable, suggest
 
 Key = tuple[str, ...]
-
-SECRET = r"(?i)(^|_)(key|token|secret|password|headers|env)$"
 
 
 def _arguments(parser: ArgumentParser) -> None:
@@ -65,8 +64,7 @@ def save(board: Board, key: Key, value: object, project: bool) -> None:
 def _show(board: Board, as_json: bool) -> None:
     rows = []
     for key, value in _leaves(_values(board)):
-        secret = value and any(re.search(SECRET, part) for part in key)
-        shown = "(hidden)" if secret else value
+        shown = "(hidden)" if value and is_secret(key) else value
         rows.append({"name": _dotted(key), "value": shown, "source": _source(board, key)})
     if as_json:
         print(json.dumps(rows, indent=2, default=str))

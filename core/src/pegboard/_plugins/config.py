@@ -4,6 +4,7 @@ import os
 import re
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -19,6 +20,7 @@ ApprovalMode = Literal["always", "untrusted", "on-request", "never"]
 
 FORMAT = 1
 MAX_CONFIG_BYTES = 1 << 20
+PROFILE = "profile "
 ROLES = ("coder", "task", "summarizer", "title")
 ENVIRONMENT_KEYS = (
     "model",
@@ -115,14 +117,17 @@ def read_layer(path: Path) -> Layer:
             raise ConfigError(
                 f"{path}: a config is a file of at most {MAX_CONFIG_BYTES >> 20} MiB."
             )
-        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig")
+        values = tomllib.loads(text)
     except (FileNotFoundError, NotADirectoryError):
         values = {}
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise ConfigError(f"{path} is not UTF-8 text, at line {line}. Save it as UTF-8.") from error
+        raise ConfigError(f"{path}: line {line} is not UTF-8 text. Save it as UTF-8.") from error
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise ConfigError(f"{path} is not valid TOML: {error}") from error
+        last = text.rstrip().count("\n") + 1
+        problem = str(error).replace("end of document", f"the end, line {last}")
+        raise ConfigError(f"{path} is not valid TOML: {problem}") from error
     except OSError as error:
         raise ConfigError(explain(error)) from error
     if (version := values.pop("format", FORMAT)) != FORMAT:
@@ -142,8 +147,9 @@ def stack_layers(
         return [*files, *later]
     if plain.profile not in plain.profiles:
         hint = suggest(plain.profile, plain.profiles)
-        raise ConfigError(f"There is no profile {plain.profile}.{hint}")
-    return [*files, Layer(f"profile {plain.profile}", plain.profiles[plain.profile]), *later]
+        where = place([*files, *later], ("profile",))
+        raise ConfigError(f"{where}: there is no profile {plain.profile}.{hint}")
+    return [*files, Layer(f"{PROFILE}{plain.profile}", plain.profiles[plain.profile]), *later]
 
 
 def checked(shape: type[Any], layers: Sequence[Layer], table: Sequence[str] = ()) -> Any:
@@ -154,8 +160,30 @@ def checked(shape: type[Any], layers: Sequence[Layer], table: Sequence[str] = ()
     try:
         return validate(shape, values, table) if values else shape()
     except Invalid as invalid:
-        culprits = [layer for layer in layers if lookup(layer.values, invalid.key) is not None]
-        raise ConfigError(f"{(culprits or layers)[-1].source}: {invalid}") from invalid
+        # Not chained: pydantic's own error quotes the values, and they may be secret.
+        raise ConfigError(f"{place(layers, invalid.key)}: {invalid}") from None
+
+
+def place(layers: Sequence[Layer], key: Sequence[str | int]) -> str:
+    """Where a key is set, or else the table that lacks it: the source and, in a file, the line."""
+    from pegboard._plugins.toml_lines import line_of
+
+    layer = max(reversed(layers), key=lambda each: len(_held(each.values, key)))
+    held = _held(layer.values, key)
+    if layer.source.startswith(PROFILE) and (below := layers[: layers.index(layer)]):
+        return place(below, ("profiles", layer.source.removeprefix(PROFILE), *held))
+    if held and os.path.isabs(layer.source):
+        with suppress(OSError, ValueError):
+            if line := line_of(Path(layer.source).read_text(encoding="utf-8-sig"), held):
+                return f"{layer.source}: line {line}"
+    return layer.source
+
+
+def _held(values: Any, key: Sequence[Any]) -> tuple[str, ...]:
+    """As much of the key's start as the values have."""
+    if key and isinstance(values, dict) and key[0] in values:
+        return (key[0], *_held(values[key[0]], key[1:]))
+    return ()
 
 
 def merge(tables: Iterable[Json]) -> Json:

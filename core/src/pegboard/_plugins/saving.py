@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pegboard._plugins.config import FORMAT, Layer, read_layer, stack_layers
+from pegboard._plugins.config import FORMAT, Layer, lookup, read_layer, stack_layers
 from pegboard._plugins.trust import Trust
 from pegboard._types.errors import ConfigError
 from pegboard._workspace.disk import replace_file
@@ -33,7 +33,7 @@ def save_setting(board: Board, key: Sequence[str], value: object, project: bool)
         read_layer(path)  # A file that is broken already is reported, never rewritten.
         old = path.read_bytes() if path.exists() else b""
         new = with_value(old, key, value)
-        _check(board, path, new, project)
+        _check(board, path, new, key, project)
         replace_file(path.resolve(), new, 0o666 if project else 0o600)
         # The user's own change needs no review, but it must not carry another's in with it.
         after = Trust(board.project, board.folders)
@@ -47,15 +47,18 @@ def save_setting(board: Board, key: Sequence[str], value: object, project: bool)
     return path
 
 
-def _check(board: Board, path: Path, data: bytes, project: bool) -> None:
+def _check(board: Board, path: Path, data: bytes, key: Sequence[str], project: bool) -> None:
     """Raise `ConfigError` if the next run would. No flag or later file may hide a mistake."""
     values = tomllib.loads(data.decode("utf-8-sig"))
     if values.pop("format", FORMAT) != FORMAT:
         raise ConfigError("format is the version of the file, and cannot be changed.")
     layers = [read_layer(board.folders.config / "config.toml")] if project else []
+    layers.append(Layer(f"{path} is left as it was", values))
+    if key[0] == "profiles" and key[1:] and isinstance(lookup(values, key[:2]), dict):
+        layers.append(Layer("", {"profile": key[1]}))  # Only one that is in use is checked.
     trial = copy.copy(board)
     trial.warnings, trial._settings = [], {}
-    trial._configure(stack_layers([*layers, Layer(str(path), values)], {}, ()))
+    trial._configure(stack_layers(layers, {}, ()))
     off = trial._disabled()
     trial._plugins = [replace(each, enabled=each.name not in off) for each in board._plugins]
     trial._keep_guards(
