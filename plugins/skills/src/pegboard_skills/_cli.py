@@ -12,7 +12,7 @@ from pathlib import Path
 
 from pegboard import Board, ConfigError, PegboardError, printable, suggest
 from pegboard_skills._documents import Skill, read_skill
-from pegboard_skills._finding import find_skills, skill_files
+from pegboard_skills._finding import SKILL_FILE, find_skills, skill_files
 
 
 async def run(board: Board, arguments: Namespace) -> None:
@@ -63,9 +63,8 @@ def _fetch(board: Board, source: str, scratch: Path) -> Path:
 
 
 def _add(source: Path, home: Path) -> None:
-    alone = source / "SKILL.md"
     skills: dict[str, Skill] = {}
-    for path in [alone] if alone.exists() else sorted(source.rglob("SKILL.md")):
+    for path in sorted(source.glob(SKILL_FILE)) or sorted(source.rglob(SKILL_FILE)):
         try:
             _check_links(path.parent)
             skill = read_skill(path, _warn)

@@ -19,6 +19,13 @@ NAME = r"\w[\w-]{0,63}"
 class Document(NamedTuple):
     fields: dict[str, str]
     body: str
+    front: str
+    """The text down to the end of the front matter."""
+
+    def line(self, key: str) -> int:
+        """Where a field is set, or else where the file begins."""
+        found = re.search(rf"""(?im)^["']?{key}["']?\s*:""", self.front)
+        return self.front.count("\n", 0, found.start() if found else 0) + 1
 
 
 @dataclass(frozen=True)
@@ -45,11 +52,13 @@ def read_skill(path: Path, warn: Warn) -> Skill:
     if not re.fullmatch(NAME, name):
         name = path.parent.name  # People often give a title as the name.
     if not re.fullmatch(NAME, name):
-        raise PegboardError("a name is up to 64 letters, digits and dashes")
+        line = document.line("name")
+        raise PegboardError(f"line {line}: a name is up to 64 letters, digits and dashes")
+    line = document.line("description")
     if not description:
-        raise PegboardError("line 1: it must begin with a description, between two lines of ---")
+        raise PegboardError(f"line {line}: it needs a description, between two lines of ---")
     if len(description) > MAX_DESCRIPTION:
-        warn(f"{path}: only the first {MAX_DESCRIPTION:,} characters of the description are used.")
+        warn(f"{path}: line {line}: the description is cut at {MAX_DESCRIPTION:,} characters.")
         description = f"{description[:MAX_DESCRIPTION]}…"
     always, user_only = (_flag(document, key) for key in ("always", "disable-model-invocation"))
     return Skill(name, description, document.body, path.parent.resolve(), always, user_only)
@@ -58,7 +67,7 @@ def read_skill(path: Path, warn: Warn) -> Skill:
 def _flag(document: Document, key: str) -> bool:
     value = document.fields.get(key, "").lower()
     if value not in ("", "true", "yes", "on", "false", "no", "off"):
-        raise PegboardError(f"{key} is true or false, not {value!r}")
+        raise PegboardError(f"line {document.line(key)}: {key} is true or false, not {value!r}")
     return value in ("true", "yes", "on")
 
 
@@ -72,7 +81,7 @@ def parse(data: bytes, path: Path, warn: Warn) -> Document:
     first = next((number for number, line in enumerate(lines) if line.strip()), 0)
     fences = [number for number, line in enumerate(lines) if line.rstrip() == "---"]
     if lines[first].strip() != "---":
-        return Document({}, text.strip())
+        return Document({}, text.strip(), "")
     last = next((number for number in fences if number > first), None)
     if last is None:
         raise PegboardError(f"line {first + 1}: this --- has no closing ---")
@@ -80,11 +89,11 @@ def parse(data: bytes, path: Path, warn: Warn) -> Document:
     if len(front) > MAX_FRONT_CHARS:
         raise PegboardError(f"its front matter is over {MAX_FRONT_CHARS:,} characters")
     fields = _fields(front, lambda line: warn(_not_yaml(path, first + 2 + line)))
-    return Document(fields, "\n".join(lines[last + 1 :]).strip())
+    return Document(fields, "\n".join(lines[last + 1 :]).strip(), "\n".join(lines[:last]))
 
 
 def _not_yaml(path: Path, line: int) -> str:
-    return f"{path}, line {line}: this is not valid YAML, so each line is read as KEY: TEXT."
+    return f"{path}: line {line}: this is not valid YAML, so each line is read as KEY: TEXT."
 
 
 def _fields(front: str, warn_of_line: Callable[[int], None]) -> dict[str, str]:

@@ -9,6 +9,7 @@ from pegboard import Board, PegboardError
 from pegboard_skills._documents import NAME, Document, Skill, Warn, parse, read, read_skill
 
 SHARED = (".agents/skills", ".claude/skills")
+SKILL_FILE = "[Ss][Kk][Ii][Ll][Ll].[Mm][Dd]"
 COMMANDS = ".pegboard/commands/"
 
 
@@ -43,7 +44,7 @@ async def find_skills(board: Board, warn: Warn) -> dict[str, Skill]:
 
 
 def skill_files(folder: Path) -> list[Path]:
-    inner = sorted(folder.glob("*/[Ss][Kk][Ii][Ll][Ll].[Mm][Dd]")) if os.path.isdir(folder) else []
+    inner = sorted(folder.glob(f"*/{SKILL_FILE}")) if os.path.isdir(folder) else []
     return [path for path in inner if not path.parent.name.startswith(".")]
 
 
