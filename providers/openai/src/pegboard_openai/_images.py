@@ -2,8 +2,10 @@
 
 import base64
 import io
+from contextlib import suppress
 
 import PIL.Image
+import PIL.ImageFile
 import PIL.ImageOps
 
 from pegboard import Image
@@ -14,22 +16,35 @@ MAX_SIDE = 2000
 MAX_BASE64 = 4_000_000
 MAX_PIXELS = 80_000_000
 KEPT_FORMATS = ("PNG", "JPEG")
+FORMATS = (*KEPT_FORMATS, "GIF", "WEBP")
 
 
 def fitted(image: Image) -> Image | None:
     """A PNG or JPEG within the limits, or None if it cannot be read."""
     try:
-        data = io.BytesIO(base64.b64decode(image.base64))
-        with PIL.Image.open(data, formats=[*KEPT_FORMATS, "GIF", "WEBP"]) as picture:
+        picture, sound = _opened(base64.b64decode(image.base64))
+        with picture:
             if picture.width * picture.height > MAX_PIXELS:
                 return None
             picture.load()
             fits = max(picture.size) <= MAX_SIDE and len(image.base64) <= MAX_BASE64
-            if fits and picture.format in KEPT_FORMATS:
+            if sound and fits and picture.format in KEPT_FORMATS:
                 return Image(f"image/{picture.format.lower()}", image.base64)
             return _shrunk(picture)
     except (OSError, ValueError, SyntaxError, PIL.Image.DecompressionBombError):
         return None
+
+
+def _opened(data: bytes) -> tuple[PIL.Image.Image, bool]:
+    """Also says whether its metadata is sound. Viewers show a PNG whose metadata is not."""
+    with suppress(PIL.UnidentifiedImageError):
+        return PIL.Image.open(io.BytesIO(data), formats=FORMATS), True
+    # Pillow's only switch for that. It is off again before any pixel is read.
+    before, PIL.ImageFile.LOAD_TRUNCATED_IMAGES = PIL.ImageFile.LOAD_TRUNCATED_IMAGES, True
+    try:
+        return PIL.Image.open(io.BytesIO(data), formats=FORMATS), False
+    finally:
+        PIL.ImageFile.LOAD_TRUNCATED_IMAGES = before
 
 
 def _shrunk(original: PIL.Image.Image) -> Image:
