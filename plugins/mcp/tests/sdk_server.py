@@ -1,5 +1,6 @@
 """A server on the Python SDK. With `oauth`, it serves HTTP behind rotating tokens."""
 
+import asyncio
 import os
 import socket
 import sys
@@ -42,7 +43,7 @@ def review(file: str, focus: str) -> str:
 
 
 def guarded(app, base):
-    state = {"generation": 0, "valid": False, "down": False}
+    state = {"generation": 0, "valid": False, "down": False, "meeting": None}
 
     async def answer(request):
         path = request.url.path
@@ -60,6 +61,7 @@ def guarded(app, base):
             return RedirectResponse(f"{request.query_params['redirect_uri']}?{query}")
         if path == "/expire":
             state.update(valid=False, down="down" in request.query_params)
+            state["meeting"] = asyncio.Barrier(int(request.query_params.get("together", 1)))
             return JSONResponse(state["generation"])
         if path == "/token":
             form = dict(parse_qsl((await request.body()).decode()))
@@ -68,8 +70,12 @@ def guarded(app, base):
                 return JSONResponse({"error": "invalid_grant"}, 503 if state["down"] else 400)
             state.update(generation=(new := state["generation"] + 1), valid=True)
             return JSONResponse({"access_token": f"a{new}", "refresh_token": f"r{new}"})
-        allowed = ["Bearer fixed", state["valid"] and f"Bearer a{state['generation']}"]
-        return app if request.headers.get("authorization") in allowed else JSONResponse({}, 401)
+        given, current = request.headers.get("authorization"), f"Bearer a{state['generation']}"
+        if given == "Bearer fixed" or (given == current and state["valid"]):
+            return app
+        if given == current:  # So that several clients learn at once that it has expired.
+            await state["meeting"].wait()
+        return JSONResponse({}, 401)
 
     async def guard(scope, receive, send):
         chosen = await answer(Request(scope, receive)) if scope["type"] == "http" else app

@@ -1,27 +1,40 @@
 """The reference server from npm, on both transports, and a server on the Python SDK."""
 
-import asyncio
 import json
 import subprocess
 import sys
-from contextlib import contextmanager
+import time
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
 import httpx2
 import pytest
 
-from pegboard import Answer, PegboardError
-from pegboard_mcp._tokens import StoredAuth, Tokens
+from pegboard.testing import call
 from support import eventually, lacking, need
+from support.terminal import Terminal
 
 HERE = Path(__file__).parent
 SDK_SERVER = [sys.executable, str(HERE / "sdk_server.py")]
 
 
-def start(rig, server):
-    servers = {"s": {"connect_timeout": 120, **server}}
-    rig.start("mcp", settings={"mcp": {"servers": servers, "wait": 120}})
-    rig.run("hello", "hi")
+def configure(cli, **entry):
+    cli.write(".mcp.json", json.dumps({"mcpServers": {"s": {"connect_timeout": 120, **entry}}}))
+    (cli.home / "config.toml").write_text("plugins.mcp.wait = 120\nplugins.loops.enabled = false")
+
+
+def once_there(server, tool, **arguments):
+    """A step that calls a tool which the server adds late, as soon as the search finds it."""
+
+    def step(request):
+        if server.results and server.results[-1].startswith(f"{tool}:"):
+            return call("mcp_call", name=tool, arguments=arguments)
+        server.script.appendleft(step)
+        time.sleep(0.05)
+        return call("mcp_search", query=tool)
+
+    return step
 
 
 @contextmanager
@@ -49,99 +62,119 @@ def serving(everything, folder, port="0", lost="400"):
         yield eventually(lambda: told.exists() and told.read_text(), 120)
 
 
-def use_everything(rig):
-    assert rig.call("mcp__s__echo", message="héllo").text == "Echo: héllo"
-    assert rig.call("mcp__s__get-sum", a="x").status == "error"
-    assert rig.call("mcp__s__get-tiny-image").images[0].media_type == "image/png"
+USES = [
+    call("mcp__s__echo", message="héllo"),
+    call("mcp__s__get-sum", a="x"),
+    call("mcp__s__get-tiny-image"),
+    call("mcp__s__list_resources"),
+    call("mcp__s__read_resource", uri="demo://resource/dynamic/text/7"),
+    call("mcp__s__read_resource", uri="demo://resource/dynamic/blob/7"),
+]
+ELICIT = "mcp__s__trigger-elicitation-request"
 
-    listed = rig.call("mcp__s__list_resources").text
+
+def assert_used(server):
+    echoed, refused, _, listed, text, blob = server.results[: len(USES)]
+    assert (echoed, "expected number" in refused) == ("Echo: héllo", True)
+    assert "data:image/png;base64," in str(server.requests[-1])
     assert "demo://resource/static/document/architecture.md" in listed
     assert "demo://resource/dynamic/text/{resourceId}" in listed
-    for kind in ("text", "blob"):
-        read = rig.call("mcp__s__read_resource", uri=f"demo://resource/dynamic/{kind}/7")
-        assert read.text.startswith("Resource 7")
-
-    rig.model.script.append("Sunny.")
-    rig.command('/s:args-prompt "New York" NY')
-    assert "New York, NY" in rig.session.messages[-2].text
-
-    blank = Answer(text="")
-    rig.answers += ["y", Answer(text="Ada"), "y", *[blank] * 4]
-    rig.answers += [Answer(text="lots"), Answer(text="7"), *[blank] * 20]
-    eventually(lambda: "Arguments" in rig.call("mcp_search", query="elicitation").text)
-    told = rig.call("mcp_call", name="mcp__s__trigger-elicitation-request").text
-    assert "The MCP server s asks" in rig.questions[0].text
-    assert '"name": "Ada"' in told
-    assert '"integer": 7' in told
-    assert rig.notices == []
+    assert text[:10] == blob[:10] == "Resource 7"
 
 
-def test_the_reference_server_over_stdio(rig, everything):
-    start(rig, {"command": everything[0], "args": everything[1:]})
-    use_everything(rig)
-    rig.session.approval = "never"
-    assert "declined" in rig.call("mcp_call", name="mcp__s__trigger-elicitation-request").text
+def test_the_reference_server_over_stdio(cli, server, everything):
+    configure(cli, command=everything[0], args=everything[1:])
+    server.script += [USES, once_there(server, ELICIT), "Done.", "Sunny."]
+    cli("--trust", "--yes", "--approval", "never", stdin='go\n/s:args-prompt "New York" NY\n')
+    assert_used(server)
+    assert "declined" in server.results[-1]
+    assert "New York, NY" in server.requests[-1]["messages"][-1]["content"]
 
 
-def test_the_reference_server_over_http_and_across_a_restart(rig, everything, tmp_path):
-    with serving(everything, tmp_path) as port:
-        start(rig, {"type": "http", "url": f"http://127.0.0.1:{port}/mcp"})
-        use_everything(rig)
-    for status in ("400", "404"):
-        with serving(everything, tmp_path, port, status):
-            rig.call("mcp__s__echo", message="This finds that the session is gone.")
-            assert rig.call("mcp__s__echo", message="again").text == "Echo: again"
+def test_the_reference_server_over_http_and_across_a_restart(cli, server, everything, tmp_path):
+    with ExitStack() as stack:
+        port = stack.enter_context(serving(everything, tmp_path))
+        configure(cli, type="http", url=f"http://127.0.0.1:{port}/mcp")
+
+        def restart(status, request):
+            stack.close()
+            stack.enter_context(serving(everything, tmp_path, port, status))
+            return [call("mcp__s__echo", message=each) for each in ("It is gone.", status)]
+
+        server.script += [USES, partial(restart, "400"), partial(restart, "404"), "Done."]
+        assert cli("exec", "--trust", "--yes", "go").stdout == "Done.\n"
+    assert_used(server)
+    assert server.results[len(USES) + 1 :: 2] == ["Echo: 400", "Echo: 404"]
 
 
-def test_a_server_on_the_python_sdk(rig):
-    rig.environ["SOURCE"] = "passed on"
-    start(rig, {"command": SDK_SERVER[0], "args": SDK_SERVER[1:], "env": {"GIVEN": "${SOURCE}"}})
-    assert rig.call("mcp__s__add", a=2, b=3).text == "5"
-    assert rig.call("mcp__s__variable", name="GIVEN").text == "passed on"
-    assert rig.call("mcp__s__read_resource", uri="notes://tea").text == "All about tea"
+def test_a_servers_questions_come_as_approvals_do(cli, server, everything):
+    configure(cli, command=everything[0], args=everything[1:])
+    server.script += [once_there(server, ELICIT), "All answered."]
+    with Terminal(cli, "--trust", "go", TERM="dumb") as terminal:
+        answers = iter(["y", "y", "Ada", "y", "", "", "", "", "lots", "7"])
+        given = []
 
-    rig.model.script.append("Fine.")
-    rig.answers.append(Answer(text="speed"))
-    rig.command("/s:review a.py")
-    assert rig.session.messages[-2].text == "Review a.py for speed."
+        def answer_until_done():
+            if terminal.raw.count(b"\n? ") > len(given):
+                given.append(next(answers, ""))
+                terminal.send(f"{given[-1]}\n")
+            return "All answered." in terminal.text
 
-    rig.call("mcp__s__grow")
-    eventually(lambda: rig.call("mcp_call", name="mcp__s__sprout").text == "new")
-    assert "as an object" in rig.call("mcp_call", name="mcp__s__add", arguments="{a").text
-    assert "There is no MCP tool" in rig.call("mcp_call", name=["add"]).text
+        eventually(answer_until_done, 120)
+        assert "The MCP server s asks" in terminal.text
+    assert '"name": "Ada"' in server.results[-1]
+    assert '"integer": 7' in server.results[-1]
 
 
-def test_a_header_or_a_login_lets_one_in_and_a_token_is_renewed_once(rig, cli):
+def test_a_server_on_the_python_sdk(cli, server, repl):
+    cli.environ["SOURCE"] = "passed on"
+    configure(cli, command=SDK_SERVER[0], args=SDK_SERVER[1:], env={"GIVEN": "${SOURCE}"})
+    server.script.append(
+        [
+            call("mcp__s__grow"),
+            call("mcp__s__add", a=2, b=3),
+            call("mcp__s__variable", name="GIVEN"),
+            call("mcp__s__read_resource", uri="notes://tea"),
+            call("mcp_call", name="mcp__s__add", arguments="{a"),
+            call("mcp_call", name=["add"]),
+        ]
+    )
+    server.script += [once_there(server, "mcp__s__sprout"), "Grown.", "Fine."]
+    terminal = repl("--trust", "--yes", "go")
+    terminal.wait_for("Grown.", 120)
+    assert server.results[1:4] == ["5", "passed on", "All about tea"]
+    assert "as an object" in server.results[4]
+    assert "There is no MCP tool" in server.results[5]
+    assert server.results[-1] == "new"
+
+    terminal.enter("/s:review a.py")
+    terminal.wait_for("focus?")
+    terminal.enter("speed")
+    terminal.wait_for("Fine.")
+    assert server.requests[-1]["messages"][-1]["content"] == "Review a.py for speed."
+
+
+def test_a_header_or_a_login_lets_one_in_and_a_token_is_renewed_once(cli):
     with running([*SDK_SERVER, "oauth"]) as process:
         base = process.stdout.readline().strip()
-        url = f"{base}/mcp"
-        start(rig, {"url": url, "headers": {"Authorization": "Bearer fixed"}})
-        assert rig.call("mcp__s__add", a=1, b=1).text == "2"
-        start(rig, {"url": url})
-        assert "Run: pegboard mcp login s" in rig.notices[-1]
+        cli("mcp", "add", "s", f"{base}/mcp")
+        cli("mcp", "add", "fixed", f"{base}/mcp", "--header", "Authorization: Bearer fixed")
+        listed = cli("mcp", "list").stdout
+        assert "fixed: connected" in listed
+        assert "s: failed: it wants a login. Run: pegboard mcp login s" in listed
 
         cli.environ["BROWSER"] = "true"
-        with cli.start("mcp", "login", "s", f"--config=plugins.mcp.servers.s.url={url}") as login:
+        with cli.start("mcp", "login", "s") as login:
             page = login.stdout.readline().removeprefix("Log in at: ").strip()
             assert page.startswith(base), login.stderr.read()
             httpx2.get(page, follow_redirects=True, timeout=60)
             assert login.communicate() == ("Logged in to s.\n", "")
-        assert "s: connected" in rig.command("/mcp s")
-        assert rig.call("mcp_call", name="mcp__s__add", arguments={"a": 1, "b": 2}).text == "3"
-        tokens = Tokens(rig.session.board, url)
-        assert tokens.path.stat().st_mode & 0o777 == 0o600
-        rig.stop()
+        (tokens,) = (cli.home / "data/mcp").glob("*.json")
+        assert tokens.stat().st_mode & 0o777 == 0o600
 
-        async def as_another_process():
-            async with httpx2.AsyncClient(auth=StoredAuth(tokens, "s"), timeout=60) as http:
-                return (await http.post(url)).status_code
-
-        async def all_at_once():
-            return await asyncio.gather(*(as_another_process() for _ in range(4)))
-
-        assert httpx2.get(f"{base}/expire", timeout=60).json() == 1
-        assert 401 not in rig.wait(all_at_once())
+        assert httpx2.get(f"{base}/expire?together=2", timeout=60).json() == 1
+        with cli.start("mcp", "list") as one, cli.start("mcp", "list") as other:
+            assert ["s: connected" in each.communicate()[0] for each in (one, other)] == [True] * 2
         assert httpx2.get(f"{base}/expire?down=1", timeout=60).json() == 2
-        with pytest.raises(PegboardError, match="HTTP 503"):
-            rig.wait(as_another_process())
-        assert json.loads(tokens.path.read_text())["refresh_token"] == "r2"
+        assert "not renewed (HTTP 503)" in cli("mcp", "list").stdout
+        assert json.loads(tokens.read_text())["refresh_token"] == "r2"

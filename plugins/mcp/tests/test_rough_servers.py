@@ -1,9 +1,9 @@
 """Servers that misbehave, and the files that name them."""
 
-import asyncio
 import json
 import re
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -31,21 +31,19 @@ def start(rig, servers, *plugins, wait=120, settings=(), **config):
     return {each.name: each for each in rig.model.requests[-1].tools}
 
 
-def until(rig, text):
-    eventually(lambda: rig.wait(asyncio.sleep(0.02)) or text in rig.command("/mcp"), 120)
+def configure(cli, servers, settings="plugins.mcp.wait = 120"):
+    cli.write(".mcp.json", json.dumps({"mcpServers": servers}))
+    (cli.home / "config.toml").write_text(settings)
+
+
+def offered(request):
+    tools = (each["function"] for each in request["tools"])
+    return {each["name"]: each for each in tools if each["name"].startswith("mcp")}
 
 
 def test_with_no_server_the_model_sees_nothing(rig):
     assert start(rig, {}) == {}
     assert "no MCP servers" in rig.command("/mcp")
-
-
-def test_odd_names_get_safe_aliases_that_reach_the_right_tool(rig):
-    names = ["a.b", "a_b", "a/b", "x" * 80, "x" * 81, "検索"]
-    offered = start(rig, {"s": rough(*names)})
-    reached = [json.loads(rig.call(name).text)[0] for name in offered if name.startswith("mcp__")]
-    assert sorted(reached) == sorted(names)
-    assert ("mcp__s__a_b" in offered, rig.notices) == (True, [])
 
 
 @given(st.lists(st.tuples(st.text("a_.", max_size=4), st.text("a_.é", max_size=70)), unique=True))
@@ -55,69 +53,89 @@ def test_aliases_are_safe_and_never_clash(pairs):
     assert all(re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name) for name in names)
 
 
-def test_a_union_at_the_top_is_flattened_and_only_a_bad_tool_is_left_out(rig):
+def test_odd_names_and_unions_are_mended_and_only_a_bad_tool_or_server_is_left_out(cli, server):
+    names = ["a.b", "a_b", "a/b", "x" * 80, "x" * 81, "検索"]
     union = {"anyOf": [{"properties": {name: {"type": "string"}}} for name in "ab"]}
-    bad = {"type": "object", "properties": {"a": {"type": "txt"}}}
-    tools = [{"name": "union", "inputSchema": union}, {"name": "bad", "inputSchema": bad}]
-    offered = start(rig, {"s": rough(*tools, {"name": "worse", "inputSchema": 3}, "good")})
-    assert offered["mcp__s__union"].schema == {
+    schemas = {"union": union, "bad": {"properties": {"a": {"type": "txt"}}}, "worse": 3}
+    shaped = [{"name": name, "inputSchema": schema} for name, schema in schemas.items()]
+    broken = {"gone": {"command": "no-such-program"}, "unset": {"url": "${UNSET}"}}
+    configure(cli, {"s": rough(*names, *shaped), **broken})
+    server.script += [lambda request: [call(n) for n in offered(request) if "__" in n], "ok"]
+    told = cli("exec", "--trust", "--yes", "go").stderr
+
+    tools = offered(server.requests[0])
+    assert sorted(json.loads(each)[0] for each in server.results) == sorted([*names, "union"])
+    assert "mcp__s__a_b" in tools
+    assert tools["mcp__s__union"]["parameters"] == {
         "type": "object",
         "properties": {"a": {"type": "string"}, "b": {"type": "string"}},
     }
-    assert offered.keys() == {"mcp__s__union", "mcp__s__good", "mcp_search", "mcp_call"}
-    assert sorted(notice.split()[2] for notice in rig.notices) == ["bad", "worse"]
+    assert re.findall(r"The tool (\w+) of s is left out", told) == ["bad", "worse"]
+    assert re.search(r"(?s)server gone failed.*no-such-program", told)
+    assert "server unset failed: the variable UNSET is not set" in told
 
 
-def test_a_late_server_holds_nothing_up_and_leaves_the_prefix_alone(rig):
+def test_a_late_server_holds_nothing_up_and_leaves_the_prefix_alone(cli, server):
     servers = {"late": rough("echo", gate="open"), "mute": rough(gate="never", connect_timeout=0.1)}
-    assert start(rig, servers, wait=0.01).keys() == {"mcp_search", "mcp_call"}
-    assert "Server late: connecting" in rig.call("mcp_search").text
-    rig.write("open", "")
-    until(rig, "late: connected")
-    until(rig, "mute: failed: it did not answer in 0.1 s")
-    using = call("mcp_call", name="mcp__late__echo", arguments={"a": 1})
-    rig.run("go", call("mcp_search", query="echo"), using, "Done.")
-    assert rig.results[0].text.startswith("mcp__late__echo: Does a thing.")
-    assert json.loads(rig.results[1].text)[:2] == ["echo", {"a": 1}]
-    assert rig.model.requests[-1].tools == rig.model.requests[0].tools
+    configure(cli, servers, "plugins.mcp.wait = 0.01\nplugins.loops.enabled = false")
+
+    def search_until_it_is_there(request):
+        (cli.workspace / "open").touch()
+        if "mcp__late__echo: Does" in (found := server.results[-1]) and "mute: failed" in found:
+            return call("mcp_call", name="mcp__late__echo", arguments={"a": 1})
+        server.script.appendleft(search_until_it_is_there)
+        time.sleep(0.2)
+        return call("mcp_search", query="echo")
+
+    server.script += [call("mcp_search"), search_until_it_is_there, "Done."]
+    done = cli("exec", "--trust", "--yes", "go")
+    assert "Server late: connecting" in server.results[0]
+    assert json.loads(server.results[-1])[:2] == ["echo", {"a": 1}]
+    assert "mute failed: it did not answer in 0.1 s" in done.stderr
+    assert offered(server.requests[0]).keys() == {"mcp_search", "mcp_call"}
+    assert server.requests[-1]["tools"] == server.requests[0]["tools"]
 
 
-def test_200_tools_add_under_2_kb_and_policies_judge_each_by_its_name(rig):
+def test_200_tools_add_under_2_kb_and_policies_judge_each_by_its_name(cli, server):
+    rules = "allow.tools = ['mcp__big__tool1*']\ndeny.tools = ['mcp__big__tool13']"
     servers = {"big": rough(*(f"tool{number}" for number in range(200)))}
-    rules = {"allow": {"tools": ["mcp__big__tool1*"]}, "deny": {"tools": ["mcp__big__tool13"]}}
-    offered = start(rig, servers, "permissions", settings={"permissions": rules}, allow_all=False)
-    assert len(json.dumps([vars(each) for each in offered.values()])) < 2000
-    assert rig.call("mcp_search", query="tool199").text.startswith("mcp__big__tool199:")
-    assert rig.call("mcp_call", name="mcp__big__tool199").status == "ok"
-    assert rig.call("mcp_call", name="mcp__big__tool13").status == "denied"
-    assert rig.questions == []
-    assert rig.call("mcp_call", name="mcp__big__tool2").status == "denied"
-    assert "mcp__big__tool2" in str(rig.questions)
-    assert (rig.workspace / "calls").read_text() == "tool199\n"
+    configure(cli, servers, f"plugins.mcp.wait = 120\n[plugins.permissions]\n{rules}")
+    calls = [call("mcp_call", name=f"mcp__big__tool{number}") for number in (199, 13, 2)]
+    server.script += [[call("mcp_search", query="tool199"), *calls], "ok"]
+    cli("exec", "--trust", "go")
+    assert len(json.dumps(offered(server.requests[0]))) < 2000
+    found, _, denied, unasked = server.results
+    assert found.startswith("mcp__big__tool199:")
+    assert ("deny.tools" in denied, unasked.startswith("Refused")) == (True, True)
+    assert (cli.workspace / "calls").read_text() == "tool199\n"
 
 
-def test_a_crash_fails_the_call_which_is_not_repeated_and_the_next_reconnects(rig):
-    start(rig, {"s": rough("crash", "echo")})
-    assert "may or may not" in rig.call("mcp__s__crash").text
-    assert rig.notices[-1].endswith("Out of cheese")
-    assert len(rig.notices[-1]) < 1200
-    rig.run("go", [call("mcp__s__echo"), call("mcp__s__echo")], "Done.")
-    assert (rig.workspace / "calls").read_text() == "crash\necho\necho\n"
-    before = json.loads(rig.results[0].text)[2]
-    assert "s: connected" in rig.command("/mcp s")
-    assert json.loads(rig.call("mcp__s__echo").text)[2] != before
+def test_a_call_that_crashes_or_hangs_is_not_repeated_and_the_next_reconnects(cli, server):
+    configure(cli, {"s": rough("crash", "echo"), "slow": rough("hang", call_timeout=0.05)})
+    echo = call("mcp__s__echo")
+    server.script += [
+        [call("mcp__s__crash"), echo, echo],
+        "One.",
+        [echo, call("mcp__slow__hang")],
+        "Two.",
+    ]
+    shown = cli("--trust", "--yes", stdin="go\n/mcp s\nmore\n").stdout
+    crashed, first, second, third, hung = server.results
+    assert "may or may not" in crashed
+    assert crashed.endswith("Out of cheese")
+    assert len(crashed) < 1400
+    assert first == second != third  # Each names its process.
+    assert "s: connected, 2 tools" in shown
+    assert "did not answer in 0.05 s" in hung
+    assert (cli.workspace / "calls").read_text().split()[:4] == ["crash", "echo", "echo", "echo"]
 
 
-def test_a_call_has_a_time_limit(rig):
-    start(rig, {"s": rough("hang", call_timeout=0.05)})
-    assert "did not answer in 0.05 s" in rig.call("mcp__s__hang").text
-
-
-def test_a_server_that_cannot_start_is_named_and_costs_only_itself(rig):
-    servers = {"a": {"command": "no-such-program"}, "b": {"url": "${UNSET}"}, "c": rough("echo")}
-    assert "mcp__c__echo" in start(rig, servers)
-    assert "no-such-program" in rig.command("/mcp")
-    assert "b: failed: the variable UNSET is not set" in rig.command("/mcp")
+def test_a_command_that_runs_no_turn_starts_no_server(cli):
+    configure(cli, {"s": {"command": "touch", "args": ["started"]}})
+    assert cli("sandbox", "--trust", "--", "sleep", "2").returncode == 0
+    assert not (cli.workspace / "started").exists()
+    cli("mcp", "list", "--trust")
+    assert (cli.workspace / "started").exists()
 
 
 def test_a_server_may_be_sandboxed(rig):
@@ -139,16 +157,17 @@ def test_a_sub_agent_shares_its_parents_server(rig):
     assert rig.wait(as_child()).text == rig.call("mcp__s__echo").text
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_mcp_json_as_people_save_it_is_used_once_trusted(rig, encoding):
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_mcp_json_as_people_save_it_is_used_once_trusted(cli, encoding):
     entry = rough("écho", type="stdio", autoApprove=[], command="${UNSET:-" + sys.executable + "}")
-    servers = {"s": entry, "off": {"command": "x", "disabled": True}}
+    servers = {"off": {"command": "x", "disabled": True}, "誤": {"url": 3}, "s": entry}
     text = json.dumps({"mcpServers": servers}, indent="\t", ensure_ascii=False)
-    rig.write(".mcp.json", text.replace("\n", " \r\n").encode(encoding))
-    assert start(rig, {}) == {}
-    assert "is not trusted" in rig.notices.pop()
-    assert alias("s", "écho") in start(rig, {}, trust=True)
-    assert len(rig.notices) == 1
+    (path := cli.workspace / ".mcp.json").write_bytes(text.replace("\n", " \r\n").encode(encoding))
+    untrusted = cli("mcp", "list", "--json")
+    assert (untrusted.stdout, "is not trusted" in untrusted.stderr) == ("[]\n", True)
+    trusted = cli("mcp", "list", "--json", "--trust")
+    assert [row["tools"] for row in json.loads(trusted.stdout)] == [[alias("s", "écho")]]
+    assert trusted.stderr.startswith(f"{path}: the server 誤 is skipped: line 8: url: ")
 
 
 @pytest.mark.parametrize(
@@ -157,10 +176,14 @@ def test_mcp_json_as_people_save_it_is_used_once_trusted(rig, encoding):
         (b'{\n"mcpServers": {\n// none\n}}', "line 3 is not valid JSON"),
         (b'{\n"mcpServers": {"\xe9": {}}}', "line 2 is not UTF-8"),
         (b'{"mcpServers": {"a": {"url": "x", "call_timeout": NaN}}}', "time limit is over 0"),
-        (b'{"servers": {}}', "mcpServers"),
-        (b'{"mcpServers": {"a": {"url": "x"}, "a": {}}}', "a is given twice"),
-        (b'{"mcpServers": {"a": {"command": "x", "args": "-y"}}}', "a is skipped: args"),
-        (b'{"mcpServers": {"a": {}}}', "either a command or a url"),
+        (b'{\n"mcpServers": []}', 'line 2: its form must be {"mcpServers"'),
+        (b'{"mcpServers": {"a": {"url": "x"},\n"a": {}}}', "line 2: a is given twice"),
+        (
+            b'{"x": [{"args": "}\\""}],\r\n"mcpServers": {"a": {\r\n"args"\r\n: "-y"}}}',
+            "line 3: args",
+        ),
+        (b'{"mcpServers": {"a": {"args": [\n1]}}}', "line 1: args.0"),
+        (b'{"mcpServers": {\n"a": {}}}', "line 2: A server has either a command or a url"),
     ],
 )
 def test_a_broken_mcp_json_is_named_with_the_cause(rig, text, reason):

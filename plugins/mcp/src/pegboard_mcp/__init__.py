@@ -6,7 +6,8 @@ from contextlib import asynccontextmanager
 from functools import partial
 
 from pegboard import Board, Command, Session, Subcommand, Tool, hookimpl
-from pegboard_mcp._config import Settings, configured
+from pegboard_mcp._config import Settings
+from pegboard_mcp._finding import configured
 from pegboard_mcp._hub import Hub
 
 __all__: list[str] = []
@@ -45,7 +46,12 @@ def pegboard_tools(session: Session) -> list[Tool]:
 @hookimpl
 def pegboard_commands(session: Session) -> list[Command]:
     hub = session.state(Hub)
-    commands = [Command("mcp", "show the MCP servers; /mcp NAME reconnects one", hub.report)]
+
+    async def report(name: str) -> str:
+        await hub.wait_once(session.board.settings(Settings).wait)
+        return await hub.report(name)
+
+    commands = [Command("mcp", "show the MCP servers; /mcp NAME reconnects one", report)]
     for server in hub.servers.values():
         from pegboard_mcp._prompts import command_name, send
 

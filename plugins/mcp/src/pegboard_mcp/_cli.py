@@ -5,7 +5,8 @@ import sys
 from argparse import Namespace
 
 from pegboard import Board, ConfigError, Json, PegboardError, open_session, printable, suggest
-from pegboard_mcp._config import configured, expanded
+from pegboard_mcp._config import expanded
+from pegboard_mcp._finding import configured
 from pegboard_mcp._hub import Hub
 from pegboard_mcp._server import explain
 

@@ -20,7 +20,7 @@ class Hub:
         self._waited = False
 
     def open(self, session: Session, configs: Mapping[str, ServerConfig]) -> None:
-        """Start connecting. A sub-agent shares the servers of its parent."""
+        """A sub-agent shares the servers of its parent."""
         inherited = session.parent.state(Hub).servers if session.parent else {}
         for name, config in configs.items():
             from pegboard_mcp._server import Server
@@ -30,13 +30,20 @@ class Hub:
             else:
                 self.servers[name] = server = Server(session, name, config)
                 self._own.append(server)
-                server.start()
+        # With nobody there, a turn comes at once or, as for `pegboard models`, never.
+        if session.interactive:
+            self._start()
 
     async def wait_once(self, seconds: float | None) -> None:
-        attempts = [server.attempt for server in self._own]
-        if attempts and not self._waited:
-            await asyncio.wait(attempts, timeout=seconds)
+        if self._own and not self._waited:
+            self._start()
+            await asyncio.wait([server.attempt for server in self._own], timeout=seconds)
         self._waited = True
+
+    def _start(self) -> None:
+        for server in self._own:
+            if server.state == "closed":
+                server.start()
 
     async def close(self) -> None:
         await asyncio.gather(*(server.close() for server in self._own))

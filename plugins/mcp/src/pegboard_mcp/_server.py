@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import importlib
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
@@ -77,8 +78,6 @@ class Server:
     @asynccontextmanager
     async def using(self) -> AsyncIterator[Client]:
         """The client, reconnected if need be, for one request. That is never sent again."""
-        from pegboard_mcp._transports import GONE
-
         if self.state in ("failed", "closed") and self._task:
             await asyncio.wait([self._task])
         if self.state in ("failed", "closed"):  # unless another call has just seen to it
@@ -86,6 +85,8 @@ class Server:
         await asyncio.wait([self.attempt])
         if self._client is None:
             raise ToolError(f"The MCP server {self.name} failed: {self.problem}")
+        from pegboard_mcp._transports import GONE
+
         try:
             async with asyncio.timeout(self.config.call_timeout) as clock:
                 self._clocks.add(clock)
@@ -120,6 +121,8 @@ class Server:
 
     async def _live(self, attempt: asyncio.Future[None]) -> None:
         try:
+            # The SDK takes about a second to import, in which the prompt would be frozen.
+            await asyncio.to_thread(importlib.import_module, "pegboard_mcp._transports")
             from pegboard_mcp._transports import connect
 
             async with (

@@ -57,6 +57,7 @@ async def _listen(server: Server, client: Client) -> None:
     """A server of the newer protocol tells of changes only if asked to. An older one refuses."""
     with suppress(Exception):
         async with client.listen(tools_list_changed=True, prompts_list_changed=True) as changes:
+            server.changed()  # What changed before it agreed to tell is never told.
             async for _ in changes:
                 server.changed()
 
@@ -100,18 +101,19 @@ async def _stdio(server: Server, config: ServerConfig) -> AsyncIterator[Any]:
     assert process.stdin is not None
     heard, incoming = anyio.create_memory_object_stream[SessionMessage]()
     outgoing, to_send = anyio.create_memory_object_stream[SessionMessage]()
-    jobs = (_read(server, process, heard), _write(process, to_send), _drain(server, process))
-    tasks = [asyncio.create_task(job) for job in jobs]
-    tasks.append(asyncio.create_task(_watch(server, process, tasks[0], tasks[2])))
+    draining = asyncio.create_task(_drain(server, process))
+    reading = asyncio.create_task(_read(server, process, heard, draining))
+    writing = asyncio.create_task(_write(process, to_send))
+    watching = asyncio.create_task(_watch(server, process, reading, draining))
     try:
         yield incoming, outgoing
     finally:
         process.stdin.close()  # The polite way to end it.
         try:
-            await asyncio.wait([tasks[-1]], timeout=GRACE_SECONDS)
+            await asyncio.wait([watching], timeout=GRACE_SECONDS)
         finally:
             process.stop()
-            for task in tasks:
+            for task in (reading, writing, draining, watching):
                 task.cancel()
 
 
@@ -125,7 +127,12 @@ async def _watch(
     server.lost(f"it ended with status {status}")
 
 
-async def _read(server: Server, process: Process, heard: ObjectSendStream[SessionMessage]) -> None:
+async def _read(
+    server: Server,
+    process: Process,
+    heard: ObjectSendStream[SessionMessage],
+    draining: asyncio.Task[None],
+) -> None:
     pending = bytearray()
     async with heard:
         while data := await process.stdout.read(1 << 16):
@@ -144,7 +151,8 @@ async def _read(server: Server, process: Process, heard: ObjectSendStream[Sessio
                     continue
                 with suppress(anyio.BrokenResourceError):
                     await heard.send(SessionMessage(message))
-        await asyncio.sleep(0.05)  # Its last words, on the other pipe, often say why it ended.
+        # Its last words, on the other pipe, often say why it ended.
+        await asyncio.wait([draining], timeout=GRACE_SECONDS)
 
 
 async def _write(process: Process, to_send: ObjectReceiveStream[SessionMessage]) -> None:
