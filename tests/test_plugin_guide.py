@@ -1,12 +1,14 @@
-"""Every example in docs/plugins.md, run."""
+"""Every example in docs/plugins.md, installed as a package and used through the command."""
 
+import json
 import re
 import subprocess
 import sys
 from pathlib import Path
-from types import ModuleType, SimpleNamespace
 
-from pegboard import Answer
+import pytest
+
+from pegboard.testing import call
 from support import need
 
 GUIDE = (Path(__file__).parent.parent / "docs/plugins.md").read_text()
@@ -17,11 +19,19 @@ EXAMPLES = {
 }
 
 
-def example(title, folder=Path()):
-    module = ModuleType("guide")
-    module.__file__ = str(folder / "guide.py")
-    exec(EXAMPLES[title], vars(module))
-    return module
+@pytest.fixture
+def install(cli, tmp_path):
+    site = tmp_path / "site"
+    cli.environ["PYTHONPATH"] = str(site)
+
+    def install(name, source):
+        (info := site / f"guide_{name}-1.dist-info").mkdir(parents=True)
+        (info / "METADATA").write_text(f"Name: guide-{name}\nVersion: 1\n")
+        (info / "entry_points.txt").write_text(f"[pegboard]\n{name} = guide_{name}\n")
+        (site / f"guide_{name}.py").write_text(source)
+        return site
+
+    return install
 
 
 def lines_of_code(code):
@@ -34,63 +44,89 @@ def test_no_example_goes_untested():
     assert len(EXAMPLES) == GUIDE.count("```python")
 
 
-def test_the_tool(rig):
-    rig.write("a", "1\n2\n")
-    rig.start(example("A tool"))
-    assert rig.call("count_lines", path="a").text == "2"
+def test_the_tool_the_replacement_and_the_wrapper(cli, server, install):
+    cli.write("a", "1\n2\n")
+    install("count", EXAMPLES["A tool"])
+    install("stamp", EXAMPLES["Replacing or wrapping a tool"])
+    server.script += [[call("count_lines", path="a"), call("ls"), call("read", path="a")], "ok"]
+    assert "supply" not in cli("exec", "go").stderr
+    assert server.results[:2] == ["2", "Use glob."]
+    assert re.search(r"2\s+\[Read by stamp\]$", server.results[2])
     assert lines_of_code(EXAMPLES["A tool"]) <= 10
 
 
-def test_the_replacement_and_the_wrapper(rig):
-    rig.write("a", "text")
-    rig.start("files", "search", example("Replacing or wrapping a tool"))
-    assert rig.call("ls").text == "Use glob."
-    assert re.search(r"text\s+\[Read by stamp\]$", rig.call("read", path="a").text)
-    assert rig.notices == []
+def test_a_clash_names_both_plugins_and_the_first_by_name_is_used(cli, server, install):
+    cli.write("a", "1\n2\n")
+    install("zebra", EXAMPLES["A tool"].replace("str(len", "str(-len"))
+    install("aardvark", EXAMPLES["A tool"])
+    server.script += [call("count_lines", path="a"), "ok"]
+    assert "Both aardvark and zebra supply count_lines" in cli("exec", "go").stderr
+    assert server.results == ["2"]
 
 
-def test_the_command_that_asks_and_keeps(rig):
-    log = rig.start(example("The user, the model and the log")).log
-    rig.answers.append(Answer(text="a cat"))
-    rig.model.asides["naming"] = "Tom"
-    assert rig.command("/name") == "Tom"
-    assert (log.entries[-1].data, log.usage.output > 0) == ({"text": "Tom"}, True)
+def test_a_plugin_for_an_api_that_is_lacking_is_listed_with_the_reason(cli, install):
+    install("one", "from pegboard import Warp")
+    install("two", "import pegboard; pegboard.Warp")
+    told = "failed: there is no pegboard.Warp. The plugin may be built for a newer Pegboard"
+    assert cli("plugins").stdout.count(told) == 2
 
 
-def test_the_provider(rig):
-    rig.start(example("A provider"), model="echo/any")
-    assert rig.run("Hello").answer == "Hello"
+def test_the_command_that_asks_and_keeps(cli, server, repl, install):
+    install("naming", EXAMPLES["The user, the model and the log"])
+    server.script.append("Hello.")
+    server.aside = lambda request: "Tom" if "Name a cat" in str(request) else "A title"
+    terminal = repl("Hi", columns=200)
+    terminal.wait_for("Hello.")
+    terminal.enter("/name")
+    terminal.wait_for("What needs a name?")
+    terminal.enter("a cat")
+    terminal.wait_for("Tom")
+    terminal.enter("/cost")
+    terminal.wait_for("Cache hit rate")
+    assert re.search(r"scripted +naming +1 +100 ", terminal.text)
+    (session,) = json.loads(cli("sessions", "list", "--json").stdout)
+    exported = cli("sessions", "export", session["id"], "--format", "jsonl").stdout
+    assert re.search(r'"naming.idea".*"text": ?"Tom"', exported)
 
 
-def test_the_sandbox(rig):
+def test_the_provider(cli, install):
+    install("echo", EXAMPLES["A provider"])
+    assert cli("exec", "--model", "echo/any", "Hello").stdout == "Hello\n"
+
+
+def test_the_sandbox(cli, server, install):
     need("unshare")
-    limits = rig.start(example("A sandbox")).limits
-    given = rig.wait(limits.guarantees())
-    assert ("network" in given, "writes" in given) == (True, False)
-    rig.start("bash", "landlock", example("A sandbox"))
-    interfaces = rig.call("bash", command="cat /proc/self/net/route").text
-    assert interfaces.strip().splitlines()[1:] == []
-    assert "offline" in [each.name for each in rig.wait(rig.session.limits.backends())]
+    install("offline", EXAMPLES["A sandbox"])
+    server.script += [call("bash", command="readlink /proc/self/ns/net"), "ok"]
+    cli("exec", "--no-plugin", "bubblewrap", "go")
+    assert server.results[0].startswith("net:")
+    assert server.results[0].strip() != str(Path("/proc/self/ns/net").readlink())
+    assert "offline" in cli("doctor", "--no-plugin", "bubblewrap").stdout
 
 
-def test_the_compactor(rig):
-    session = rig.start(example("A compactor"))
-    rig.run("One", "1")
-    rig.run("Two", "2")
-    assert rig.wait(session.compact())
-    assert [message.text for message in session.messages] == ["Two", "2"]
+def test_the_compactor(cli, server, install):
+    install("last", EXAMPLES["A compactor"])
+    server.script += ["One " * 500, "2", "3"]
+    only_this = "plugins.compaction.compactors=[]"
+    cli("--config", only_this, stdin="First\nSecond\n/compact\nThird\n")
+    said = [message["content"] for message in server.requests[-1]["messages"][1:]]
+    assert said == ["Second", "2", "Third"]
 
 
-def test_the_hook(rig):
-    rig.start(example("Hooks of your own"), SimpleNamespace(pegboard_brief_line=lambda: "Fine."))
-    assert rig.command("/brief") == "Fine."
+def test_the_hook(cli, install):
+    install("brief", EXAMPLES["Hooks of your own"])
+    install("another", "def pegboard_brief_line(): return 'Fine.'")
+    assert cli("exec", "/brief").stdout == "Fine.\n"
 
 
-def test_the_package_of_skills(rig):
-    rig.write("skills/tea/SKILL.md", "---\ndescription: Brews\n---\nPour.")
-    package = example("Skills in a package", rig.workspace)
-    assert "tea" in rig.start("skills", package).commands
-    assert rig.start(package).board.warnings == []
+def test_the_package_of_skills(cli, server, install):
+    site = install("pack", EXAMPLES["Skills in a package"])
+    (site / "skills/tea").mkdir(parents=True)
+    (site / "skills/tea/SKILL.md").write_text("---\ndescription: Brews\n---\nPour.")
+    server.script += ["ok", "ok"]
+    cli("exec", "/tea")
+    assert "Pour." in str(server.requests[0])
+    assert cli("exec", "--no-plugin", "skills", "go").stderr == ""
 
 
 def test_the_library(cli, server):

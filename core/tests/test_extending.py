@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 import pegboard
-from pegboard import Effects, Gateway, Policy, Replace, Verdict, Wrap, hookimpl, tool
+from pegboard import Effects, Gateway, Policy, Verdict, Wrap, hookimpl, tool
 
 
 def plugin(name, **hooks):
@@ -18,15 +18,6 @@ def greeter(word):
         return f"{word} {name}" * times
 
     return greet
-
-
-def test_a_tool_is_replaced_by_saying_so_and_a_clash_names_both_plugins(rig):
-    first = plugin("a", tools=lambda: [greeter("Hello")])
-    rig.start(first, plugin("b", tools=lambda: [Replace(greeter("Hi"))]))
-    assert (rig.call("greet", name="you").text, rig.notices) == ("Hi you", [])
-    rig.start(first, plugin("b", tools=lambda: [greeter("Hi")]))
-    assert rig.call("greet", name="you").text == "Hello you"
-    assert "Both a and b supply greet" in rig.notices[0]
 
 
 def test_wrappers_nest_and_leave_the_tool_as_the_model_saw_it(rig):
@@ -84,21 +75,7 @@ def test_a_hook_that_nobody_declares_is_an_error_unless_it_is_optional(rig):
     assert "no hook pegboard_z_words. The plugin may be built for a newer" in rig.notices[0]
 
 
-@pytest.mark.parametrize("source", ["from pegboard import Warp", "import pegboard; pegboard.Warp"])
-def test_a_plugin_for_an_api_that_is_lacking_is_told_so(rig, tmp_path, monkeypatch, source):
-    (tmp_path / "future.py").write_text(source)
-    (tmp_path / "future-1.dist-info").mkdir()
-    (tmp_path / "future-1.dist-info/METADATA").write_text("Name: future\nVersion: 1\n")
-    (tmp_path / "future-1.dist-info/entry_points.txt").write_text("[pegboard]\nfuture = future\n")
-    monkeypatch.syspath_prepend(tmp_path)
-    rig.start("future")
-    assert "no pegboard.Warp. The plugin may be built for a newer Pegboard" in rig.notices[0]
-
-
-def test_a_missing_required_package_is_named_with_its_command(rig):
-    rig.start("files", required_plugins=["Pegboard_Files"])
-    with pytest.raises(pegboard.ConfigError, match=r"requires acme-lint.* install .*acme-lint"):
-        rig.start(required_plugins=["acme-lint"])
+def test_a_required_package_can_pass_pip_no_option_and_ours_come_from_no_index(rig):
     with pytest.raises(pegboard.ConfigError, match=r"install .*'pegboard\[local\] @ "):
         rig.start(required_plugins=["pegboard-local"])
     with pytest.raises(pegboard.ConfigError, match="NAME or NAME @ URL"):

@@ -84,14 +84,6 @@ def test_a_disabled_plugin_is_never_imported(rig, install):
     assert module not in sys.modules
 
 
-def test_plugins_run_in_name_order_and_a_clash_names_both(rig, install):
-    install("zebra", TOOL.format(name="greet", answer="from zebra"))
-    install("aardvark", TOOL.format(name="greet", answer="from aardvark"))
-    rig.start("zebra", "aardvark")
-    assert rig.call("greet").text == "from aardvark"
-    assert "aardvark and zebra" in rig.notices[0]
-
-
 def test_state_belongs_to_one_session(rig):
     rig.start().state(list).append("mine")
     assert rig.session.state(list) == ["mine"]

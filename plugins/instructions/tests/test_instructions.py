@@ -1,68 +1,91 @@
+import re
+
 import pegboard
 from pegboard.testing import call
 
 
-def system(rig, **config):
-    rig.start("instructions", **config)
-    rig.run("hello", "hi")
-    return rig.model.requests[-1].system
+def run(cli, server, *options):
+    """The system prompt, and what the user was told."""
+    server.script.append("hi")
+    told = cli("exec", *options, "hello").stderr
+    return server.requests[-1]["messages"][0]["content"], told
 
 
 def test_the_prompt_is_short_and_says_where_the_agent_is(rig):
-    prompt = system(rig)
+    prompt = rig.start("instructions").next_request().system
     assert f"Working folder: {rig.workspace}" in prompt
     assert "network off" in prompt
     assert len(prompt) < 2000
-    assert len(system(rig, model="scripted/small")) < len(prompt) / 2
+    assert (
+        len(rig.start("instructions", model="scripted/small").next_request().system)
+        < len(prompt) / 2
+    )
 
 
-def test_instructions_run_from_the_users_own_down_to_the_working_folder(rig):
-    (rig.home / "AGENTS.md").write_text("USER")
-    (rig.workspace.parent / "AGENTS.md").write_text("ABOVE THE REPOSITORY")
-    rig.write(".git/HEAD", "")
-    rig.write("AGENTS.md", "ROOT")
-    rig.write("CLAUDE.md", "SHADOWED")
-    rig.write("a/CLAUDE.md", "MIDDLE")
-    rig.write("a/b/AGENTS.md", "SHADOWED")
-    rig.write("a/b/AGENTS.override.md", "INNER")
-    rig.workspace /= "a/b"
-    system(rig)
+def test_instructions_run_from_the_users_own_down_to_the_working_folder(cli, server):
+    (cli.home / "AGENTS.md").write_text("<user>")
+    (cli.workspace.parent / "AGENTS.md").write_text("<above>")
+    cli.write(".git/HEAD", "")
+    cli.write("AGENTS.md", "\ufeff<root>\r\nÉcris en français.\r\n")
+    cli.write("CLAUDE.md", "<shadowed>")
+    cli.write("a/CLAUDE.md", "<middle>")
+    cli.write("a/b/AGENTS.md", "<shadowed>")
+    cli.write("a/b/AGENTS.override.md", "<inner>")
+    prompt, _ = run(cli, server, "--cd", "a/b")
+    assert re.findall(r"\n<(\w+)>", prompt) == ["user", "root", "middle", "inner"]
+    assert "<root>\nÉcris en français.\n" in prompt
 
-    (prefix,) = (e.data for e in rig.session.log.entries if isinstance(e.data, pegboard.Prefix))
-    assert [layer.text.split()[-1] for layer in prefix.layers[2:]] == [
-        "USER",
-        "ROOT",
-        "MIDDLE",
-        "INNER",
+
+def test_a_file_is_loaded_whole_or_the_user_is_told_why_not(cli, server, tmp_path):
+    cli.write(".git/HEAD", "")
+    cli.write("AGENTS.md", "rule\n" * 10_000 + "THE END")
+    long = cli.write("a/AGENTS.md", "rule\n" * 100_000)
+    (wide := cli.write("a/b/AGENTS.md", "")).write_bytes("Use tabs.".encode("utf-16"))
+    (tmp_path / "private").write_text("hunter2")
+    (link := cli.write("a/b/c/code.py", "").with_name("AGENTS.md")).symlink_to(tmp_path / "private")
+    prompt, told = run(cli, server, "--cd", "a/b/c")
+    assert "rule\n" * 10_000 + "THE END" in prompt
+    assert prompt.endswith(f"too long to include. Read it in parts: {long}")
+    assert told.splitlines() == [
+        f"{long} is over 256 KiB, so the model is only told of it.",
+        f"{wide} is left out: it is not UTF-8 text. Save it as UTF-8.",
+        f"{link} is left out: it is a link that leads out of the project",
     ]
 
 
-def test_a_file_saved_on_windows_reads_the_same(rig):
-    rig.write("AGENTS.md", "Use tabs.\nÉcris en français.\n")
-    clean = system(rig)
-    rig.write("AGENTS.md", "\ufeffUse tabs.\r\nÉcris en français.\r\n")
-    assert system(rig) == clean
+def test_a_subfolders_file_is_appended_once_when_the_folder_is_first_touched(cli, server):
+    for name in ("AGENTS.md", "a/AGENTS.md", "a/b/CLAUDE.md", "other/AGENTS.md", "a/b/code.py"):
+        cli.write(name, f"Text of {name}")
+    reading = call("read", path="a/b/code.py")
+    server.script += [reading, reading, "Seen.", reading, "Seen."]
+    cli(stdin="look\nagain\n")
+    first, *_, last = (request["messages"] for request in server.requests)
+    notes = "".join(each["content"] for each in last if each["role"] == "user")
+    assert re.findall(r"Text of (\S+)", notes) == ["a/AGENTS.md", "a/b/CLAUDE.md"]
+    assert (len(server.requests), last[0]) == (5, first[0])
 
 
-def test_a_long_file_is_loaded_whole_or_both_user_and_model_are_told(rig):
-    rig.write("AGENTS.md", "rule\n" * 10_000 + "THE END")
-    assert system(rig).endswith("THE END")
-    rig.write("AGENTS.md", "rule\n" * 100_000)
-    assert "too long to include" in system(rig)
-    assert "over 256 KiB" in rig.notices[-1]
+def test_config_adds_files_and_replaces_or_extends_the_base_prompt(cli, server, tmp_path):
+    cli.write("docs/a.md", "ONE")
+    cli.write("docs/deep/b.md", "TWO")
+    (tmp_path / "own.md").write_text("THREE")
+    (cli.home / "config.toml").write_text(
+        "[plugins.instructions]\nbase_prompt = 'BASE'\nextra_prompt = 'EXTRA'\n"
+        "context_paths = ['docs/**/*.md', '~/own.md', 'gone.md']"
+    )
+    prompt, told = run(cli, server)
+    assert prompt.startswith("BASE\n\nEXTRA\n\n")
+    assert prompt.index("ONE") < prompt.index("TWO") < prompt.index("THREE")
+    assert told == "gone.md in context_paths is left out: it matches no file.\n"
 
 
-def test_a_file_in_another_encoding_is_named(rig):
-    rig.write("AGENTS.md", "Use tabs.".encode("utf-16"))
-    assert "AGENTS.md" not in system(rig)
-    assert "not UTF-8" in rig.notices[-1]
-
-
-def test_a_link_out_of_the_project_is_not_followed(rig, tmp_path):
-    (tmp_path / "private").write_text("hunter2")
-    (rig.workspace / "AGENTS.md").symlink_to(tmp_path / "private")
-    assert "hunter2" not in system(rig)
-    assert "out of the project" in rig.notices[-1]
+def test_init_has_the_model_draft_the_file(cli, server):
+    server.script += [call("write", path="AGENTS.md", content="Run make."), "Drafted."]
+    assert cli("exec", "/init Keep it short.").stdout == "Drafted.\n"
+    asked = server.requests[0]["messages"][1]["content"]
+    assert asked.startswith("Draft an AGENTS.md")
+    assert asked.endswith("Keep it short.")
+    assert (cli.workspace / "AGENTS.md").read_text() == "Run make."
 
 
 def test_only_a_small_model_is_urged_on_after_a_failed_call_and_only_twice(rig):
@@ -71,41 +94,6 @@ def test_only_a_small_model_is_urged_on_after_a_failed_call_and_only_twice(rig):
     assert rig.run("go", failing, "No.", failing, "No.", failing, "Never.").answer == "Never."
     rig.start("instructions")
     assert rig.run("go", failing, "No.").answer == "No."
-
-
-def test_a_subfolders_file_is_appended_once_when_the_folder_is_first_touched(rig):
-    for name in ("AGENTS.md", "a/AGENTS.md", "a/b/CLAUDE.md", "other/AGENTS.md", "a/b/code.py"):
-        rig.write(name, f"Text of {name}")
-    rig.start("instructions", "files")
-    reading = call("read", path="a/b/code.py")
-    rig.run("look", reading, reading, "Seen.")
-    rig.run("again", reading, "Seen.")
-    first, *_, last = rig.model.requests
-    notes = [each.text.split()[-2] for each in last.messages if each.text.startswith("<note>")]
-    assert notes == ["a/AGENTS.md", "a/b/CLAUDE.md"]
-    assert last.system == first.system
-
-
-def test_config_adds_files_and_replaces_or_extends_the_base_prompt(rig, tmp_path):
-    rig.write("docs/a.md", "ONE")
-    rig.write("docs/deep/b.md", "TWO")
-    (tmp_path / "own.md").write_text("THREE")
-    paths = ["docs/**/*.md", str(tmp_path / "own.md"), "gone.md"]
-    table = {"context_paths": paths, "base_prompt": "BASE", "extra_prompt": "EXTRA"}
-    prompt = system(rig, settings={"instructions": table})
-    assert prompt.startswith("BASE\n\nEXTRA\n\n")
-    assert prompt.index("ONE") < prompt.index("TWO") < prompt.index("THREE")
-    assert rig.notices == ["gone.md in context_paths is left out: it matches no file."]
-
-
-def test_init_has_the_model_draft_the_file(rig):
-    rig.start("instructions", "files")
-    rig.model.script += [call("write", path="AGENTS.md", content="Run make."), "Drafted."]
-    rig.command("/init Keep it short.")
-    asked = rig.model.requests[0].messages[0].text
-    assert asked.startswith("Draft an AGENTS.md")
-    assert asked.endswith("Keep it short.")
-    assert (rig.workspace / "AGENTS.md").read_text() == "Run make."
 
 
 def test_only_a_small_model_is_told_of_the_files_and_again_when_they_change(rig):
