@@ -9,12 +9,14 @@ import ssl
 import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
 
 import support
 from pegboard import ToolError
+from pegboard.testing import call
 from pegboard_web._addresses import permitted_addresses
 
 HTML = {"Content-Type": "text/html"}
@@ -43,141 +45,138 @@ class Site(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.pages, self.requests = {}, []
-        self.names = dict.fromkeys(("a.test", "b.test", "127.0.0.1"), "127.0.0.1")
 
     def url(self, path="/", host="a.test"):
         return f"http://{host}:{self.server_port}{path}"
-
-    def resolve(self, host, port, *_, **__):
-        if (name := host.decode() if isinstance(host, bytes) else host) not in self.names:
-            raise socket.gaierror("no such name")
-        return [(socket.AF_INET, socket.SOCK_STREAM, 6, "", (self.names[name], port or 0))]
 
     def handle_error(self, *_):
         pass  # A client that refuses an answer hangs up.
 
 
 @pytest.fixture
-def site(monkeypatch):
+def site(cli):
+    cli.environ["PYTHONPATH"] = str(Path(__file__).with_name("offline"))
     with Site() as site:
-        monkeypatch.setattr(socket, "getaddrinfo", site.resolve)
         threading.Thread(target=site.serve_forever, args=[0.01], daemon=True).start()
         yield site
         site.shutdown()
 
 
-def start(rig, **settings):
-    rig.start("web", settings={"web": {"allow_private": ["a.test"], **settings}})
-    return lambda url, **more: rig.call("web_fetch", url=url, **more)
+def configure(cli, **settings):
+    lines = (f"{key} = {json.dumps(value)}\n" for key, value in settings.items())
+    (cli.home / "config.toml").write_text(f"[plugins.web]\n{''.join(lines)}")
 
 
-def test_a_page_becomes_markdown(rig, site):
+@pytest.fixture
+def run(cli, server, site):
+    """Runs a turn of these steps, in which every host is approved, and gives the results."""
+    configure(cli, allow_private=["a.test"])
+
+    def run(*steps):
+        server.script += [*steps, "Done."]
+        done = cli("exec", "--yes", "go")
+        assert done.stdout == "Done.\n", done.stderr
+        return server.results
+
+    return run
+
+
+def fetch(url, **more):
+    return call("web_fetch", url=url, **more)
+
+
+def test_a_page_becomes_markdown(run, site):
     page = b"""<meta charset="latin-1"><style>p {}</style><h1>Caf\xe9</h1><script>run()</script>
     <p>See <a href="../b">a_b</a> <img alt="a cat" src="data:x"><pre>if x:\n    y</pre>"""
     site.pages["/docs/a"] = 200, HTML, page
-    text = start(rig)(site.url("/docs/a")).text
+    (text,) = run(fetch(site.url("/docs/a")))
     assert text == f"# Café\n\nSee [a_b]({site.url('/b')}) a cat\n\n```\nif x:\n    y\n```"
     assert site.requests[0][1]["Host"] == f"a.test:{site.server_port}"
 
 
-def test_the_pages_of_a_long_text_join_up_and_cost_one_download(rig, site):
-    whole = "".join(f"{n} é😀\n" for n in range(6000))
+def test_the_pages_of_a_long_text_join_up_and_cost_one_download(server, run, site):
+    whole = "".join(f"{n} é😀\n" for n in range(4000))
     site.pages["/"] = 200, TEXT, whole.encode()
-    fetch, offset, parts = start(rig), 0, []
-    while more := re.search(
-        r"\n\[Up to .*=(\d+)\.]$", text := fetch(site.url(), offset=offset).text
-    ):
-        parts.append(text[: more.start()])
-        offset = int(more[1])
-    assert ("".join(parts) + text, len(site.requests)) == (whole, 1)
-    assert len(parts) > 1
-    assert fetch(site.url(), offset=10**6).status == "error"
+    footer = re.compile(r"\n\[Up to .*=(\d+)\.]$")
+
+    def go_on(request):
+        return fetch(site.url(), offset=int(footer.search(server.results[-1])[1]))
+
+    *parts, beyond = run(fetch(site.url()), go_on, go_on, fetch(site.url(), offset=10**6))
+    assert ("".join(footer.sub("", part) for part in parts), len(site.requests)) == (whole, 1)
+    assert "offset cannot be" in beyond
 
 
-@pytest.mark.parametrize(
-    ("page", "problem"),
-    [
+def test_what_cannot_be_read_is_an_error_that_says_why(run, site):
+    cases = [
         ((404, HTML, b"gone"), "404"),
         ((200, {"Content-Type": "image/png"}, b"x"), "not text"),
         ((200, TEXT, b"x" * (6 << 20)), "larger than 5 MiB"),
         ((200, {**TEXT, "Content-Encoding": "gzip"}, gzip.compress(bytes(6 << 20))), "larger"),
         ((200, {**TEXT, "Content-Encoding": "gzip, gzip"}, b""), "compressed"),
-        ((302, {"Location": "/"}, b""), "redirected more than 5"),
+        ((302, {"Location": "?again"}, b""), "redirected more than 5"),
         ((302, {"Location": "file:///nowhere"}, b""), "not a whole http"),
-    ],
-    ids=lambda value: value if isinstance(value, str) else "",
-)
-def test_what_cannot_be_read_is_an_error_that_says_why(rig, site, page, problem):
-    site.pages["/"] = page
-    result = start(rig)(site.url())
-    assert (result.status, problem in result.text) == ("error", True), result.text
+    ]
+    site.pages = {f"/{number}": page for number, (page, _) in enumerate(cases)}
+    results = run([fetch(site.url(path)) for path in site.pages])
+    for (_, problem), result in zip(cases, results, strict=True):
+        assert problem in result
 
 
-def test_a_silent_server_is_given_up_on(rig, site):
+def test_what_is_no_web_address_is_an_error(run):
+    urls = ["", "a.test/page", "file:///nowhere", "http://", "http://a b/"]
+    assert ["not a whole http" in result for result in run([*map(fetch, urls)])] == [True] * 5
+
+
+def test_a_silent_server_is_given_up_on(cli, run, site):
+    configure(cli, allow_private=["a.test"], timeout=0.1)
     done = threading.Event()
     site.pages["/"] = done.wait
-    assert "took more than 0.1 s" in start(rig, timeout=0.1)(site.url()).text
+    assert "took more than 0.1 s" in run(fetch(site.url()))[0]
     done.set()
 
 
-def test_each_domain_is_asked_about_and_a_redirect_does_not_get_round_that(rig, site):
-    settings = {"web": {"allow_private": ["127.0.0.1/32"]}}
-    rig.start("web", "permissions", allow_all=False, settings=settings)
+def test_each_domain_is_asked_about_and_a_redirect_does_not_get_round_that(cli, server, site, repl):
+    configure(cli, allow_private=["127.0.0.1/32"])
     site.pages["/"] = 302, {"Location": "/next"}, b""
-    site.pages["/next"] = 302, {"Location": site.url("/end", "b.test")}, b""
-    rig.answers += "sn"
-    for _ in range(2):
-        assert site.url("/end", "b.test") in rig.call("web_fetch", url=site.url()).text
-    assert rig.call("web_fetch", url=site.url("/end", "b.test")).status == "denied"
-    assert [re.search(r"\w\.test", question.text)[0] for question in rig.questions] == [
-        "a.test",
-        "b.test",
-    ]
+    site.pages["/next"] = 302, {"Location": (other := site.url("/end", "b.test"))}, b""
+    server.script += [fetch(site.url()), fetch(site.url("/next")), fetch(other), "Left alone."]
+    terminal = repl("go", columns=200)
+    for host, keys in [("a", "s"), ("b", "n\r")]:
+        support.eventually(lambda h=host: re.search(rf"Allow .*{h}\.test", terminal.text))
+        terminal.send(keys)
+    terminal.wait_for("Left alone.")
+    assert [other in result for result in server.results[:2]] == [True, True]
+    assert server.results[2].startswith("Refused")
     assert {path for path, _ in site.requests} == {"/", "/next"}
 
 
-@pytest.mark.parametrize("host", ["b.test", "127.0.0.1", "a.test@b.test"])
-def test_loopback_is_refused_unless_the_user_allows_it(rig, site, host):
-    assert "not a public address" in start(rig)(site.url(host=host)).text
+def test_loopback_is_refused_unless_the_user_allows_it(run, site):
+    results = run([fetch(site.url(host=host)) for host in ("b.test", "127.0.0.1", "a.test@b.test")])
+    assert ["not a public address" in result for result in results] == [True] * 3
     assert site.requests == []
 
 
-def test_the_address_is_checked_again_after_a_redirect(rig, site, monkeypatch):
-    # Loopback stands in for a public address until the first answer, and is then itself again.
-    def redirect():
-        patch.undo()
-        return 302, {"Location": "/secret"}, b""
-
-    site.pages["/"] = redirect
-    with monkeypatch.context() as patch:
-        patch.setattr("pegboard_web._addresses._is_public", lambda _: True)
-        assert "not a public address" in start(rig)(site.url(host="b.test")).text
+def test_the_address_is_checked_again_after_a_redirect(cli, run, site):
+    configure(cli, allow_private=["127.0.0.1/32"])
+    site.pages["/"] = 302, {"Location": "/secret"}, b""
+    assert "not a public address" in run(fetch(site.url(host="fickle.test")))[0]
     assert [path for path, _ in site.requests] == ["/"]
 
 
-def test_the_checked_address_is_used_and_the_certificate_must_fit_the_name(
-    rig, site, tmp_path, monkeypatch
-):
-    key, certificate = tmp_path / "key", tmp_path / "certificate"
-    make = "req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=a.test"
-    options = ["-addext", "subjectAltName=DNS:a.test", "-keyout", key, "-out", certificate]
+def test_the_checked_address_is_used_and_the_certificate_must_fit_the_name(cli, run, site):
+    key, certificate = cli.home / "key", cli.home / "certificate"
+    make = "req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=once.test"
+    options = ["-addext", "subjectAltName=DNS:once.test", "-keyout", key, "-out", certificate]
     subprocess.run([support.need("openssl"), *make.split(), *options], check=True)
-    monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+    cli.environ["SSL_CERT_FILE"] = str(certificate)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(certificate, key)
     site.socket = context.wrap_socket(site.socket, server_side=True)
     site.pages["/"] = 200, TEXT, b"secure"
-
-    def once(host, *more, **options):
-        found = site.resolve(host, *more, **options)
-        if host != "127.0.0.1":
-            del site.names[host]
-        return found
-
-    monkeypatch.setattr(socket, "getaddrinfo", once)
-    fetch = start(rig, allow_private=["a.test", "b.test"])
-    assert fetch(f"https://a.test:{site.server_port}").text == "secure"
-    assert "certificate" in fetch(f"https://b.test:{site.server_port}").text
+    configure(cli, allow_private=(hosts := ["once.test", "b.test"]))
+    fitting, other = run([fetch(f"https://{host}:{site.server_port}") for host in hosts])
+    assert (fitting, "certificate" in other) == ("secure", True)
 
 
 PRIVATE = (
@@ -200,47 +199,39 @@ def test_the_judgement_of_addresses_which_connects_to_nothing(monkeypatch):
     assert judge("10.1.2.3", allowed=["10.0.0.0/8"]) == ["10.1.2.3"]
 
 
-@pytest.mark.parametrize("url", ["", "a.test/page", "file:///nowhere", "http://", "http://a b/"])
-def test_what_is_no_web_address_is_an_error(rig, site, url):
-    assert "not a whole http" in start(rig)(url).text
-
-
 HIT = "Title\nhttps://b.test/\nA & B"
 
 
-def test_searxng(rig, site):
+def test_searxng(cli, run, site):
     found = [{"title": "Title", "url": "https://b.test/", "content": "A &\n B"}] * 20
-    site.pages["/search"] = 200, {}, json.dumps({"results": found}).encode()
-    start(rig, search="searxng", search_url=site.url())
-    assert rig.call("web_search", query="a&b").text == "\n\n".join([HIT] * 8)
+    answers = iter([{"results": found}, {"error": "busy"}, []])
+    site.pages["/search"] = lambda: (200, {}, json.dumps(next(answers)).encode())
+    configure(cli, search="searxng", search_url=site.url())
+    hits, *odd = run(*(call("web_search", query=query) for query in ("a&b", "c", "d")))
+    assert hits == "\n\n".join([HIT] * 8)
     assert site.requests[0][0] == "/search?q=a%26b&format=json"
+    assert odd == ["a.test did not answer as searxng does."] * 2
 
 
-def test_brave(rig, site):
+def test_brave(cli, run, site):
     hit = {"title": "Title", "url": "https://b.test/", "description": "<strong>A</strong> &amp; B"}
     site.pages["/res/v1/web/search"] = 200, {}, json.dumps({"web": {"results": [hit]}}).encode()
-    rig.environ["BRAVE_API_KEY"] = ""
-    start(rig, search="brave", search_url=site.url())
-    assert "BRAVE_API_KEY" in rig.call("web_search", query="a").text
-    rig.environ["BRAVE_API_KEY"] = "key\n"
-    assert rig.call("web_search", query="a").text == HIT
+    configure(cli, search="brave", search_url=site.url())
+    assert "BRAVE_API_KEY" in run(call("web_search", query="a"))[0]
+    cli.environ["BRAVE_API_KEY"] = "key\n"
+    assert run(call("web_search", query="a")) == [HIT]
     assert site.requests[0][1]["X-Subscription-Token"] == "key"
 
 
-def test_searching_needs_no_key_and_asks_about_the_engines_host(rig, site, monkeypatch):
+def test_searching_needs_no_key_but_approval_of_the_engines_host(cli, server, run, site):
     from ddgs.engines import ENGINES
 
-    # The library resolves names by itself, so it is left with one engine, at a bare address.
-    engine = ENGINES["text"]["duckduckgo"]
-    host = urlsplit(engine.search_url).hostname
-    monkeypatch.setitem(ENGINES, "text", {"duckduckgo": engine})
-    monkeypatch.setattr(engine, "search_url", site.url(host="127.0.0.1"))
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-    monkeypatch.delenv("DDGS_PROXY", raising=False)
+    host = urlsplit(ENGINES["text"]["duckduckgo"].search_url).hostname
+    cli.environ["DDGS_PROXY"] = site.url("/", "127.0.0.1")
     page = b'<div class="body"><h2>Title</h2><a href="https://b.test/">A &amp; B</a></div>'
     site.pages["/"] = 200, HTML, page
-    rig.start("web", "permissions", allow_all=False)
-    rig.answers += "y"
-    assert rig.call("web_search", query="title").text == HIT
-    assert host in rig.questions[0].text
+    assert run(call("web_search", query="title")) == [HIT]
+    server.script += [call("web_search", query="title"), "Done."]
+    cli("exec", "go")
+    assert re.match(rf"Refused.*{host}", server.results[0])
+    assert len(site.requests) == 1

@@ -21,17 +21,23 @@ Hit = tuple[str, str, str]
 
 async def search(query: str, board: Board) -> str:
     settings = board.settings(Settings)
-    async with explained(host_of(settings.engine_url), settings.timeout):
-        if settings.search == "searxng":
-            hits = await _searxng(query, settings.engine_url)
-        elif settings.search == "brave":
-            hits = await _brave(query, settings.engine_url, board.environ.get("BRAVE_API_KEY", ""))
-        else:
-            hits = await asyncio.to_thread(_duckduckgo, query, settings.timeout)
+    async with explained(host := host_of(settings.engine_url), settings.timeout):
+        try:
+            hits = await _hits(query, settings, board.environ.get("BRAVE_API_KEY", ""))
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            raise ToolError(f"{host} did not answer as {settings.search} does.") from error
     shown = (
         "\n".join(" ".join(part.split())[:MAX_EXCERPT] for part in hit) for hit in hits[:RESULTS]
     )
     return "\n\n".join(shown) or "Nothing was found."
+
+
+async def _hits(query: str, settings: Settings, key: str) -> list[Hit]:
+    if settings.search == "searxng":
+        return await _searxng(query, settings.engine_url)
+    if settings.search == "brave":
+        return await _brave(query, settings.engine_url, key)
+    return await asyncio.to_thread(_duckduckgo, query, settings.timeout)
 
 
 def _duckduckgo(query: str, seconds: float) -> list[Hit]:
@@ -73,7 +79,4 @@ async def _ask(url: str, query: dict[str, str], headers: dict[str, str]) -> Any:
         httpx.AsyncClient(timeout=None, trust_env=False) as client,
         client.stream("GET", url, params=query, headers=headers) as response,
     ):
-        try:
-            return json.loads(await read_body(response))
-        except ValueError as error:
-            raise ToolError("The search engine did not answer in JSON.") from error
+        return json.loads(await read_body(response))
