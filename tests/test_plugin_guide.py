@@ -83,7 +83,7 @@ def test_the_command_that_asks_and_keeps(cli, server, repl, install):
     terminal.wait_for("Tom")
     terminal.enter("/cost")
     terminal.wait_for("Cache hit rate")
-    assert re.search(r"scripted +naming +1 +100 ", terminal.text)
+    assert re.search(r"\n naming +1 +100 ", terminal.text)
     (session,) = json.loads(cli("sessions", "list", "--json").stdout)
     exported = cli("sessions", "export", session["id"], "--format", "jsonl").stdout
     assert re.search(r'"naming.idea".*"text": ?"Tom"', exported)

@@ -1,3 +1,4 @@
+import re
 from types import SimpleNamespace
 
 import pytest
@@ -15,6 +16,7 @@ from pegboard import (
     Usage,
     open_session,
 )
+from support.terminal import Terminal
 
 PRICE = {"input": 10, "output": 100, "cache_read": 1, "cache_write": 20}
 USAGE = Usage(fresh=10_000, cache_read=80_000, cache_write=10_000, output=1_200)  # 50 cents
@@ -47,11 +49,46 @@ def shortener():
     return SimpleNamespace(pegboard_compactors=lambda: [Compactor("shredder", shorten)])
 
 
-def test_the_status_shows_cost_context_and_hit_rate(rig):
-    start(rig, context_window=200_000)
-    assert status(rig) == ""
-    rig.run("Go", ANSWER)
-    assert status(rig) == "$0.50 · context 51% of 200,000 · cache 80%"
+def test_each_role_of_a_profile_has_its_model_and_all_are_counted_live(cli, wire_server):
+    def answer(request):
+        return steps.pop(0) if request.body["model"] == "coder" else ANSWER
+
+    delegating = Call("task", {"agent": "explore", "prompt": "Look"})
+    steps = [Reply((Text("Word. " * 20_000), delegating), USAGE), ANSWER]
+    wire_server.script += [answer] * 9
+    roles = ("coder", "task", "summarizer", "title")
+    price = ", ".join(f"{kind} = {dollars}" for kind, dollars in PRICE.items())
+    del cli.environ["PEGBOARD_MODEL"], cli.environ["PEGBOARD_BASE_URL"]
+    (cli.home / "config.toml").write_text(
+        f"""plugins.anthropic = {{ base_url = "{wire_server.url}", key_variable = "" }}
+        plugins.costs.prices."anthropic/*" = {{ {price} }}
+        [profiles.team]
+        roles = {{ {", ".join(f'{role} = "anthropic/{role}"' for role in roles)} }}
+        temperature = 0.5
+        context_window = 200_000
+        """
+    )
+    with Terminal(cli, "--profile", "team", "Go", columns=160) as terminal:
+        terminal.wait_for("$2.00 · context 51% of 200,000 · cache 80%", 120)
+        terminal.enter("/compact")
+        terminal.wait_for("$2.50")
+        terminal.enter("/cost")
+        terminal.wait_for("Cache hit rate: 80%")
+        shown = " ".join(terminal.text.split())
+    assert "anthropic/coder turn 2 20,000 160,000 20,000 2,400 $1.00" in shown
+    for role in roles[1:]:
+        assert f"anthropic/{role} {role} 1 10,000 80,000 10,000 1,200 $0.50" in shown
+    assert "total 5 50,000 400,000 50,000 6,000 $2.50" in shown
+    warmth = {each.body["model"]: each.body.get("temperature") for each in wire_server.requests}
+    assert (warmth["coder"], warmth["title"], warmth["summarizer"]) == (0.5, None, None)
+
+
+def test_an_unknown_price_is_never_shown_as_zero(cli, server):
+    server.script.append("Hi.")
+    shown = cli(stdin="Go\n/cost\n").stdout
+    assert re.search(r"total .* unknown\n", shown)
+    assert "$" not in shown
+    assert re.search(r"requests .* cost\n", shown)  # It fits 80 columns.
 
 
 def test_every_request_is_in_the_breakdown_and_the_total_never_falls(rig):
@@ -63,11 +100,13 @@ def test_every_request_is_in_the_breakdown_and_the_total_never_falls(rig):
     delegate(rig, ANSWER)
     assert rig.wait(session.compact())
     session.log.rewind(session.log.entries[0].id)
-    assert [" ".join(line.split()) for line in rig.command("/cost").splitlines()[1:6]] == [
-        "scripted/model turn 2 20,000 160,000 20,000 2,400 $1.00",
-        "scripted/other title 1 10,000 80,000 10,000 1,200 unknown",
-        "scripted/model summarizer 1 10,000 80,000 10,000 1,200 $0.50",
-        "scripted/model task 1 10,000 80,000 10,000 1,200 $0.50",
+    assert [" ".join(line.split()) for line in rig.command("/cost").splitlines()[1:8]] == [
+        "scripted/model",
+        "turn 2 20,000 160,000 20,000 2,400 $1.00",
+        "summarizer 1 10,000 80,000 10,000 1,200 $0.50",
+        "task 1 10,000 80,000 10,000 1,200 $0.50",
+        "scripted/other",
+        "title 1 10,000 80,000 10,000 1,200 unknown",
         "total 5 50,000 400,000 50,000 6,000 $2.00 + unknown",
     ]
 

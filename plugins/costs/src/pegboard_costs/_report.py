@@ -5,7 +5,7 @@ from collections import Counter
 from pegboard import Session
 from pegboard_costs._ledger import Ledger, Sum
 
-HEADINGS = ("model", "for", "requests", "fresh", "cache read", "cache write", "output", "cost")
+HEADINGS = ("", "requests", "fresh", "cache read", "cache write", "output", "cost")
 
 
 def status(session: Session) -> str:
@@ -20,13 +20,7 @@ def report(session: Session) -> str:
     ledger = session.state(Ledger).update()
     if not ledger.total.requests:
         return "No request has been made yet."
-    rows = [HEADINGS, *((*key, *_cells(row)) for key, row in ledger.rows.items())]
-    rows.append(("total", "", *_cells(ledger.total)))
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = [
-        "  ".join(f"{cell:{'<' if i < 2 else '>'}{widths[i]}}" for i, cell in enumerate(row))
-        for row in rows
-    ]
+    lines = _table(ledger)
     lines += ["", f"Context: {_context(session)}. Cache hit rate: {_hit_rate(ledger.total)}."]
     for cause, times in Counter(ledger.restarts).items():
         often = "once" if times == 1 else f"{times} times"
@@ -34,6 +28,21 @@ def report(session: Session) -> str:
     for model in sorted(ledger.total.unpriced):
         lines.append(f'To price {model}, add [plugins.costs.prices."{model}"] to the config.')
     return "\n".join(lines)
+
+
+def _table(ledger: Ledger) -> list[str]:
+    """A model's name has a line to itself, so that the figures fit 80 columns."""
+    rows = {key: (f" {key[1]}", *_cells(row)) for key, row in ledger.rows.items()}
+    total = ("total", *_cells(ledger.total))
+    widths = [max(map(len, column)) for column in zip(HEADINGS, total, *rows.values(), strict=True)]
+
+    def line(cells: tuple[str, ...]) -> str:
+        return "  ".join([cells[0].ljust(widths[0]), *map(str.rjust, cells[1:], widths[1:])])
+
+    lines = [line(HEADINGS)]
+    for model in dict.fromkeys(model for model, _ in rows):
+        lines += [model, *(line(cells) for key, cells in rows.items() if key[0] == model)]
+    return [*lines, line(total)]
 
 
 def _cells(row: Sum) -> tuple[str, ...]:
