@@ -1,13 +1,17 @@
 """What spans the providers: recorded streams, switching among APIs, and a long, rough run."""
 
+import base64
+import io
 import os
 import random
+import re
 from contextlib import closing
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from types import SimpleNamespace
 
+import PIL.Image
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -15,6 +19,7 @@ from hypothesis import strategies as st
 from pegboard import (
     Call,
     Effects,
+    Image,
     Message,
     ProviderError,
     Reply,
@@ -24,9 +29,10 @@ from pegboard import (
     Usage,
     tool,
 )
-from pegboard._agent import requests
 from pegboard.testing import Broken, Refusal, Rig, WireServer, call
 from pegboard.testing._wires import WIRES
+from support import eventually
+from support.terminal import Terminal
 
 STREAMS = Path(__file__).with_name("streams")  # captured from llama.cpp's server
 MODELS = {
@@ -34,6 +40,16 @@ MODELS = {
     "responses": "responses/model",
     "messages": "anthropic/model",
     "ollama": "ollama/model",
+}
+SETTINGS = {
+    "chat": {"reasoning_effort": "high", "max_tokens": 5000},
+    "responses": {"reasoning": {"effort": "high", "summary": "auto"}, "max_output_tokens": 5000},
+    "messages": {
+        "output_config": {"effort": "high"},
+        "max_tokens": 5000,
+        "cache_control": {"type": "ephemeral"},
+    },
+    "ollama": {"think": True, "options": {"num_ctx": 65536, "num_predict": 5000}},
 }
 
 
@@ -124,42 +140,88 @@ def counter():
     return SimpleNamespace(pegboard_tools=lambda: [count]), ran
 
 
-def test_one_session_moves_through_every_api_and_every_request_is_valid(rig, wire_server):
-    plugin, ran = counter()
-    start(rig, wire_server.url, plugin, "models")
+@pytest.fixture
+def configure(cli, wire_server):
+    """Gives the command an endpoint for each API, all at `wire_server`."""
+
+    def configure(api, more=""):
+        del cli.environ["PEGBOARD_MODEL"], cli.environ["PEGBOARD_BASE_URL"]
+        cli.environ["ANTHROPIC_API_KEY"] = "key"
+        (cli.home / "config.toml").write_text(
+            f"""model = "{MODELS[api]}"
+            {more}
+            [plugins]
+            sessions.titles = false
+            openai.endpoints.chat.base_url = "{wire_server.url}"
+            openai.endpoints.responses = {{ base_url = "{wire_server.url}", api = "responses" }}
+            anthropic.base_url = "{wire_server.url}"
+            ollama.base_url = "{wire_server.url}"
+            """
+        )
+
+    return configure
+
+
+def blocks(request, kind):
+    return [block for said in request.messages for block in said.blocks if isinstance(block, kind)]
+
+
+def test_one_session_moves_through_every_api_and_every_request_is_valid(
+    cli, wire_server, configure
+):
+    configure("chat")
     route = ["chat", "messages", "responses", "ollama", "messages", "chat", "responses"]
-    for number, api in enumerate(route):
-        assert rig.command(f"/model {MODELS[api]}") == f"Using {MODELS[api]}."
-        odd_id = Call("count", {"number": number}, f"functions.count:{number}" + "x" * 60)
+    for number in range(len(route)):
+        odd_id = Call("bash", {"command": f"echo {number}"}, f"functions.bash:{number}" + "x" * 60)
         wire_server.script += [[Thinking(f"Thought {number}."), "Now.", odd_id], "Counted."]
-        assert rig.run("Count").answer == "Counted."
-        last = wire_server.requests[-1]
+    shown = cli(stdin="".join(f"/model {MODELS[api]}\nCount\n" for api in route)).stdout
+    assert re.findall(r"Using (\S+)\.", shown) == [MODELS[api] for api in route]
+    assert (shown.count("Counted."), wire_server.invalid) == (len(route), [])
+    for number, (api, last) in enumerate(zip(route, wire_server.requests[1::2], strict=True)):
         assert last.path.endswith(WIRES[api].path)
         results = [result.text for message in last.messages for result in message.results]
-        assert results == [f"counted {each}" for each in range(number + 1)]
-        thoughts = [b.text for m in last.messages for b in m.blocks if isinstance(b, Thinking)]
-        assert thoughts == [f"Thought {number}."]
-    assert (ran, wire_server.invalid) == (list(range(len(route))), [])
+        assert list(map(int, results)) == list(range(number + 1))
+        assert [each.text for each in blocks(last, Thinking)] == [f"Thought {number}."]
 
 
 @pytest.mark.parametrize("api", MODELS)
-def test_requests_only_grow_and_share_one_connection(rig, wire_server, api):
-    start(rig, wire_server.url, counter()[0], "instructions", api=api)
-    wire_server.script += [[Thinking("Hm."), call("count", number=1)], "One.", "Two."]
-    assert [rig.run("Go").answer, rig.run("More").answer] == ["One.", "Two."]
+def test_requests_only_grow_and_images_arrive_shrunk(cli, wire_server, configure, api):
+    configure(api, "effort = 'high'\nmax_output_tokens = 5000\ncontext_window = 65536")
+    for name, width in (("flag", 4000), ("mention", 30), ("read", 40)):
+        PIL.Image.new("RGB", (width, 20)).save(cli.workspace / f"{name}.png")
+    wire_server.script += [[Thinking("Hm."), call("read", path="read.png")], call("ls"), "Black."]
+    assert cli("exec", "--image", "flag.png", "And @mention.png?").stdout == "Black.\n"
     first, second, third = wire_server.requests
     assert second.raw.startswith(first.raw.removesuffix(b"]}"))
     assert third.raw.startswith(second.raw.removesuffix(b"]}"))
     assert first.port == second.port == third.port
 
+    results = (result for message in third.messages for result in message.results)
+    images = [*blocks(third, Image), *(image for result in results for image in result.images)]
+    opened = (PIL.Image.open(io.BytesIO(base64.b64decode(each.base64))) for each in images)
+    assert sorted(picture.width for picture in opened) == [30, 40, 2000]
+    assert SETTINGS[api].items() <= first.body.items()
+
+
+def test_a_model_that_takes_only_text_gets_notes(cli, wire_server, configure):
+    configure("ollama")
+    wire_server.pages["/api/show"] = {"capabilities": ["tools"]}
+    PIL.Image.new("RGB", (3, 2)).save(cli.workspace / "a.png")
+    wire_server.script += [call("read", path="a.png"), "Blind."]
+    assert cli("exec", "--image", "a.png", "Look").stdout == "Blind.\n"
+    sent = wire_server.requests[-1].raw
+    assert (sent.count(b"takes only text"), b'"images"' in sent) == (2, False)
+
 
 @pytest.mark.parametrize("api", list(MODELS)[:3])
 def test_200_steps_with_a_fifth_of_requests_failing_lose_and_repeat_no_call(
-    rig, wire_server, monkeypatch, api
+    cli, wire_server, configure, tmp_path, api
 ):
-    monkeypatch.setattr(requests, "FIRST_WAIT_SECONDS", 0.001)
-    plugin, ran = counter()
-    start(rig, wire_server.url, plugin, api=api, retries=8, stall_seconds=1)
+    configure(api, "retries = 8\nstall_seconds = 3")
+    # The real waits would come to half a minute.
+    hurry = "from pegboard._agent import requests; requests.FIRST_WAIT_SECONDS = 0.001"
+    (tmp_path / "sitecustomize.py").write_text(hurry)
+    cli.environ["PYTHONPATH"] = str(tmp_path)
     chance = random.Random(api)
 
     def failure(reply):
@@ -177,32 +239,79 @@ def test_200_steps_with_a_fifth_of_requests_failing_lose_and_repeat_no_call(
 
     failing = chance.choices(range(200), k=49)
     for number in range(200):
-        reply = Reply((Text("Next."), Call("count", {"number": number}, f"id{number}")))
+        counting = Call("bash", {"command": f"echo {number} | tee -a ran"}, f"id{number}")
+        reply = Reply((Text("Next."), counting))
         wire_server.script += [failure(reply) for _ in range(failing.count(number))]
         wire_server.script += [Broken("stalls", reply), reply] if number == 100 else [reply]
     wire_server.script.append("Finished.")
 
-    assert rig.run("Count").answer == "Finished."
-    assert ran == list(range(200))
-    assert [result.text for result in rig.results] == [f"counted {number}" for number in ran]
-    assert sum(isinstance(event, Retrying) for event in rig.events) >= 50
+    done = cli("exec", "Count")
+    assert (done.stdout, done.stderr.count("Trying again")) == ("Finished.\n", 50)
+    assert "has stalled" in done.stderr
+    results = [each.text for said in wire_server.requests[-1].messages for each in said.results]
+    ran = (cli.workspace / "ran").read_text().split()
+    assert list(map(int, ran)) == list(map(int, results)) == list(range(200))
     assert (len(wire_server.requests), wire_server.invalid) == (251, [])
 
 
-def test_exec_fails_when_every_stream_ends_without_finishing(cli, wire_server):
+def test_exec_fails_when_every_stream_ends_without_finishing(cli, wire_server, configure):
+    configure("chat", "retries = 1")
     wire_server.script += [Broken("ends", Reply((Text("Half an answer"),)))] * 2
-    done = cli(
-        "exec",
-        "--no-plugin",
-        "sessions",
-        "--base-url",
-        wire_server.url,
-        "--config",
-        "retries=1",
-        "Hi",
-    )
+    done = cli("exec", "Hi")
     assert (done.returncode, done.stdout, len(wire_server.requests)) == (1, "", 2)
     assert done.stderr.endswith("pegboard: The connection ended before the reply did.\n")
+
+
+def test_a_wait_counts_down_and_can_be_cancelled_and_a_long_one_is_not_begun(
+    cli, wire_server, configure
+):
+    configure("messages")
+    wire_server.script += [Refusal(429, "Slow", {"Retry-After": wait}) for wait in ("200", "10800")]
+    with Terminal(cli, "Go") as terminal:
+        figures = set()
+
+        def has_counted_down():
+            figures.update(re.findall(r"again in (\d+)", terminal.text))
+            return len(figures) > 1
+
+        eventually(has_counted_down)
+        assert all(100 < int(figure) <= 200 for figure in figures)
+        terminal.send("\x1b")
+        terminal.wait_for("Interrupted.")
+        terminal.enter("Again")
+        terminal.wait_for("Try again at")
+        assert re.search(r"Slow\. Try again at \d\d:\d\d on \d\d \w+\.", terminal.text)
+    assert len(wire_server.requests) == 2
+
+
+@pytest.mark.parametrize("status", [529, 402])
+def test_the_fallback_model_takes_over_and_the_user_is_told(cli, wire_server, configure, status):
+    configure("messages", "fallback_model = 'responses/spare'\nretries = 0")
+    wire_server.script += [[Thinking("Hm."), call("ls")], Refusal(status), "Done."]
+    done = cli("exec", "Go")
+    assert (done.stdout, wire_server.requests[-1].body["model"]) == ("Done.\n", "spare")
+    assert "anthropic/model is failing. Going on with responses/spare." in done.stderr
+
+
+def test_a_slip_in_a_spare_models_name_is_told_at_the_start(cli, wire_server, configure):
+    configure("chat", "fallback_model = 'antropic/spare'\nroles.title = 'haiku'")
+    wire_server.script.append("Hi.")
+    title, fallback = cli("exec", "Go").stderr.splitlines()
+    assert title.startswith("roles.title will not work. Name the model as PROVIDER/haiku.")
+    assert fallback.startswith("fallback_model will not work. There is no provider antropic. Did")
+
+
+def test_what_a_server_refuses_is_left_out_and_the_turn_goes_on(cli, wire_server, configure):
+    configure("messages")
+    PIL.Image.new("RGB", (3, 2)).save(cli.workspace / "a.png")
+    wire_server.script += [
+        Refusal(400, "image exceeds 5 MB maximum"),
+        [Thinking("Hm."), call("ls")],
+    ]
+    wire_server.script += [Refusal(400, "Invalid `signature` in `thinking` block"), "Done."]
+    assert cli("exec", "--image", "a.png", "Look").stdout == "Done.\n"
+    counts = [(len(blocks(r, Image)), len(blocks(r, Thinking))) for r in wire_server.requests]
+    assert counts == [(1, 0), (0, 0), (0, 1), (0, 0)]
 
 
 @pytest.mark.opt_in("PEGBOARD_TEST_LLAMACPP")

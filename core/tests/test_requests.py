@@ -1,4 +1,4 @@
-"""Retries, the fallback model, roles, settings, and what is left out of a request."""
+"""Retries, the fallback model, settings, and what is left out of a request."""
 
 import asyncio
 import re
@@ -8,12 +8,9 @@ import pytest
 
 from pegboard import (
     Call,
-    Charge,
     ConfigError,
     Effects,
     Image,
-    Message,
-    Model,
     ProviderError,
     Reply,
     Result,
@@ -21,7 +18,6 @@ from pegboard import (
     Text,
     TextDelta,
     Thinking,
-    open_session,
     tool,
 )
 from pegboard._agent import requests
@@ -61,27 +57,10 @@ def test_waits_double_with_jitter_until_the_retries_run_out(rig):
     assert all(0.75 <= ratio <= 1.25 for ratio in ratios)
 
 
-def test_retry_after_is_announced_and_the_wait_can_be_cancelled(rig):
-    session = rig.start()
-    session.subscribe(lambda event: isinstance(event, Retrying) and session.cancel())
-    ended = rig.run("Go", ProviderError("Slow down.", "transient", retry_after=60), "Too soon.")
-    assert (ended.status, waits(rig), len(rig.model.requests)) == ("interrupted", [60], 1)
-
-
-def test_a_wait_of_hours_ends_the_turn_and_gives_the_time(rig):
-    rig.start()
-    ended = rig.run("Go", ProviderError("Limit reached.", "transient", retry_after=3 * 3600))
-    assert re.fullmatch(r"Limit reached\. Try again at \d\d:\d\d on \d\d \w+\.", ended.reason)
-    assert not waits(rig)
-
-
-@pytest.mark.parametrize("error", [BUSY, ProviderError("No credit.", "quota")])
-def test_the_fallback_model_takes_over_and_the_user_is_told(rig, error):
+def test_a_fallback_model_that_fails_too_ends_the_turn(rig):
     rig.start(fallback_model="scripted/spare", retries=0)
-    assert rig.run("Go", error, "Done.").answer == "Done."
+    assert rig.run("Go", BUSY, BUSY, "Never.").status == "failed"
     assert asked(rig) == ["scripted/model", "scripted/spare"]
-    assert rig.notices == ["scripted/model is failing. Going on with scripted/spare."]
-    assert rig.run("More", error, "Never.").status == "failed"
 
 
 @pytest.mark.parametrize("kind", ["auth", "model", "request", "image", "thinking"])
@@ -129,45 +108,6 @@ def test_a_refused_image_gives_way_to_a_note_from_then_on(rig):
         assert not result.images
         assert "server refused it" in result.text
     assert rig.results[0].images == (PICTURE,)
-
-
-def test_a_text_only_model_gets_notes_for_images(rig):
-    session = rig.start(CAMERA)
-    session.model = Model("scripted/model", images=False)
-    rig.model.script += [call("photo"), "Blind."]
-    rig.wait(session.run(Message.user("Look", PICTURE)))
-    sent = repr(rig.model.requests[-1].messages)
-    assert (sent.count("takes only text"), sent.count("image/png")) == (2, 0)
-
-
-def test_each_role_has_its_model_and_only_the_coder_gets_the_settings(rig):
-    roles = {"title": "scripted/cheap", "task": "scripted/helper"}
-    session = rig.start(roles=roles, effort="low", temperature=0.5, max_output_tokens=99)
-    rig.model.asides = {"title": "A title", "summarizer": "A summary"}
-    for purpose in rig.model.asides:
-        rig.wait(session.complete([Message.user("Hi")], purpose=purpose))
-
-    async def delegate():
-        async with open_session(session.board, parent=session) as child:
-            await child.run("Help")
-
-    rig.model.script.append("Helped.")
-    rig.wait(delegate())
-    charges = [entry.data for entry in session.log.entries if isinstance(entry.data, Charge)]
-    assert [(each.purpose, each.model) for each in charges] == [
-        ("title", "scripted/cheap"),
-        ("summarizer", "scripted/model"),
-        ("task", "scripted/helper"),
-    ]
-    settings = [(r.effort, r.temperature, r.max_output_tokens) for r in rig.model.requests]
-    assert settings[:2] == [(None, None, None), ("low", 0.5, 99)]
-
-
-def test_a_profile_sets_the_model_and_its_settings(rig):
-    profiles = {"deep": {"roles": {"coder": "scripted/big"}, "effort": "max"}}
-    rig.start(model=None, profiles=profiles, profile="deep")
-    rig.run("Go", "Done.")
-    assert (asked(rig), rig.model.requests[0].effort) == (["scripted/big"], "max")
 
 
 @pytest.mark.parametrize(

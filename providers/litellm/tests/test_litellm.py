@@ -1,12 +1,9 @@
-"""The real LiteLLM, on two of its routes, against a loopback server."""
-
-import subprocess
-import sys
+"""The real LiteLLM, on three of its routes, against a loopback server."""
 
 import pytest
 
 from pegboard import ConfigError
-from pegboard.testing import ProviderContract, WireServer
+from pegboard.testing import ProviderContract, WireServer, call
 
 pytestmark = pytest.mark.filterwarnings(r"ignore:::(litellm|pydantic)\..*")
 
@@ -55,29 +52,33 @@ def test_a_misspelt_route_gets_the_nearest(rig):
         rig.start("litellm", model="litellm/bedrok/claude")
 
 
-IMPORT_WATCHED = """
-import asyncio, os, sys, pegboard
+WATCH = """
+import os, sys
 
-tried = []
-def refuse(event, arguments):
+def watch(event, arguments):
+    if event == "import" and arguments[0] == "litellm._logging":
+        print("It is imported.", file=sys.stderr)
     if event in ("socket.connect", "socket.getaddrinfo", "socket.gethostbyname"):
-        tried.append(arguments)
-        raise OSError("no network in this test")
-sys.addaudithook(refuse)
+        place = arguments[1] if event == "socket.connect" else arguments
+        if isinstance(place, tuple) and place[:2] != ("127.0.0.1", int(os.environ["OUR_PORT"])):
+            print("It reached for", place, file=sys.stderr)
+            raise OSError("no network in this test")
 
-async def main():
-    async with pegboard.open_session(pegboard.Board(only=["litellm"])) as session:
-        await session.list_models()
-        assert "litellm" not in sys.modules
-        await session.use_model("litellm/bedrock/anthropic.claude-sonnet-4-6")
-        assert "litellm" in sys.modules
-asyncio.run(main())
-assert not tried, tried
-assert "FROM_DOTENV" not in os.environ
+sys.addaudithook(watch)
 """
 
 
-def test_it_is_imported_only_when_used_and_then_reads_no_network_or_dotenv(cli):
-    cli.write(".env", "FROM_DOTENV=1\n")
-    argv = [sys.executable, "-c", IMPORT_WATCHED]
-    subprocess.run(argv, cwd=cli.workspace, env=cli.environ, check=True)
+def test_it_is_imported_only_when_used_and_reads_no_network_or_dotenv(cli, wire_server, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(WATCH)
+    cli.environ |= {"PYTHONPATH": str(tmp_path), "OUR_PORT": str(wire_server.server_port)}
+    del cli.environ["PEGBOARD_MODEL"], cli.environ["PEGBOARD_BASE_URL"]
+    assert cli("models").stderr == ""
+
+    cli.write(".env", "AZURE_API_VERSION=from-dotenv\n")
+    cli.environ |= {"AZURE_API_KEY": "azure-key", "AZURE_API_BASE": wire_server.url}
+    wire_server.script += [call("ls"), "Hi."]
+    done = cli("exec", "--no-plugin", "sessions", "--model", "litellm/azure/mine", "Go")
+    assert (done.stdout, done.stderr) == ("Hi.\n", "It is imported.\n> ls\n")
+    request = wire_server.requests[-1]
+    assert (request.headers["api-key"], "/deployments/mine/" in request.path) == ("azure-key", True)
+    assert "from-dotenv" not in request.path

@@ -1,5 +1,6 @@
 """Finding an endpoint and getting in: presets, keys, proxies and certificates."""
 
+import json
 import re
 import ssl
 import subprocess
@@ -10,7 +11,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from pegboard import ConfigError
-from pegboard.testing import Refusal, WireServer
+from pegboard.testing import Refusal, WireServer, call
 from pegboard_openai._http import _proxy
 from pegboard_openai._presets import PRESETS
 from support import need
@@ -25,18 +26,42 @@ def no_keys_or_proxies(rig):
         del rig.environ[name]
 
 
+@pytest.fixture
+def configure(cli):
+    """Leaves the command with no model, and with these lines as its config."""
+    del cli.environ["PEGBOARD_MODEL"], cli.environ["PEGBOARD_BASE_URL"]
+
+    def configure(*lines):
+        text = "\n".join(["plugins.sessions.titles = false", *lines])
+        (cli.home / "config.toml").write_text(text)
+
+    return configure
+
+
 def endpoints(**tables):
     return {"openai": {"endpoints": tables}}
 
 
-@pytest.mark.parametrize("name", HOSTED)
-def test_a_key_alone_chooses_its_preset_and_says_so(rig, wire_server, name):
-    rig.environ[f"{name.upper()}_API_KEY"] = "the-key\n"
-    rig.start("openai", model=None, settings=endpoints(**{name: {"base_url": wire_server.url}}))
+@pytest.mark.parametrize("name", [*HOSTED, "anthropic"])
+def test_a_key_alone_chooses_its_preset_and_says_so(cli, configure, wire_server, name):
+    cli.environ[f"{name.upper()}_API_KEY"] = "the-key\n"
+    tables = ["anthropic", *(f"openai.endpoints.{each}" for each in HOSTED)]
+    configure(*(f'plugins.{table}.base_url = "{wire_server.url}"' for table in tables))
+    wire_server.script += [call("ls"), "Hi."]
+    done = cli("exec", "Go")
+    request = wire_server.requests[0]
+    assert done.stdout == "Hi.\n"
+    assert done.stderr.startswith(f"Using {name}/{request.body['model']}.\n")
+    assert {"Bearer the-key", "the-key"} & set(request.headers.values())
+
+
+@pytest.mark.parametrize("name", [*LOCAL, "ollama"])
+def test_with_no_key_a_running_server_is_taken_and_named(cli, configure, wire_server, name):
+    table = name if name == "ollama" else f"openai.endpoints.{name}"
+    configure(f'plugins.{table}.base_url = "{wire_server.url}"')
     wire_server.script.append("Hi.")
-    assert rig.run("Go").answer == "Hi."
-    assert rig.notices == [f"Using {name}/{PRESETS[name][1].default_model}."]
-    assert wire_server.requests[0].headers["authorization"] == "Bearer the-key"
+    done = cli("exec", "--no-plugin", "local", "Go")
+    assert (done.stdout, done.stderr) == ("Hi.\n", f"Using {name}/model.\n")
 
 
 @pytest.mark.parametrize("name", LOCAL)
@@ -107,21 +132,33 @@ def test_what_is_missing_is_named_before_any_request(rig, model, key, message):
         rig.start("openai", model=model)
 
 
-def test_a_users_endpoint_gets_its_key_from_a_command_and_a_fresh_one_after_a_refusal(
-    rig, wire_server
+def test_a_users_endpoint_gets_its_key_from_a_command_and_it_is_never_kept(
+    cli, configure, wire_server
 ):
-    command = "echo x >> runs; echo secret-number-$(wc -l < runs | tr -d ' '); echo noise >&2"
-    table = {"base_url": f"{wire_server.url}/?version=2", "key_command": command}
-    rig.start("openai", model="work/model", settings=endpoints(work=table))
-    wire_server.script += ["Hi.", Refusal(401, "secret-number-1 has expired"), "Again."]
-    assert rig.run("Go").answer == "Hi."
-    assert rig.run("More").reason == (
-        "work wants a valid key. Check its key_command. HTTP 401: [key] has expired."
-    )
-    assert rig.run("More").answer == "Again."
+    command = "echo x >> runs; echo hunter-number-$(wc -l < runs | tr -d ' '); echo noise >&2"
+    table = f'base_url = "{wire_server.url}/?version=2"\nkey_command = "{command}"'
+    configure("[plugins.openai.endpoints.work]", table)
+    wire_server.script += ["Hi.", Refusal(401, "hunter-number-1 has expired"), "Again."]
+    shown = " ".join(cli("--model", "work/model", stdin="Go\nMore\nMore\n").stdout.split())
+    assert "work wants a valid key. Check its key_command. HTTP 401: [key] has expired." in shown
     assert [each.headers["authorization"][-1] for each in wire_server.requests] == ["1", "1", "2"]
     assert wire_server.requests[0].path == "/v1/chat/completions?version=2"
-    assert not (rig.workspace / "runs").exists()
+    assert not (cli.workspace / "runs").exists()
+
+    (session,) = json.loads(cli("sessions", "list", "--json").stdout)
+    exported = cli("sessions", "export", session["id"], "--format", "jsonl").stdout
+    assert ("has expired" in exported, "hunter-" in exported) == (True, False)
+    stored = (path.read_bytes() for path in (cli.home / "data").rglob("*") if path.is_file())
+    assert b"hunter-" not in b"".join(stored)
+
+
+@pytest.mark.parametrize(
+    ("tables", "message"),
+    [({"a/b": {}}, "has a slash"), ({"groq": {"context_window": 0}}, "at least 1")],
+)
+def test_a_wrong_endpoint_is_a_mistake_in_the_config(rig, tables, message):
+    with pytest.raises(ConfigError, match=message):
+        rig.start("openai", settings=endpoints(**tables))
 
 
 def test_a_failing_key_command_shows_nothing_that_it_printed(rig, wire_server):
@@ -156,11 +193,11 @@ def test_a_malformed_base_url_is_named(rig, url):
         rig.start("openai", model="openai-compatible/m", base_url=url)
 
 
-def test_the_proxy_in_the_environment_carries_the_request(rig, wire_server):
-    rig.environ["HTTP_PROXY"] = f"http://me:p%40ss@127.0.0.1:{wire_server.server_port}"
-    rig.start("openai", model="openai-compatible/m", base_url="http://mödels.invalid/v 1")
+def test_the_proxy_in_the_environment_carries_the_request(cli, configure, wire_server):
+    cli.environ["HTTP_PROXY"] = f"http://me:p%40ss@127.0.0.1:{wire_server.server_port}"
+    configure('model = "openai-compatible/m"', 'base_url = "http://mödels.invalid/v 1"')
     wire_server.script.append("Hi.")
-    assert rig.run("Go").answer == "Hi."
+    assert cli("exec", "Go").stdout == "Hi.\n"
     assert wire_server.requests[0].path == "http://xn--mdels-jua.invalid/v%201/chat/completions"
     assert wire_server.requests[0].headers["proxy-authorization"] == "Basic bWU6cEBzcw=="
 
@@ -175,7 +212,7 @@ def test_no_proxy_and_this_computer_are_reached_directly(url, proxied):
     assert (proxy and bytes(proxy.url)) == (b"http://proxy.invalid:3128/" if proxied else None)
 
 
-def test_a_private_authority_is_trusted_only_when_named(rig, tmp_path):
+def test_a_private_authority_is_trusted_only_when_named(cli, configure, tmp_path):
     certificate, key = tmp_path / "ca.pem", tmp_path / "key.pem"
     making = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -subj /CN=test"
     making += " -addext subjectAltName=IP:127.0.0.1"
@@ -191,12 +228,11 @@ def test_a_private_authority_is_trusted_only_when_named(rig, tmp_path):
 
     with Secure() as server:
         server.script.append("Hi.")
-        config = {"model": "openai-compatible/m", "base_url": server.url.replace("http", "https")}
-        rig.start("openai", **config)
-        assert "name its file in SSL_CERT_FILE" in rig.run("Go").reason
-        rig.environ["SSL_CERT_FILE"] = str(certificate)
-        rig.start("openai", **config)
-        assert rig.run("Go").answer == "Hi."
+        url = server.url.replace("http", "https")
+        configure('model = "openai-compatible/m"', f'base_url = "{url}"')
+        assert "name its file in SSL_CERT_FILE" in cli("exec", "Go").stderr
+        cli.environ["SSL_CERT_FILE"] = str(certificate)
+        assert cli("exec", "Go").stdout == "Hi.\n"
 
 
 def test_a_plain_run_imports_nothing_that_it_does_not_need(cli, server):

@@ -84,17 +84,23 @@ def test_calls_are_told_apart_without_reliable_ids_or_indexes(rig, talk, parts):
     assert [result.text for result in rig.results] == ["a", "b"]
 
 
-def test_empty_arguments_are_an_empty_object_both_ways(rig, talk):
-    sent = talk(stream(part("", "echo", id="1")))
-    assert sent[1]["tool_calls"][0]["function"]["arguments"] == "{}"
-    assert rig.results[0].text == "nothing"
-
-
-def test_a_call_cut_inside_its_json_is_not_run_and_goes_back_valid(rig, talk):
-    sent = talk(stream(part('{"text": "lo', "echo", id="1"), finish="length"))
-    assert sent[1]["tool_calls"][0]["function"]["arguments"] == "{}"
-    assert rig.results[0].status == "error"
-    assert "output limit" in sent[2]["content"]
+def test_a_turn_of_careless_calls_loses_nothing_and_every_request_is_valid(cli, wire_server):
+    kept = cli.write("kept", "mine")
+    wire_server.script += [
+        stream(part("", "ls")),  # no id, no index, no arguments, and it ends with "stop"
+        stream(part('{"path": "new", "content": "lo', "write", id="1"), finish="length"),
+        call("write", path="kept", content="unread"),
+        '<tool_call>{"name": "read", "arguments": {"file_path": "kept"}}</tool_call>',
+        stream({"content": "Done."}, finish="tool_calls"),
+    ]
+    done = cli("exec", "--no-plugin", "sessions", "--base-url", wire_server.url, "Go")
+    assert (done.stdout, len(wire_server.requests), wire_server.invalid) == ("Done.\n", 5, [])
+    sent = wire_server.requests[-1].body["messages"]
+    assert [each["tool_calls"][0]["function"]["arguments"] for each in sent[2:5:2]] == ["{}"] * 2
+    listed, cut, unread, read = (each["content"] for each in sent if each["role"] == "tool")
+    assert ("kept" in listed, "output limit" in cut, read) == (True, True, "1\tmine")
+    assert "read" in unread.lower()
+    assert (kept.read_text(), kept.with_name("new").exists()) == ("mine", False)
 
 
 @pytest.mark.parametrize(
@@ -123,11 +129,6 @@ def test_a_200_that_is_no_stream_says_what_it_is(rig, talk, wire_server, body, r
     talk()
     wire_server.script.append(Refusal(200, body))
     assert rig.run("More").reason == reason
-
-
-def test_a_promise_of_calls_with_none_ends_the_turn(talk, wire_server):
-    talk(stream({"content": "Done."}, finish="tool_calls"))
-    assert len(wire_server.requests) == 1
 
 
 def test_reading_stops_at_the_end_marker_though_the_socket_stays_open(talk):

@@ -44,12 +44,25 @@ class Models:
         raise ConfigError(f"There is no provider {name}.{suggest(name, self.providers)}")
 
     async def load(self, name: str) -> Model:
+        if not self._loaded and not self._session.parent:
+            self._check_spares()
         if name not in self._loaded:
             model = await self.provider_of(name).load(name.partition("/")[2])
             if window := self._session.config.context_window:
                 model = replace(model, context_window=window)
             self._loaded[name] = model
         return self._loaded[name]
+
+    def _check_spares(self) -> None:
+        """A slip in one of these would show only in the hour of need or, for titles, never."""
+        config = self._session.config
+        spares = {f"roles.{role}": name for role, name in config.roles.items() if role != "coder"}
+        for key, name in (spares | {"fallback_model": config.fallback_model or ""}).items():
+            try:
+                if name:
+                    self.provider_of(name)
+            except ConfigError as error:
+                self._session.warn(f"{key} will not work. {error}")
 
     @property
     def configured(self) -> str | None:

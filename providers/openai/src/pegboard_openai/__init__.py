@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
-from pegboard import ConfigError, Provider, Session, hookimpl
+from pegboard import Provider, Session, hookimpl
 from pegboard_openai._chat import ChatProvider
 from pegboard_openai._endpoint import ChatEndpoint
 from pegboard_openai._presets import PRESETS
@@ -15,6 +15,11 @@ __all__: list[str] = []
 class Settings:
     endpoints: dict[str, ChatEndpoint] = field(default_factory=dict)
     """New endpoints, and changes to the presets."""
+
+    def __post_init__(self) -> None:
+        for name in self.endpoints:
+            if "/" in name:
+                raise ValueError(f"An endpoint cannot be called {name}: its name has a slash")
 
 
 @hookimpl
@@ -29,8 +34,6 @@ def pegboard_providers(session: Session) -> list[Provider]:
     for name in {**PRESETS, **own}:
         kind, preset = PRESETS.get(name, (ChatProvider, ChatEndpoint()))
         endpoint = replace(preset, **own[name].given) if name in own else preset
-        if "/" in name:
-            raise ConfigError(f"An endpoint cannot be called {name}: its name has a slash.")
         if endpoint.api == "responses":
             kind = ResponsesProvider
         providers.append(kind(session, name, endpoint, guessed=name not in own))

@@ -25,6 +25,10 @@ class Endpoint:
     native_calls: bool | None = None
     """If false, tools are described in the prompt and calls are read from the reply's text."""
 
+    def __post_init__(self) -> None:
+        if self.context_window is not None and self.context_window < 1:
+            raise ValueError("context_window must be at least 1")
+
     @property
     def given(self) -> Json:
         return {key: value for key, value in vars(self).items() if value not in (None, {})}
