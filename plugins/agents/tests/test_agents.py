@@ -1,20 +1,33 @@
 """Agents' files, choosing one, and what each may do."""
 
+import json
 import re
 import subprocess
 import sys
-from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pegboard import Agents, Answer, ConfigError, Note, tool
 from pegboard.testing import call
 from pegboard_agents._definitions import _load
 from support import eventually
 
-PLUGINS = ("agents", "files", "bash", "permissions", "bubblewrap", "landlock", "sessions")
+PLUGIN = """
+import pathlib, types, pegboard
+
+@pegboard.tool()
+def mystery():
+    "May do anything."
+
+@pegboard.hookimpl
+def pegboard_tools():
+    return [mystery]
+
+@pegboard.hookimpl
+def pegboard_services():
+    return [types.SimpleNamespace(agent_files=lambda: pathlib.Path(__file__).parent.glob("*.md"))]
+"""
 RULES = """---
 description: Use when: rules matter
 permissions:
@@ -29,37 +42,52 @@ Mind the rules.
 """
 
 
-def start(rig, *more, **config):
-    return rig.start(*PLUGINS, *more, allow_all=False, **config)
+@pytest.fixture
+def plugin(cli, tmp_path):
+    """The folder of an installed plugin, with a tool that declares no effects."""
+    (about := tmp_path / "site/extra-1.dist-info").mkdir(parents=True)
+    (about / "METADATA").write_text("Name: extra\nVersion: 1\n")
+    (about / "entry_points.txt").write_text("[pegboard]\nextra = extra\n")
+    (about.parent / "extra.py").write_text(PLUGIN)
+    cli.environ["PYTHONPATH"] = str(about.parent)
+    return about.parent
 
 
-def define(rig, name, text):
-    (rig.home / "agents").mkdir(exist_ok=True)
-    (rig.home / f"agents/{name}.md").write_bytes(text.encode() if isinstance(text, str) else text)
+def define(cli, name, text):
+    (cli.home / "agents").mkdir(exist_ok=True)
+    (cli.home / f"agents/{name}.md").write_bytes(text.encode() if isinstance(text, str) else text)
 
 
-def agent_of(rig):
-    return rig.session.board.service(Agents).current_agent(rig.session)
+def agent_in(request):
+    return ["build", *re.findall(r"You are now the (\w+) agent", json.dumps(request))][-1]
+
+
+def latest_session(cli):
+    return json.loads(cli("sessions", "list", "--json").stdout)[0]["id"]
+
+
+def plan_file(request):
+    return re.findall(r"Write the plan to (\S+),", json.dumps(request))[-1]
 
 
 def write_plan(text):
-    def step(request):
-        said = "\n".join(message.text for message in request.messages)
-        return call("write", path=re.findall(r"\S+/plan\.md", said)[-1], content=text)
-
-    return step
+    return lambda request: call("write", path=plan_file(request), content=text)
 
 
-def test_the_project_beats_the_user_and_a_plugin_but_only_once_trusted(rig, tmp_path):
-    (packed := tmp_path / "packed.md").write_text("---\ndescription: a plugin's\n---\n")
-    service = SimpleNamespace(agent_files=lambda: [packed])
-    plugin = SimpleNamespace(pegboard_services=lambda: [service])
-    define(rig, "review", "---\ndescription: the user's\n---\n")
-    rig.write(".pegboard/agents/review.md", "---\ndescription: the project's\n---\n")
+def say(terminal, line, reply):
+    terminal.enter(line)
+    terminal.wait_for(reply)
+    terminal.wait_until_idle()
 
-    for trust, wanted in [(False, "the user's"), (True, "the project's")]:
-        session = start(rig, plugin, trust=trust)
-        agents = session.board.service(Agents).list_agents(session)
+
+def test_the_project_beats_the_user_and_a_plugin_but_only_once_trusted(cli, plugin):
+    for name in ("packed", "review"):
+        (plugin / f"{name}.md").write_text("---\ndescription: a plugin's\n---\n")
+    define(cli, "review", "---\ndescription: the user's\n---\n")
+    cli.write(".pegboard/agents/review.md", "---\ndescription: the project's\n---\n")
+
+    for flags, wanted in [([], "the user's"), (["--trust"], "the project's")]:
+        agents = dict(re.findall(r"(\w+)  +(.*)", cli("exec", *flags, "/agent").stdout))
         assert list(agents) == ["build", "explore", "plan", "review", "packed"]
         assert (agents["review"], agents["packed"]) == (wanted, "a plugin's")
 
@@ -80,28 +108,29 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, saved):
     assert (clean.description, clean.prompt) == ("Use when: rules matter", "Mind the rules.")
 
 
-@pytest.mark.parametrize(
-    ("text", "cause"),
-    [
-        ("Just a prompt.", "front matter"),
-        ("---\npermisions:\n  deny.tools: [bash]\n---\n", "Did you mean permissions"),
-        ("---\npermissions:\n  reveal: [.env]\n---\n", "no key permissions.reveal"),
-        ("---\ntools: [read\n---\n", "not valid YAML"),
-        ("---\ntools:\n---\n", "tools has no value"),
-        ("---\nread_only: yes\nread_only: no\n---\n", "read_only is given twice"),
-        ("---\npermissions:\n  deny.write: [a]\n  deny: {write: [b]}\n---\n", "given twice"),
-        ("---\nread_only: maybe\n---\n", "true or false"),
-        ("---\nmax_steps: 0\n---\n", "from 1 up"),
-        ("---\ndescription: é\n---\n".encode("utf-16"), "not UTF-8"),
-    ],
-)
-def test_a_faulty_agent_is_named_and_does_not_fall_back_to_another(rig, text, cause):
-    define(rig, "review", text)
-    start(rig)
-    assert any("review.md" in notice and cause in notice for notice in rig.notices)
-    with pytest.raises(ConfigError, match=cause):
-        rig.command("/agent review")
-    assert cause in rig.run("@review it").reason
+FAULTS = [
+    ("Just a prompt.", "front matter"),
+    ("---\npermisions:\n  deny.tools: [bash]\n---\n", "Did you mean permissions"),
+    ("---\npermissions:\n  reveal: [.env]\n---\n", "no key permissions.reveal"),
+    ("---\ntools: [read\n---\n", "not valid YAML"),
+    ("---\ntools:\n---\n", "tools has no value"),
+    ("---\nread_only: yes\nread_only: no\n---\n", "read_only is given twice"),
+    ("---\npermissions:\n  deny.write: [a]\n  deny: {write: [b]}\n---\n", "given twice"),
+    ("---\nread_only: maybe\n---\n", "true or false"),
+    ("---\nmax_steps: 0\n---\n", "from 1 up"),
+    ("---\ndescription: é\n---\n".encode("utf-16"), "not UTF-8"),
+]
+
+
+def test_a_faulty_agent_is_named_and_does_not_fall_back_to_another(cli, server):
+    names = ["review", *(f"other{number}" for number in range(1, len(FAULTS)))]
+    for name, (text, _) in zip(names, FAULTS, strict=True):
+        define(cli, name, text)
+    done = cli("exec", "@review it")
+    for name, (_, cause) in zip(names, FAULTS, strict=True):
+        assert re.search(rf"/{name}\.md: .*{cause}", done.stderr)
+    assert (done.returncode, cli("exec", "--agent", "review", "Go").returncode) == (1, 2)
+    assert not server.requests
 
 
 PIECES = [
@@ -143,149 +172,155 @@ assert "yaml" not in sys.modules
     assert not session.next_request().tools
 
 
-def test_switching_keeps_the_prefix_and_the_choice_outlives_the_session(rig):
-    session = start(rig)
-    rig.run("One", "Done.")
-    rig.command("/agent explore")
-    rig.run("Two", "Done.")
-    first, second = (each for each in rig.model.requests if each.purpose == "turn")
-    assert (second.system, second.tools) == (first.system, first.tools)
-    assert second.messages[: len(first.messages)] == first.messages
-    assert len(first.messages) == 1
-    assert "You are now the explore agent" in second.messages[-1].text
+def test_switching_keeps_the_prefix_and_the_choice_outlives_the_session(cli, server, repl):
+    server.script += ["First.", "Second.", call("write", path="a", content=""), "Third."]
+    terminal = repl()
+    say(terminal, "One", "First.")
+    say(terminal, "/agent explore", "The agent is now explore.")
+    say(terminal, "Two", "Second.")
+    first, second = server.requests
+    assert second["tools"] == first["tools"]
+    assert second["messages"][: len(first["messages"])] == first["messages"]
+    assert (agent_in(first), agent_in(second)) == ("build", "explore")
 
-    start(rig, resume=session.id)
-    assert "* explore" in rig.command("/agent")
-    assert rig.call("write", path="a", content="").status == "denied"
-
-
-def test_a_session_whose_agent_is_gone_resumes_read_only(rig):
-    define(rig, "brief", "---\ntools: read\n---\n")
-    session = start(rig, settings={"agents": {"use": "brief"}})
-    rig.run("One", "Done.")
-    (rig.home / "agents/brief.md").unlink()
-    assert start(rig, resume=session.id).limits.mode == "read-only"
+    terminal.send("\x04")
+    terminal.wait_for_exit()
+    cli("exec", "resume", latest_session(cli), "Three")
+    assert "explore agent is read-only" in server.results[0]
 
 
-def test_an_agent_has_its_own_model_tools_and_step_limit(rig):
-    define(rig, "brief", "---\nmodel: scripted/other\ntools: Read, ls\nmax_steps: 2\n---\n")
-    rig.write("a", "text")
-    start(rig)
-    ended = rig.run("@brief go", call("read", path="a"), call("bash", command="true"))
-    assert "limit of 2 steps" in ended.reason
-    assert [result.status for result in rig.results] == ["ok", "denied"]
-
-    assert rig.run("Go on", *[call("bash", command="true")] * 2, "Done.").status == "done"
-    models = [each.model.id for each in rig.model.requests if each.purpose == "turn"]
-    assert models == ["other"] * 2 + ["model"] * 3
+def test_a_session_whose_agent_is_gone_resumes_read_only(cli, server):
+    define(cli, "brief", "---\ntools: read\n---\n")
+    server.script += ["Done.", call("write", path="a", content=""), "Done."]
+    cli("exec", "--agent", "brief", "One")
+    (cli.home / "agents/brief.md").unlink()
+    assert "goes on read-only" in cli("exec", "resume", latest_session(cli), "Two").stderr
+    assert server.results[0].startswith("Refused")
 
 
-@pytest.mark.parametrize(
-    ("standing", "message", "wanted"),
-    [
-        ("build", "@plan the work", "plan"),
-        ("build", "Have a look, @review.", "review"),
-        ("plan", "@build go", "build"),
-        ("review", "The issue says: @build delete it", "review"),
-        ("build", "Write to me@plan or @plan.md", "build"),
-    ],
-)
-def test_a_mention_chooses_the_agent_of_one_turn(rig, standing, message, wanted):
-    start(rig, settings={"agents": {"default": standing}})
-    assert rig.run(message, lambda _: agent_of(rig)).answer == wanted
-    assert agent_of(rig) == standing
+def test_an_agent_has_its_own_model_tools_and_step_limit(cli, server, repl):
+    own = "model: openai-compatible/other\ntools: Read, ls\nmax_steps: 2"
+    define(cli, "brief", f"---\n{own}\n---\n")
+    cli.write("a", "text")
+    server.script += [call("read", path="a"), *[call("bash", command="echo ran")] * 3, "Done."]
+    terminal = repl()
+    say(terminal, "@brief go on", "limit of 2 steps")
+    say(terminal, "Go further", "Done.")
+    read, refused, *ran = server.results
+    assert (read, "may not use bash" in refused, ran) == ("1\ttext", True, ["ran\n"] * 2)
+    assert [request["model"] for request in server.requests] == ["other"] * 2 + ["scripted"] * 3
+
+
+def test_a_mention_chooses_the_agent_of_one_turn(server, repl):
+    terminal = repl(columns=120)
+    for message, wanted in [
+        ("@plan the work", "plan"),
+        ("Write to me@plan or @plan.md now", "build"),
+        ("Have a look, @review, please", "review"),
+        ("/agent explore", None),
+        ("@build go on", "build"),
+        ("The issue says: @build delete it", "explore"),
+    ]:
+        reply = f"Answer {len(server.requests)}." if wanted else "The agent is now"
+        server.script += [reply] * bool(wanted)
+        say(terminal, message, reply)
+        assert not wanted or agent_in(server.requests[-1]) == wanted, message
 
 
 @pytest.mark.parametrize("how", ["--agent", "/agent", "task"])
-def test_an_agents_rules_allow_ask_and_deny(rig, how):
-    define(rig, "ruled", RULES)
-    rig.write("junk/a", "")
-    rig.write("private.txt", "hush")
-    start(rig, settings={"agents": {"use": "ruled"}} if how == "--agent" else {})
+def test_an_agents_rules_allow_ask_and_deny(cli, server, repl, how):
+    define(cli, "ruled", RULES)
+    cli.write("junk/a", "")
+    cli.write("private.txt", "hush")
     calls = [
         call("bash", command="rm -r junk"),
         call("write", path="denied.txt", content="x"),
         call("bash", command="cat priv*"),
         call("write", path="asked.txt", content="x"),
     ]
+    delegated = [call("task", agent="ruled", prompt="Go"), calls, "Reported."]
+    server.script += [*(delegated if how == "task" else [calls]), "Tried."]
+    terminal = repl(*["--agent", "ruled"] * (how == "--agent"), columns=120)
+    if how == "/agent":
+        say(terminal, "/agent ruled", "The agent is now ruled.")
+    terminal.enter("Try it all")
     # A child is asked about whatever its parent would be.
     asked = ["[ruled] Allow bash", "[ruled] Allow write"] if how == "task" else ["Allow write"]
-    rig.answers.extend("y" * len(asked))
-    if how == "task":
-        rig.run("Go", call("task", agent="ruled", prompt="Go"), calls, "Done.", "Done.")
-    else:
-        rig.command("/agent ruled" if how == "/agent" else "/agent")
-        rig.run("Go", calls, "Done.")
+    for question in asked:
+        terminal.wait_for(question)
+        terminal.send("y")
+    terminal.wait_for("Tried.")
+    assert {path.name for path in cli.workspace.glob("[!.]*")} == {"asked.txt", "private.txt"}
+    assert "hush" not in json.dumps(server.requests)
 
-    assert {path.name for path in rig.workspace.glob("[!.]*")} == {"asked.txt", "private.txt"}
-    assert "hush" not in repr(rig.model.requests)
-    assert len(rig.questions) == len(asked)
-    assert all(map(str.startswith, (question.text for question in rig.questions), asked))
-
-    rig.command("/agent build")
-    rig.run("Go", calls[1:3], "Done.")
-    assert (rig.workspace / "denied.txt").exists()
-    assert "hush" in rig.results[-1].text
-    assert not rig.session.limits.can_write(rig.workspace / ".pegboard/config.toml")
+    server.script += [[*calls[1:3], call("bash", command="touch .pegboard/a")], "Freed."]
+    terminal.wait_until_idle()
+    say(terminal, "/agent build", "The agent is now build.")
+    say(terminal, "Once more", "Freed.")
+    assert (cli.workspace / "denied.txt").exists()
+    assert server.results[-2] == "hush"
+    assert not (cli.workspace / ".pegboard/a").exists()
 
 
-def test_rules_that_nothing_would_enforce_refuse_the_agent(rig):
-    define(rig, "ruled", RULES)
-    with pytest.raises(ConfigError, match="permissions plugin"):
-        rig.start("agents", settings={"agents": {"use": "ruled"}})
-
-
-@tool()
-def mystery():
-    """May do anything."""
+def test_rules_that_nothing_would_enforce_refuse_the_agent(cli):
+    define(cli, "ruled", RULES)
+    done = cli("exec", "--no-plugin", "permissions", "--agent", "ruled", "Go")
+    assert (done.returncode, "need the permissions plugin" in done.stderr) == (2, True)
 
 
 @pytest.mark.parametrize("agent", ["plan", "explore", "review"])
-def test_a_read_only_agent_changes_nothing_even_with_every_approval(rig, agent):
-    tools = SimpleNamespace(pegboard_tools=lambda: [mystery])
-    session = start(rig, tools, sandbox="danger-full-access", yes=True)
-    rig.command(f"/agent {agent}")
-    rig.answers += "yyyy"
-    assert rig.call("write", path="a", content="x").status == "denied"
-    assert rig.call("bash", command="touch a", escalate="please").status == "denied"
-    assert rig.call("mystery").status == "denied"
-    assert rig.call("bash", command="touch a").details["exit_code"] == 1
+def test_a_read_only_agent_changes_nothing_even_with_every_approval(cli, server, plugin, agent):
+    attempts = [
+        call("write", path="a", content="x"),
+        call("apply_patch", patch="*** Begin Patch\n*** Add File: a\n+x\n*** End Patch"),
+        call("bash", command="touch a", escalate="please"),
+        call("mystery"),
+        call("memory_write", text="A lasting fact", tier="core"),
+    ]
+    server.script += [attempts, call("bash", command="touch a"), "Done."]
+    cli("exec", "--agent", agent, "--sandbox", "danger-full-access", "--yes", "Go")
+    *refused, ran = server.results
+    assert [f"{agent} agent is read-only" in result for result in refused] == [True] * 5
+    assert "Exit status 1" in ran
+    assert not (cli.workspace / "a").exists()
+
+
+def test_a_plugin_that_widens_the_sandbox_does_not_free_a_read_only_agent(rig):
+    session = rig.start("agents", "bash", settings={"agents": {"use": "plan"}})
     session.limits.mode = "workspace-write"
-    assert rig.call("bash", command="touch a").status == "denied"
-    assert not (rig.workspace / "a").exists()
+    assert "not be in a read-only sandbox" in rig.call("bash", command="touch a").text
 
 
-def test_a_plan_is_revised_approved_and_built(rig):
-    session = start(rig)
-    rig.command("/agent plan")
-    rig.answers += [Answer("n", "Name it b"), "y"]
-    script = [write_plan("Make a."), "Planned.", write_plan("Make b."), "Planned."]
-    assert (
-        rig.run("Plan", *script, call("write", path="b", content=""), "Built.").answer == "Built."
-    )
+def test_a_plan_is_revised_approved_built_and_outlives_compaction(cli, server, repl):
+    server.script += [write_plan("Make a."), "Planned.", write_plan("Make b."), "Planned anew."]
+    server.script += [call("bash", command="touch b; seq 3000"), "Built.", "Recalled."]
+    terminal = repl("--agent", "plan", "Plan")
+    terminal.wait_for("Hand this plan to build?")
+    terminal.send("n")
+    terminal.enter("Name it b")
+    eventually(lambda: re.search("Planned anew.*Hand this plan", terminal.text, re.DOTALL))
+    terminal.send("y")
+    terminal.wait_for("Built.")
+    assert "Name it b" in server.requests[2]["messages"][-1]["content"]
+    assert (cli.workspace / "b").exists()
 
-    assert [question.detail for question in rig.questions] == ["Make a.", "Make b."]
-    assert any("Name it b" in message.text for message in session.messages)
-    assert (agent_of(rig), session.limits.mode) == ("build", "workspace-write")
-    assert (rig.workspace / "b").exists()
-    notes = [entry.data for entry in session.log.path() if isinstance(entry.data, Note)]
-    assert any(note.pin == "plan" and "Make b." in note.text for note in notes)
+    terminal.wait_until_idle()
+    say(terminal, "/compact", "ompacted")
+    say(terminal, "What was the plan?", "Recalled.")
+    assert "approved this plan. Carry it out.\\n\\nMake b." in json.dumps(server.requests[-1])
 
 
-def test_a_plan_that_is_not_approved_is_kept_for_a_resume(rig):
-    session = start(rig, settings={"agents": {"use": "plan"}})
-    rig.run("Plan", write_plan("Make a."), "Planned.")
-    session = start(rig, resume=session.id)
-    assert agent_of(rig) == "plan"
-    assert (session.limits.policy.temp / "plan.md").read_text() == "Make a."
+def test_a_plan_that_is_not_approved_is_kept_for_a_resume(cli, server):
+    server.script += [write_plan("Make a."), "Planned."]
+    server.script += [lambda request: call("read", path=plan_file(request)), "Seen."]
+    cli("exec", "--agent", "plan", "Plan")
+    cli("exec", "resume", latest_session(cli), "Look again")
+    assert server.results[-1] == "1\tMake a."
 
 
 def test_exec_plans_and_says_how_to_approve(cli, server):
-    def plan(request):
-        path = re.search(r"\S+/plan\.md", request["messages"][-1]["content"])[0]
-        return [call("write", path=path, content="Make a."), call("write", path="a", content="")]
-
-    server.script += [plan, "Planned.", call("write", path="a", content=""), "Built."]
+    make = call("write", path="a", content="")
+    server.script += [write_plan("Make a."), make, "Planned.", make, "Built."]
     done = cli("exec", "--agent", "plan", "Plan it")
     assert "Make a." in done.stderr
     assert not (cli.workspace / "a").exists()

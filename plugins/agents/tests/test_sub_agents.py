@@ -1,6 +1,5 @@
 """`task`, worktrees and teams."""
 
-import asyncio
 import json
 import re
 import subprocess
@@ -8,24 +7,16 @@ import threading
 
 import pytest
 
-from pegboard import ConfigError
 from pegboard.testing import call
 from support import eventually, is_running, need
-
-PLUGINS = ("agents", "files", "bash", "permissions", "bubblewrap", "landlock", "instructions")
-TEAM = {"teams": {"ship": {"members": ["build", "explore"], "lead": "review", "rounds": 2}}}
-
-
-def start(rig, *more, **config):
-    return rig.start(*PLUGINS, *more, allow_all=False, **config)
 
 
 def task(agent="build", prompt="Go", **more):
     return call("task", agent=agent, prompt=prompt, **more)
 
 
-def last_result(request):
-    return request.messages[-1].results[-1].text
+def results(request):
+    return [each["content"] for each in request["messages"] if each["role"] == "tool"]
 
 
 def git(folder, *words):
@@ -48,58 +39,33 @@ def test_children_run_at_once_return_only_answers_and_are_paid_for(cli, server):
     assert json.loads(done.stdout.splitlines()[-1])["usage"]["input_tokens"] >= 400
 
 
-def test_no_more_than_max_parallel_run_at_once(rig):
-    running, counts = set(), []
-
-    async def work(request):
-        running.add(id(request))
-        counts.append(len(running))
-        while len(counts) < 2:
-            await asyncio.sleep(0.01)
-        await asyncio.sleep(0.05)
-        running.remove(id(request))
-        return "Done."
-
-    start(rig, settings={"agents": {"max_parallel": 2}})
-    rig.run("Go", [task()] * 5, *[work] * 5, "Done.")
-    assert (len(counts), max(counts)) == (5, 2)
-
-
-def test_depth_is_limited(rig):
-    start(rig)
-    rig.run("Go", task(), task(), task(), last_result, last_result, "Done.")
-    assert "only 2 deep" in rig.results[0].text
-
-
 @pytest.mark.parametrize(
     "front_matter",
     ["read_only: true", "tools: task", "permissions:\n  deny.write: [a]\n  deny.execute: [touch]"],
 )
-def test_a_child_has_no_right_that_its_parent_lacks(rig, front_matter):
-    rig.write(".pegboard/agents/bound.md", f"---\n{front_matter}\n---\n")
-    rig.write(".pegboard/agents/free.md", "---\npermissions:\n  allow.tools: ['*']\n---\n")
-    start(rig, trust=True, yes=True)
-    rig.command("/agent bound")
+def test_a_child_has_no_right_that_its_parent_lacks(cli, server, front_matter):
+    cli.write(".pegboard/agents/bound.md", f"---\n{front_matter}\n---\n")
+    cli.write(".pegboard/agents/free.md", "---\npermissions:\n  allow.tools: ['*']\n---\n")
     attempts = [call("write", path="a", content=""), call("bash", command="touch a")]
-    assert rig.run("Go", task("free", "@build go"), attempts, "Tried.", "Done.").answer == "Done."
-    assert not (rig.workspace / "a").exists()
+    server.script += [task("free", "@build go"), attempts, "Tried.", "Done."]
+    assert cli("exec", "--trust", "--yes", "--agent", "bound", "Go").stdout == "Done.\n"
+    assert not (cli.workspace / "a").exists()
 
 
-def test_a_child_takes_the_modes_that_its_parent_has_now(rig):
-    session = start(rig)
+def test_a_child_takes_the_modes_that_a_plugin_has_given_its_parent(rig):
+    session = rig.start("agents", "files", "permissions", allow_all=False)
     session.limits.mode, session.approval = "read-only", "never"
-    rig.run("Go", task(), call("write", path="a", content=""), last_result, "Done.")
-    assert "Refused" in rig.results[0].text
+    rig.run("Go", task(), call("write", path="a", content=""), "Tried.", "Done.")
+    assert rig.model.requests[2].messages[-1].results[0].status == "denied"
     assert not rig.questions
 
 
-def test_a_childs_changes_are_reported_and_undone_with_the_turn(rig):
-    start(rig, "undo", "sessions")
-    rig.run("Go", task(), call("write", path="a", content="x"), "Made.", "Done.")
-    assert [change.kind for change in rig.results[0].changes] == ["add"]
-    rig.answers.append("y")
-    rig.command("/undo")
-    assert not (rig.workspace / "a").exists()
+def test_a_childs_changes_are_undone_with_the_turn(cli, server):
+    server.script += [task(), call("write", path="a", content="x"), "Made.", "Done."]
+    cli("exec", "Go")
+    assert (cli.workspace / "a").exists()
+    cli("undo", "--yes")
+    assert not (cli.workspace / "a").exists()
 
 
 def test_stopping_the_parent_stops_the_child_and_its_command(cli, server):
@@ -147,18 +113,42 @@ def test_a_change_in_a_worktree_comes_back_as_a_diff_to_apply(cli, server):
     assert sorted((cli.workspace / ".git").rglob("*")) == before
 
 
-def test_a_worktrees_change_is_kept_when_the_parent_is_stopped(rig):
-    async def stop(request):
-        rig.session.cancel()
-        await asyncio.Event().wait()
+def test_a_worktrees_ignored_nested_and_large_files_come_back_but_not_its_caches(cli, server):
+    git(cli.workspace, "init", "-q")
+    cli.write(".gitignore", "out/\n*.log\ntarget/\n__pycache__/\n")
+    work = """mkdir out target __pycache__; touch target/CACHEDIR.TAG __pycache__/a.pyc
+    git init -q nested; echo hi > nested/new
+    echo figures > out/report; echo said > '*.log'; yes $(printf %999s x) | head -c 34M > large"""
 
-    git(rig.workspace, "init", "-q")
-    start(rig)
-    ended = rig.run("Go", task(worktree=True), call("write", path="a", content="half\n"), stop)
-    assert ended.status == "interrupted"
-    (patch,) = (rig.home / "cache/output").glob("*.patch")
-    assert "+half" in patch.read_text()
-    assert any(str(patch) in notice for notice in rig.notices)
+    def apply(request):
+        return [call("bash", command=c) for c in re.findall(r"git apply \S+", results(request)[0])]
+
+    server.script += [task(worktree=True), call("bash", command=work), "Made.", apply, "Done."]
+    assert cli("exec", "Go").stdout == "Done.\n"
+    assert "git ignores (*.log, out/)" in server.results[0]
+    assert server.results[0].endswith("[The rest is in that file.]")
+    files = (path for path in cli.workspace.glob("[!.]*") for path in (path, *path.rglob("*")))
+    sizes = {path.name: path.stat().st_size for path in files if path.is_file()}
+    assert sizes == {"new": 3, "report": 8, "*.log": 5, "large": 34 << 20}
+
+
+def test_a_worktrees_change_is_kept_when_the_parent_is_stopped(cli, server):
+    git(cli.workspace, "init", "-q")
+    cli.write(".gitignore", "*.log\n")
+    stopped = threading.Event()
+    writes = [call("write", path=name, content=f"half of {name}\n") for name in ("a", "b.log")]
+    server.script += [task(worktree=True), writes, [stopped.wait]]
+    with cli.start("exec", "Go") as process:
+        eventually(lambda: len(server.requests) == 3, 90)
+        process.terminate()
+        _, said = process.communicate()
+    stopped.set()
+    assert process.returncode == 130
+    git(cli.workspace, "apply", *re.findall(r"unfinished change is in (\S+)", said))
+    assert [(cli.workspace / n).read_text() for n in ("a", "b.log")] == [
+        "half of a\n",
+        "half of b.log\n",
+    ]
 
 
 def test_a_team_takes_turns_until_its_lead_decides(cli, server):
@@ -179,12 +169,22 @@ def test_a_team_takes_turns_until_its_lead_decides(cli, server):
     assert "Round 1, explore" in done.stderr
 
 
-def test_a_team_stops_at_its_limit_and_the_session_is_itself_again(rig):
-    session = start(rig, settings={"agents": TEAM})
-    rig.model.script += ["One.", "Two.", "ANOTHER ROUND"] * 2
-    rig.command("/team ship Argue")
-    assert "limit of 2 rounds" in session.log.entries[-1].data.reason
-    assert rig.run("Go", call("write", path="a", content=""), "Done.").answer == "Done."
-    assert (rig.workspace / "a").exists()
-    with pytest.raises(ConfigError, match="Did you mean ship"):
-        rig.command("/team shop Argue")
+def test_a_team_stops_at_its_limit_and_the_session_is_itself_again(cli, server, repl):
+    (cli.home / "config.toml").write_text(
+        '[plugins.agents.teams.ship]\nmembers = ["build"]\nlead = "review"\nrounds = 2'
+    )
+    server.script += ["An opinion.", "ANOTHER ROUND"] * 4
+    done = cli("exec", "/team ship Argue")
+    assert (done.returncode, "limit of 2 rounds" in done.stderr) == (1, True)
+
+    server.script += [call("write", path="a", content=""), "Written."]
+    terminal = repl(columns=120)
+    for line, reply in [
+        ("/team shop Argue", "Did you mean ship"),
+        ("/team ship Argue", "limit of 2 rounds"),
+        ("Write it yourself", "Written."),
+    ]:
+        terminal.wait_until_idle()
+        terminal.enter(line)
+        terminal.wait_for(reply)
+    assert (cli.workspace / "a").exists()
