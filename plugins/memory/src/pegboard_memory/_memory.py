@@ -3,6 +3,8 @@
 import hashlib
 import os
 import re
+from contextlib import suppress
+from pathlib import Path
 
 from pegboard import Redactor, Session, ToolError
 from pegboard_memory._settings import Settings
@@ -17,7 +19,7 @@ class Memory:
         self.settings = board.settings(Settings)
         self.folder = board.folders.data / "memory"
         # A file for each project, so that no query can reach another's.
-        project = hashlib.sha256(os.fsencode(board.project)).hexdigest()[:32]
+        project = hashlib.sha256(os.fsencode(_main_checkout(board.project))).hexdigest()[:32]
         names: dict[Scope, str] = {"project": project, "user": "user"}
         self.shelves = {
             scope: Shelf(self.folder / f"{name}.db", scope, self.settings.core_characters)
@@ -59,6 +61,20 @@ class Memory:
         if not text.strip() or len(text) > MAX_CHARACTERS:
             raise ToolError(f"A memory holds from 1 to {MAX_CHARACTERS:,} characters.")
         return self.redact(re.sub("[\0\ud800-\udfff]", "\ufffd", text).strip())
+
+
+def _main_checkout(project: Path) -> Path:
+    """A linked worktree is the same project as its repository, if the repository says so too."""
+    with suppress(OSError, ValueError):
+        named = _pointer(project / ".git")
+        if named.match(".git/worktrees/*") and _pointer(named / "gitdir") == project / ".git":
+            return named.parents[2]
+    return project
+
+
+def _pointer(file: Path) -> Path:
+    text = os.fsdecode(file.read_bytes()) if file.is_file() else ""
+    return (file.parent / text.removeprefix("gitdir:").strip()).resolve()
 
 
 def root_of(session: Session) -> Session:

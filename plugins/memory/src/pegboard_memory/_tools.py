@@ -44,7 +44,7 @@ async def memory_write(
     """Remember something for later sessions."""
     session = context.session
     if session.limits.mode == "read-only":
-        raise ToolError("This session is read-only, so it stores nothing.")
+        raise ToolError("This session is read-only, so you cannot write to memory.")
     return saved(memory_of(session).add(text, tier, scope, session.id), text)
 
 
