@@ -1,48 +1,41 @@
-import asyncio
-import itertools
-from types import SimpleNamespace
+import json
 
 import pytest
 
-from pegboard import Answer, Effects, tool
 from pegboard.testing import call
-from pegboard_bash._jobs import Jobs
 
 
-@pytest.fixture
-def tools():
-    numbers = itertools.count()
-
-    @tool(effects=Effects())
-    def echo(text: str) -> str:
-        """Say it back, or count."""
-        return text or str(next(numbers))
-
-    return SimpleNamespace(pegboard_tools=lambda: [echo])
-
-
-def echoes(texts):
-    return [call("echo", text=text.strip()) for text in texts]
+def steps(letters):
+    """A letter is a call whose result stays the same. The result of `+` differs each time."""
+    counting = call("bash", command="echo >> count; wc -l count")
+    return [counting if letter == "+" else call("read", path=letter) for letter in letters]
 
 
 @pytest.mark.parametrize(
-    ("texts", "loops"),
-    [("aaa", True), ("xababab", True), ("abc" * 3, True), ("aabaa", False), ("      ", False)],
+    ("letters", "warned_after"),
+    [("aaab", [3]), ("xababab", [7]), ("abc" * 3, [9]), ("aabaa++++", [])],
 )
-def test_the_user_is_asked_about_a_repeated_call_or_cycle(rig, tools, texts, loops):
-    rig.start("loops", tools)
-    ended = rig.run("Go", *echoes(texts), "Done.")
-    assert (ended.status, len(rig.questions)) == (("stopped", 1) if loops else ("done", 0))
-    assert len(rig.results) == len(texts)
+def test_a_repeated_call_or_cycle_is_a_loop_which_the_model_may_leave(
+    cli, server, letters, warned_after
+):
+    server.script += [*steps(letters), "Done."]
+    assert cli("exec", "Go").stdout == "Done.\n"
+    latest = [request["messages"][-1]["content"] for request in server.requests]
+    assert [step for step, text in enumerate(latest) if "another way" in text] == warned_after
 
 
-def test_the_user_may_let_it_go_on_or_redirect_it(rig, tools):
-    session = rig.start("loops", tools)
-    rig.answers += ["y", Answer("n", "Try b")]
-    assert rig.run("Go", *echoes("a" * 8), "Done.").status == "done"
-    assert len(rig.questions) == 2
-    assert any("Try b" in message.text for message in session.messages)
-    assert rig.run("Again", *echoes("aa"), "Done.").status == "done"
+def test_the_user_is_asked_and_may_redirect_the_model(server, repl):
+    server.script += [*steps("ababab" + "a"), "Redirected.", *steps("aa"), "Finished."]
+    terminal = repl("Go", columns=120)
+    terminal.wait_for("The same calls gave the same result 3 times running. Go on?")
+    assert len(server.requests) == 6
+    terminal.send("n")
+    terminal.enter("Try c instead")
+    terminal.wait_for("Redirected.")
+    assert "The user says: Try c instead" in server.requests[6]["messages"][-1]["content"]
+    terminal.wait_until_idle()
+    terminal.enter("A new turn counts afresh")
+    terminal.wait_for("Finished.")
 
 
 def test_headless_the_model_is_warned_once_and_then_the_run_fails(cli, server):
@@ -53,21 +46,19 @@ def test_headless_the_model_is_warned_once_and_then_the_run_fails(cli, server):
     assert "Stopped in a loop" in done.stderr
 
 
-def test_a_model_that_heeds_the_warning_finishes(rig, tools):
-    rig.start("loops", tools, interactive=False)
-    assert rig.run("Go", *echoes("aaab"), "Done.").status == "done"
-
-
-def test_waiting_for_a_job_is_no_loop_and_its_end_is_told_once(rig):
-    async def answer_as_it_ends(request):
-        rig.write("stop", "")
-        while rig.session.state(Jobs).running:
-            await asyncio.sleep(0.01)
-        return "It still runs."
-
-    rig.start("loops", "bash", sandbox="danger-full-access")
+def test_waiting_for_a_job_is_no_loop_and_its_end_is_told_once(cli, server):
     job = call("bash", command="until test -e stop; do sleep 0.02; done; exit 3", background=True)
     waits = [call("job_output", job=1)] * 4 + [call("bash", command="sleep 0")] * 4
-    ended = rig.run("Go", job, *waits, answer_as_it_ends, lambda sent: sent.messages[-1].text)
-    assert "has ended: Exit status 3" in ended.answer
-    assert not rig.questions
+
+    def wait_until_told(request):
+        cli.write("stop", "")
+        if "has ended: Exit status 3" in request["messages"][-1]["content"]:
+            server.script.append("Done.")
+            return call("ls")
+        server.script.append(wait_until_told)
+        return call("bash", command="sleep 0.05")
+
+    server.script += [job, *waits, wait_until_told]
+    assert cli("exec", "Go").stdout == "Done.\n"
+    sent = json.dumps(server.requests[-1]["messages"])
+    assert (sent.count("has ended"), sent.count("another way")) == (1, 0)

@@ -1,22 +1,4 @@
-import pytest
-
-from pegboard import Answer
 from pegboard.testing import call
-
-
-@pytest.mark.parametrize(
-    ("choices", "answers", "wanted"),
-    [
-        (["red", "blue"], ["2"], "The user answered: blue"),
-        (["red", "blue"], ["other", Answer(text="teal")], "The user answered: teal"),
-        (None, [Answer(text="2")], "The user answered: 2"),
-        (["red"], [None], "The user gave no answer."),
-    ],
-)
-def test_the_answer_is_a_choice_or_free_text(rig, choices, answers, wanted):
-    rig.start("question")
-    rig.answers += answers
-    assert rig.call("question", text="Which?", choices=choices).text == wanted
 
 
 def test_headless_nobody_can_answer(cli, server):
@@ -25,10 +7,24 @@ def test_headless_nobody_can_answer(cli, server):
     assert "Nobody can answer" in server.results[0]
 
 
-def test_the_repl_offers_the_choices_in_a_picker(repl, server):
-    server.script += [call("question", text="Which?", choices=["red", "blue"]), "Painted."]
+def test_the_user_picks_a_choice_types_an_answer_or_gives_none(server, repl):
+    server.script += [
+        call("question", text="Which wall?", choices=["north", "south"]),
+        call("question", text="Which colour?", choices=["red", "blue"]),
+        call("question", text="How many coats?"),
+        call("question", text="Anything more?"),
+        "Painted.",
+    ]
     terminal = repl("Go")
-    terminal.wait_for("Something else")
-    terminal.send("\x1b[B\r")
+    for shown, keys in [
+        ("› north", "\x1b[B\r"),
+        ("› red", "else\r"),
+        ("Which colour?\n?", "teal\r"),
+        ("How many coats?\n?", "2\r"),
+        ("Anything more?\n?", "\r"),
+    ]:
+        terminal.wait_for(shown)
+        terminal.send(keys)
     terminal.wait_for("Painted.")
-    assert server.results == ["The user answered: blue"]
+    answers = [result.removeprefix("The user answered: ") for result in server.results]
+    assert answers == ["south", "teal", "2", "The user gave no answer."]

@@ -1,38 +1,39 @@
 import json
-from types import SimpleNamespace
 
-import pytest
-
-from pegboard import Compactor, Message
 from pegboard.testing import call
+from support.served import Served
 
 
 def items(*statuses):
     return [{"text": f"Step {n}", "status": status} for n, status in enumerate(statuses, 1)]
 
 
-def test_the_latest_list_outlives_compaction(rig):
-    async def forget(job):
-        return [Message.user("Gone.")]
+def test_the_latest_list_outlives_compaction_and_bad_lists(cli, server):
+    lists = [items("pending", "pending"), items("completed", "in_progress")]
+    bad = [None, "text", [{"text": ""}], items([]), items("pending") * 101]
+    server.script += [call("todo", items=each) for each in (*lists, *bad)] + ["Done.", "Again."]
+    assert "[x] Step 1\n[>] Step 2" in cli("exec", "Go").stderr
+    assert all(result.startswith(("Call it as", "An item has")) for result in server.results[2:])
 
-    compactor = SimpleNamespace(pegboard_compactors=lambda: [Compactor("forget", forget)])
-    session = rig.start("todo", compactor)
-    first, second = items("pending", "pending"), items("completed", "in_progress")
-    rig.run("Go", call("todo", items=first), call("todo", items=second), "Done.")
-    assert rig.wait(session.compact())
-    (_, kept) = session.messages
-    assert "[x] Step 1\n[>] Step 2" in kept.text
-    assert rig.command("/todo") in kept.text
+    resume = ("exec", "resume", json.loads(cli("sessions", "list", "--json").stdout)[0]["id"])
+    cli(*resume, "/compact")
+    cli(*resume, "Go on")
+    sent = "\n".join(message["content"] or "" for message in server.requests[-1]["messages"])
+    assert "[ ] Step 1" not in sent
+    assert (shown := cli(*resume, "/todo").stdout) == "The task list:\n[x] Step 1\n[>] Step 2\n"
+    assert shown.strip() in sent
 
 
-@pytest.mark.parametrize("bad", [None, "text", [{"text": ""}], items([]), items("pending") * 101])
-def test_a_bad_list_is_explained_and_leaves_the_old_one(rig, bad):
-    rig.start("todo")
-    rig.call("todo", items=items("pending"))
-    result = rig.call("todo", items=bad)
-    assert result.status == "error"
-    assert "Error" not in result.text
-    assert "[ ] Step 1" in rig.command("/todo")
+def test_the_server_gives_the_list_to_be_shown_whole(cli, server):
+    server.script += [call("todo", items=items("in_progress")), "Done."]
+    served = Served(cli)
+    try:
+        served.say(session := served.new_session(), "Go")
+        parts = [part for message in served.get(f"{session}/message") for part in message["parts"]]
+    finally:
+        served.stop()
+    (state,) = (part["state"] for part in parts if part["type"] == "tool")
+    assert (state["output"], state["metadata"]["show_all"]) == ("[>] Step 1", True)
 
 
 def test_exec_shows_the_list_as_one_item(cli, server):
