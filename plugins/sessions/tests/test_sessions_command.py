@@ -1,43 +1,49 @@
-import io
 import json
-import sys
+import sqlite3
+from contextlib import closing
 from html.parser import HTMLParser
+from io import BytesIO
 
 import pytest
 
-from pegboard._cli.main import main
+from pegboard import ConfigError
 from pegboard.testing import call
+from pegboard_sessions._jsonl import load
 
 
 @pytest.fixture
-def sessions(rig, monkeypatch, capsys):
-    """`pegboard sessions`, in this process. Returns what it printed."""
-    monkeypatch.setenv("PEGBOARD_HOME", str(rig.home))
-    monkeypatch.chdir(rig.workspace)
+def sessions(cli):
+    """Runs `pegboard sessions`, and returns what it printed."""
 
-    def run(*arguments, status=0):
-        monkeypatch.setattr(sys, "stdin", io.StringIO())
-        assert main(["sessions", *map(str, arguments)]) == status
-        printed = capsys.readouterr()
-        return printed.err if status else printed.out
+    def run(*arguments, status=0, stdin=""):
+        ran = cli("sessions", *arguments, stdin=stdin)
+        assert ran.returncode == status, ran.stderr
+        return ran.stderr if status else ran.stdout
 
     return run
 
 
-def converse(rig, prompt="Write the Straße file.", answer="Done."):
-    session = rig.start("sessions", "files")
-    rig.run(prompt, call("write", path="a.txt", content="```\n"), call("read", path="no"), answer)
-    rig.run("Thanks.", "Welcome.")
-    rig.stop()
-    return session
+@pytest.fixture
+def converse(cli, server):
+    """Holds a conversation of two turns, and returns its id."""
+
+    def converse(prompt="Write the Straße file.", answer="Done.", then=""):
+        calls = [call("write", path="a.txt", content="```\n"), call("read", path="no")]
+        server.script += [*calls, answer, "Welcome."]
+        cli("--yes", "--config", "plugins.sessions.titles=false", prompt, stdin=f"Thanks.\n{then}")
+        (cli.workspace / "a.txt").unlink(missing_ok=True)
+        with closing(sqlite3.connect(cli.home / "data/sessions.db")) as db:
+            return db.execute("SELECT id FROM sessions ORDER BY created DESC").fetchone()[0]
+
+    return converse
 
 
 def ids(printed):
     return [row["id"] for row in json.loads(printed)]
 
 
-def test_listing_searching_renaming_archiving_and_deleting(rig, sessions, tmp_path):
-    first, second = converse(rig).id, converse(rig, "Use 100%_of it \x1b[2J").id
+def test_listing_searching_renaming_archiving_and_deleting(sessions, converse, tmp_path):
+    first, second = converse(), converse("Use 100%_of it \x1b[2J")
     assert ids(sessions("list", "--json")) == [second, first]
     assert "\x1b" not in sessions("list") + sessions("show", second)
     assert ids(sessions("search", "STRASSE", "welcome", "a.txt", "--json")) == [first]
@@ -56,34 +62,47 @@ def test_listing_searching_renaming_archiving_and_deleting(rig, sessions, tmp_pa
     assert "There is no session" in sessions("delete", "", status=2)
 
 
-def test_a_fork_from_any_message_keeps_its_results(rig, sessions):
-    original = converse(rig)
-    shown = [line[1:17] for line in sessions("show", original.id).splitlines() if line[:1] == "["]
-    for message, kept in zip(shown, [1, 3, 5, 6, 7, 8], strict=True):
-        fork = sessions("fork", original.id, "--at", message).strip()
-        assert rig.start("sessions", resume=fork).messages == original.messages[:kept]
+def test_the_repl_renames_and_forks_its_session(sessions, converse):
+    fork_id = converse(then="/rename Mine\n/fork\n")
+    fork, original = json.loads(sessions("list", "--json"))
+    assert (fork["id"], fork["parent"], original["title"]) == (fork_id, original["id"], "Mine")
 
 
-@pytest.mark.parametrize(
-    "saved",
-    [bytes, lambda data: b"\xef\xbb\xbf" + data.replace(b"\n", b"\r\n\r\n"), bytes.strip],
-)
-def test_an_export_is_read_back_whole(rig, sessions, tmp_path, saved):
-    session = rig.start("sessions", resume=converse(rig, "line\u2028break").id)
-    session.log.rewind(session.log.entries[3].id)
-    session.log.append_json("other.record", {"a": 1})
-    rig.stop()
-    export = sessions("export", session.id)
-    (tmp_path / "s.jsonl").write_bytes(saved(export.encode()))
-    assert sessions("import", tmp_path / "s.jsonl").strip() != session.id
-    sessions("delete", session.id)
-    assert sessions("import", tmp_path / "s.jsonl").strip() == session.id
-    assert sessions("export", session.id) == export
-    assert rig.start("sessions", resume=session.id).log.entries == session.log.entries
+def test_a_fork_from_any_message_keeps_its_results(cli, server, sessions, converse):
+    id = converse()
+    whole = server.requests[-1]["messages"]
+    shown = [line[1:17] for line in sessions("show", id).splitlines() if line[:1] == "["]
+    assert len(shown) == 6
+    for place, kept in ((0, 1), (1, 3), (3, 6)):
+        fork = sessions("fork", id, "--at", shown[place]).strip()
+        server.script.append("Forked.")
+        cli("exec", "resume", fork, "Instead.")
+        sent = server.requests[-1]["messages"]
+        assert (sent[: kept + 1], len(sent)) == (whole[: kept + 1], kept + 2)
+    assert f"Parent: {id}" in sessions("show", fork)
+    assert "names no one message" in sessions("fork", id, "--at", "zz", status=2)
 
 
-def test_a_malformed_import_changes_nothing(rig, sessions, tmp_path):
-    id = converse(rig).id
+def test_an_export_is_read_back_whole(sessions, converse, tmp_path):
+    id = converse("line\u2028break", then="/rewind 2 conversation\n")
+    header, *lines = sessions("export", id).split("\n")[:-1]
+    assert '"type":"rewind"' in "".join(lines)
+    last = json.loads(lines[-1])
+    foreign = {**last, "id": "f" * 16, "parent": last["id"], "seq": last["seq"] + 1}
+    foreign |= {"type": "other.record", "data": {"a": 1}}
+    lines.append(json.dumps(foreign, separators=(",", ":")))
+    header = json.dumps(json.loads(header) | {"entries": len(lines), "metadata": {"ticket": 7}})
+    export = "\n".join([header, *lines, ""])
+
+    assert sessions("import", "-", stdin=export.strip()).strip() != id
+    sessions("delete", id)
+    (tmp_path / "s.jsonl").write_text(export, encoding="utf-8-sig", newline="\r\n")
+    assert sessions("import", tmp_path / "s.jsonl").strip() == id
+    assert sessions("export", id) == export
+
+
+def test_a_malformed_import_changes_nothing(sessions, converse):
+    id = converse()
     good = sessions("export", id)
     lines = good.splitlines(keepends=True)
     for bad, cause in [
@@ -99,20 +118,22 @@ def test_a_malformed_import_changes_nothing(rig, sessions, tmp_path):
         (good.replace("Thanks", "\\ud800"), "Nothing was imported"),
         (good.encode("utf-16"), "not UTF-8"),
     ]:
-        (tmp_path / "bad").write_bytes(bad if isinstance(bad, bytes) else bad.encode())
-        assert cause in sessions("import", tmp_path / "bad", status=2)
+        with pytest.raises(ConfigError, match=cause):
+            load(BytesIO(bad if isinstance(bad, bytes) else bad.encode()), "bad")
+    refused = sessions("import", "-", stdin=good[:-20], status=2)
+    assert f"line {len(lines)}: it is not JSON" in refused
     assert ids(sessions("list", "--all", "--json")) == [id]
 
 
-def test_markdown_keeps_output_inside_its_fence(rig, sessions, tmp_path):
-    sessions("export", converse(rig).id, "-o", tmp_path / "s.md")
+def test_markdown_keeps_output_inside_its_fence(sessions, converse, tmp_path):
+    sessions("export", converse(), "-o", tmp_path / "s.md")
     text = (tmp_path / "s.md").read_text()
     assert "## User\n\nWrite the Straße file.\n" in text
     assert "````\npath: a.txt\ncontent: ```\n````" in text
 
 
-def test_the_page_to_share_is_escaped_and_redacted(rig, sessions, monkeypatch):
-    monkeypatch.setenv("ACME_API_KEY", "plain-looking-value")
+def test_the_page_to_share_is_escaped_and_redacted(sessions, converse, cli):
+    cli.environ["ACME_API_KEY"] = "plain-looking-value"
     secrets = {
         "plain-looking-value": "{}",
         "sk-" + "a1" * 20: "use {} here",
@@ -128,7 +149,7 @@ def test_the_page_to_share_is_escaped_and_redacted(rig, sessions, monkeypatch):
     text = "\n".join(
         [attack, *(form.format(secret) for secret, form in secrets.items()), "The end"]
     )
-    page = sessions("export", converse(rig, text, text).id, "--format", "html")
+    page = sessions("export", converse(text, text), "--format", "html")
 
     tags, shown, parser = set(), [], HTMLParser()
     parser.handle_starttag, parser.handle_data = lambda tag, _: tags.add(tag), shown.append
@@ -139,10 +160,10 @@ def test_the_page_to_share_is_escaped_and_redacted(rig, sessions, monkeypatch):
     assert [secret for secret in secrets if secret in page] == []
 
 
-def test_the_trace_nests_calls_in_steps_in_turns(rig, sessions):
-    trace = json.loads(sessions("export", converse(rig).id, "--format", "otel"))
+def test_the_trace_nests_calls_in_steps_in_turns(sessions, converse):
+    trace = json.loads(sessions("export", converse(), "--format", "otel"))
     spans = trace["resourceSpans"][0]["scopeSpans"][0]["spans"]
-    turn, step = "invoke_agent pegboard", "chat scripted/model"
+    turn, step = "invoke_agent pegboard", "chat openai-compatible/scripted"
     names = [turn, step, "execute_tool write", step, "execute_tool read", step, turn, step]
     assert [span["name"] for span in spans] == names
     place = {span["spanId"]: index for index, span in enumerate(spans)}

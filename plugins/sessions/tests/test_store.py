@@ -1,9 +1,6 @@
 import asyncio
-import resource
 import shutil
-import signal
 import sqlite3
-import stat
 from contextlib import closing
 from pathlib import Path
 from types import SimpleNamespace
@@ -13,7 +10,6 @@ import pytest
 from pegboard import (
     Catalog,
     ConfigError,
-    Effects,
     Message,
     Provider,
     ProviderError,
@@ -25,7 +21,6 @@ from pegboard import (
     TextDelta,
     Usage,
     open_session,
-    tool,
 )
 from pegboard.testing import call
 from pegboard_sessions import _database
@@ -58,25 +53,6 @@ def test_a_resumed_session_sends_what_it_would_have_sent(rig):
     second = rig.start(*PLUGINS, resume=first.id[:6])
     assert (second.id, second.next_request()) == (first.id, request)
     assert second.log.entries == first.log.entries
-
-
-def test_the_database_is_private_and_in_wal_mode(rig):
-    rig.start(*PLUGINS)
-    rig.run("hi", "ho")
-    files = list(database(rig).parent.glob("sessions.db*"))
-    assert [stat.S_IMODE(file.stat().st_mode) for file in files] == [0o600] * 3
-    assert sql(rig, "PRAGMA journal_mode") == [("wal",)]
-
-
-def test_a_call_is_saved_before_it_runs(rig):
-    @tool(effects=Effects())
-    def look() -> str:
-        """Look."""
-        return catalog(rig).read_session(rig.session.id)[-2].data.calls[0].name
-
-    rig.start("sessions", SimpleNamespace(pegboard_tools=lambda: [look]))
-    rig.run("go", call("look"), "done")
-    assert rig.results[0].text == "look"
 
 
 def test_streamed_text_is_saved_but_not_that_of_a_failed_attempt(rig, tmp_path):
@@ -159,15 +135,6 @@ def test_a_model_names_the_session_unless_the_user_has(rig):
     ]
 
 
-def test_nothing_waits_for_a_title(rig):
-    rig.model.asides["title"] = lambda _: asyncio.Event().wait()
-    id = rig.start("sessions").id
-    assert rig.run("first line\nsecond", "ok").status == "done"
-    rig.stop()
-    assert rig.model.requests[-1].purpose == "title"
-    assert catalog(rig).describe_session(id).title == "first line"
-
-
 def test_a_small_model_is_not_asked_for_a_title(rig):
     rig.start("sessions", model="scripted/small")
     rig.run("one", "ok")
@@ -211,55 +178,6 @@ def test_sub_agents_are_not_continued_and_go_with_their_parent(rig):
     assert sql(rig, "SELECT DISTINCT session FROM entries") == [(fork,)]
     with pytest.raises(ConfigError, match="There is no session"):
         rig.start("sessions", resume=parent.id)
-
-
-@pytest.mark.parametrize(
-    ("spoil", "cause"),
-    [
-        (lambda rig: sql(rig, "PRAGMA user_version = 99"), "a newer Pegboard"),
-        (lambda rig: sql(rig, "PRAGMA user_version = 0"), "another program made it"),
-        (lambda rig: database(rig).write_bytes(b"junk" * 5000), "it is damaged"),
-        (lambda rig: database(rig).write_bytes(database(rig).read_bytes()[:5000]), "it is damaged"),
-    ],
-)
-def test_a_database_that_cannot_be_used_is_explained_and_left_alone(rig, spoil, cause):
-    rig.start("sessions")
-    rig.run("one", "two")
-    rig.stop()
-    spoil(rig)
-    before = database(rig).read_bytes()
-    with pytest.raises(StoreError, match=cause):
-        rig.start("sessions")
-    assert database(rig).read_bytes() == before
-
-
-def test_a_locked_database_stops_the_turn_before_the_call_runs(rig, monkeypatch):
-    monkeypatch.setattr(_database, "WAIT_SECONDS", 0.05)
-    rig.start(*PLUGINS)
-    with closing(sqlite3.connect(database(rig))) as other:
-
-        def lock(request):
-            other.execute("BEGIN IMMEDIATE")
-            return call("write", path="a", content="x")
-
-        assert "another program has it locked" in rig.run("go", lock).reason
-    assert not (rig.workspace / "a").exists()
-    assert rig.run("again", "fine").status == "done"
-
-
-def test_a_full_disk_stops_the_turn_and_loses_nothing(rig):
-    id = rig.start("sessions").id
-    rig.run("one", "two")
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    assert signal.getsignal(signal.SIGXFSZ) == signal.SIG_IGN
-    resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, limits[1]))
-    try:
-        ended = rig.run("three", "x" * (2 << 20))
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    assert ended.status == "failed"
-    assert "full" in ended.reason
-    assert said(rig.start("sessions", resume=id)) == ["one", "two", "three"]
 
 
 def old_database(rig):

@@ -180,8 +180,9 @@ class SqliteStore:
         if prices := self._board.service(Prices):
             stale = [row for row in rows if afresh or row["priced"] != row["updated"]]
             costs = {row["id"]: _cost(db, row, prices) for row in stale}
-            # Sessions can still be read from a disk that is full or read-only.
+            # Reading a session neither fails nor waits because its cost cannot be kept.
             with suppress(StoreError), self._database.explained(), db:
+                db.execute("PRAGMA busy_timeout = 0")
                 values = [(costs[row["id"]], row["updated"], row["id"]) for row in stale]
                 db.executemany("UPDATE sessions SET cost = ?, priced = ? WHERE id = ?", values)
         folders = {cwd: Path(os.fsdecode(cwd)) for cwd in {row["cwd"] for row in rows}}
