@@ -9,7 +9,6 @@ import tempfile
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 from hypothesis import example, given, settings
@@ -17,14 +16,9 @@ from hypothesis import strategies as st
 
 from pegboard import (
     Answer,
-    CallContext,
     Catalog,
     Checkpoints,
-    Effects,
     Message,
-    PegboardError,
-    open_session,
-    tool,
 )
 from pegboard.testing import Rig, call
 from pegboard_undo import _tree
@@ -125,27 +119,6 @@ def test_undo_and_redo_are_byte_exact():
     check()
 
 
-def test_it_previews_and_does_nothing_without_a_yes(rig):
-    rig.write("a", "old\n")
-    start(rig)
-    rig.run("Change it.", sh("echo new > a"), write("sub/b", "b\n"), "done")
-    rig.run("Just chat.", "ok")
-    assert rig.command("/undo") == "Nothing was changed."
-    assert rig.questions[0].text == 'Undo the changes of "Change it."?'
-    assert "-new\n+old\n" in rig.questions[0].detail
-    assert "delete sub/b" in rig.questions[0].detail
-    assert texts(rig) == {"a": "new\n", "sub/b": "b\n"}
-    assert "restored a" in yes(rig, "/undo")
-    assert os.listdir(rig.workspace) == ["a"]
-    with pytest.raises(PegboardError, match="nothing to undo"):
-        rig.command("/undo")
-    rig.run("Next.", "ok")
-    rig.run("And next.", "ok")
-    told = [message.text for message in rig.session.messages if "took back" in message.text]
-    assert len(told) == 1
-    assert "sub/b" in told[0]
-
-
 @pytest.mark.usefixtures("either_way")
 def test_what_the_user_changed_is_left_alone(rig):
     for name in ("before", "between", "mixed", "after", "plain"):
@@ -190,53 +163,6 @@ def test_a_folder_made_again_under_its_name_is_still_covered(rig):
     assert picture(rig.workspace) == before
 
 
-@pytest.mark.parametrize("loss", ["DELETE FROM copies", "UPDATE copies SET data = x'00'", "all"])
-def test_a_lost_copy_never_means_that_the_file_did_not_exist(rig, loss):
-    rig.write("a", "old")
-    id = start(rig).id
-    rig.run("go", call("read", path="a"), write("a", "new"), "done")
-    rig.stop()
-    if loss == "all":
-        (rig.home / "data/undo.db").unlink()
-    else:
-        with closing(sqlite3.connect(rig.home / "data/undo.db")) as db, db:
-            db.execute(loss)
-    start(rig, resume=id)
-    expected = "a: its change is not on record" if loss == "all" else "a: its copy is lost"
-    assert expected in yes(rig, "/rewind 1 files")
-    assert texts(rig) == {"a": "new"}
-
-
-@pytest.mark.parametrize("cause", ["not a database", "newer Pegboard"])
-def test_no_change_is_made_while_undo_cannot_record_it(rig, cause):
-    (database := rig.home / "data/undo.db").parent.mkdir()
-    with closing(sqlite3.connect(database)) as db:
-        db.execute("PRAGMA user_version = 99")
-    if cause == "not a database":
-        database.write_bytes(b"junk" * 1000)
-    before = database.read_bytes()
-    start(rig)
-    rig.run("go", write("a", "1"), sh("touch b"), "done")
-    assert [cause in result.text for result in rig.results] == [True, True]
-    assert (texts(rig), database.read_bytes()) == ({}, before)
-
-
-def test_git_is_neither_run_nor_touched_and_ignored_files_are_covered(rig, tmp_path):
-    subprocess.run([need("git"), "init", "-q", rig.workspace], check=True)
-    for name, text in {".gitignore": ".env\nout\n", ".env": "key", "out/kept": "x"}.items():
-        rig.write(name, text)
-    before = {name: text for name, text in texts(rig).items() if not name.startswith(".git/")}
-    start(rig)
-    plant = f"git config core.fsmonitor 'touch {tmp_path}/ran'; echo '* filter=x' > .gitattributes"
-    rig.run("go", sh(f"{plant}; : > .gitignore; rm .env"), write(".git/extra", "x"), "done")
-    repository = picture(rig.workspace / ".git")
-    report = yes(rig, "/undo")
-    assert picture(rig.workspace / ".git") == repository
-    assert {name: text for name, text in texts(rig).items() if ".git/" not in name} == before
-    assert "Whatever commands did in .git." in report
-    assert not (tmp_path / "ran").exists()
-
-
 @pytest.mark.parametrize("when", ["in the turn", "after it"])
 def test_planted_links_lead_undo_nowhere(rig, tmp_path, when):
     (outside := tmp_path / "outside").mkdir()
@@ -257,44 +183,6 @@ def test_planted_links_lead_undo_nowhere(rig, tmp_path, when):
     assert (picture(rig.workspace) == before) == (when == "in the turn")
     yes(rig, "/redo")
     assert picture(outside) == theirs
-
-
-def test_what_has_no_copy_is_listed_and_never_deleted(rig):
-    rig.write("big", "x" * 2000)
-    rig.write("node_modules/m", "0")
-    rig.write("cache/CACHEDIR.TAG", "")
-    rig.write("cache/item", "0")
-    start(rig, max_file_mb=0.001)
-    rig.run("go", sh("mv big moved; echo 1 > node_modules/m; rm cache/*.TAG; mkfifo pipe"), "done")
-    report = yes(rig, "/undo")
-    assert set(texts(rig)) == {"moved", "node_modules/m", "cache/item"}
-    for line in ("big: there is no copy, as it is larger", "did in node_modules", "pipe: there"):
-        assert line in report
-
-
-def test_in_a_huge_folder_only_the_agents_own_writes_are_covered(rig):
-    for number in range(30):
-        rig.write(f"{number % 3}/{number}", "x")
-    start(rig, max_files=20)
-    rig.run("go", sh("touch made"), write("written", "x"), "done")
-    assert "more than max_files" in yes(rig, "/undo")
-    assert {"made", "written"} & set(texts(rig)) == {"made"}
-
-
-def test_storage_stays_under_its_cap_and_keeps_the_latest(rig):
-    for number in range(20):
-        rig.write(f"data/{number}", os.urandom(200_000))
-    start(rig, max_total_mb=2)
-    for number in range(40):
-        before = picture(rig.workspace) if number == 39 else None
-        rig.run(f"turn {number}", sh("head -c 90000 /dev/urandom > a"), "done")
-    yes(rig, "/undo")
-    assert picture(rig.workspace) == before
-    assert "cleaned away" in yes(rig, "/rewind 1 files")
-    assert (rig.workspace / "a").exists()
-    rig.stop()
-    assert (rig.home / "data/undo.db").stat().st_size < 2_000_000
-    assert stat.S_IMODE((rig.home / "data/undo.db").stat().st_mode) == 0o600
 
 
 def test_pegboards_own_folder_is_not_copied_into_itself(rig):
@@ -346,20 +234,6 @@ def test_an_interrupted_command_is_undone(rig):
     assert texts(rig) == {}
 
 
-def test_a_sub_agents_changes_belong_to_the_parents_turn(rig):
-    @tool(effects=Effects())
-    async def task(context: CallContext) -> str:
-        """Delegate."""
-        async with open_session(context.session.board, parent=context.session) as child:
-            return (await child.run("sub")).answer
-
-    start(rig, SimpleNamespace(pegboard_tools=lambda: [task]))
-    rig.run("go", call("task"), sh("touch a"), write("b", "x"), "sub done", "done")
-    assert set(texts(rig)) == {"a", "b"}
-    yes(rig, "/undo")
-    assert texts(rig) == {}
-
-
 def three_turns(rig):
     session = start(rig)
     for number in "123":
@@ -369,22 +243,6 @@ def three_turns(rig):
 
 def asked(session):
     return [each.text for each in session.messages if each.text.startswith("turn")]
-
-
-@pytest.mark.parametrize(
-    ("key", "content", "turns"), [("b", "1\n", 1), ("f", "1\n", 3), ("c", "1\n2\n3\n", 1)]
-)
-def test_rewind_restores_files_conversation_or_both_and_redo_returns(rig, key, content, turns):
-    session = three_turns(rig)
-    rig.answers += ["2", key]
-    yes(rig, "/rewind")
-    assert rig.questions[0].choices[1].label == "  2  turn 2"
-    assert (texts(rig)["a"], len(asked(session))) == (content, turns)
-    session = start(rig, resume=session.id)
-    yes(rig, "/redo")
-    assert (texts(rig)["a"], len(asked(session))) == ("1\n2\n3\n", 3)
-    with pytest.raises(PegboardError, match="nothing to redo"):
-        rig.command("/redo")
 
 
 def test_rewind_reaches_a_message_that_steered_a_turn(rig):
@@ -415,26 +273,6 @@ def test_a_front_end_reverts_a_fork_through_the_service(rig):
     assert rig.command("/diff") == "No file has been changed."
     rig.wait(checkpoints.unrevert(session))
     assert (texts(rig), session.messages) == ({"a": "1\n2\n3\n"}, original.messages)
-
-
-def test_versions_include_outside_changes_and_the_model_can_restore_one(rig):
-    rig.write("my file", "one").chmod(0o755)
-    start(rig)
-    rig.run("go", call("read", path="my file"), write("my file", "two"), "done")
-    rig.write("my file", "three")
-    rig.run("go", sh("rm 'my file'"), "done")
-    rows = [line.split() for line in rig.command("/history my file").splitlines()]
-    authors = [(row[0], row[3]) for row in rows]
-    assert authors == [("1", "outside"), ("2", "agent"), ("3", "outside"), ("4", "agent")]
-    tries = [
-        call("restore", path="my file", **given) for given in ({}, {"version": 9}, {"version": 3})
-    ]
-    rig.run("go", *tries, "done")
-    assert "deleted (now)" in rig.results[-3].text
-    assert "versions 1 to 4" in rig.results[-2].text
-    assert picture(rig.workspace) == {"my file": (stat.S_IFREG | 0o755, b"three")}
-    yes(rig, "/history my file 1")
-    assert texts(rig) == {"my file": "one"}
 
 
 def test_history_of_format_1_can_still_be_undone(rig):

@@ -4,6 +4,7 @@ import sys
 import time
 from argparse import Namespace
 from functools import partial
+from pathlib import Path
 
 from pegboard import (
     Board,
@@ -26,13 +27,15 @@ SCOPES = (Choice("b", "both"), Choice("f", "files"), Choice("c", "conversation")
 
 async def undo(session: Session, rest: str) -> str:
     if rest:
-        raise ConfigError("/undo takes back one turn. To go further, see /rewind.")
+        raise ConfigError("/undo takes no argument. To go back further, see /rewind.")
     back.check_idle(session)
     plan = await track(session, partial(back.plan_undo, back.past(session)))
     return await _offer(session, back.Move(plan), _asking(plan))
 
 
 async def redo(session: Session, rest: str) -> str:
+    if rest:
+        raise ConfigError("/redo takes no argument. Repeat it to go further.")
     move = await back.redoing(session)
     return await _offer(session, move, "Take back the rewind?" if move.head else _asking(move.plan))
 
@@ -68,13 +71,22 @@ async def history(session: Session, rest: str) -> str:
         raise ConfigError("Use /history FILE to list versions, and /history FILE N to restore one.")
     name, _, number = rest.rpartition(" ")
     if not (name and number.isdecimal()) or session.files.resolve(rest).exists():
-        return await track(session, partial(versions.listing, session.files.resolve(rest)))
-    path = session.files.resolve(name.strip())
+        return await track(session, partial(versions.listing, _named(session, rest)))
+    path = _named(session, name.strip())
     plan = await track(session, partial(versions.plan_version, path, int(number)))
-    return await _offer(session, back.Move(plan), f"Restore version {number} of {name}?")
+    text = f"Restore version {number} of {session.files.label(path)}?"
+    return await _offer(session, back.Move(plan), text)
+
+
+def _named(session: Session, text: str) -> Path:
+    """A file by its name as it is, or else in quotes, or as completion writes it: `@"a b"`."""
+    path = session.files.resolve(text)
+    return path if path.exists() else session.files.resolve(text.removeprefix("@").strip("\"'"))
 
 
 async def diff(session: Session, rest: str) -> str:
+    if rest:
+        raise ConfigError("/diff takes no argument. For one file's versions, see /history.")
     changes = await track(session, partial(back.changes, back.past(session)))
     return "".join(change.diff for change in changes).rstrip("\n") or "No file has been changed."
 
