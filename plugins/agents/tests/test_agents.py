@@ -97,6 +97,7 @@ def test_the_project_beats_the_user_and_a_plugin_but_only_once_trusted(cli, plug
     [
         lambda text: text.replace("\n", "\r\n").encode(),
         lambda text: text.encode("utf-8-sig"),
+        lambda text: text.replace(" ", "\xa0", text.count(" ") - 2).encode(),
         lambda text: ("\n" + text.replace("\n", "  \n")).encode(),
     ],
 )

@@ -118,7 +118,7 @@ def test_a_worktrees_ignored_nested_and_large_files_come_back_but_not_its_caches
     cli.write(".gitignore", "out/\n*.log\ntarget/\n__pycache__/\n")
     work = """mkdir out target __pycache__; touch target/CACHEDIR.TAG __pycache__/a.pyc
     git init -q nested; echo hi > nested/new
-    echo figures > out/report; echo said > '*.log'; yes $(printf %999s x) | head -c 34M > large"""
+    echo figures > out/report; echo said > '*.log'; yes $(printf %0999d 0) | head -c 34M > large"""
 
     def apply(request):
         return [call("bash", command=c) for c in re.findall(r"git apply \S+", results(request)[0])]

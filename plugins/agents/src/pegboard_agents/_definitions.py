@@ -88,7 +88,7 @@ def _load(path: Path) -> Agent:
 def _parse(path: Path, text: str) -> Agent:
     if not (found := _FRONT_MATTER.match(text.lstrip())):
         raise ValueError("it must begin with front matter, between two lines of ---")
-    values = _front_matter(found[1])
+    values = _front_matter(found[1].replace("\xa0", " "))  # As pasted from a web page.
     for key in values.keys() - KEYS:
         raise ValueError(f"there is no key {key}.{suggest(str(key), KEYS)}")
     for key in (key for key, value in values.items() if value is None):
