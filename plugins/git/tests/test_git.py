@@ -87,30 +87,25 @@ def test_writing_is_asked_about_and_its_hooks_stay_in_the_sandbox(cli, server, g
     assert not outside.exists()
 
 
-@pytest.mark.parametrize(
-    "key",
-    [
-        "core.fsmonitor",
-        "diff.external",
-        "diff.x=y.textconv",
-        "diff.x=y.command",
-        "filter.x=y.clean",
-        "filter.x=y.process",
-    ],
-)
-def test_reading_runs_no_program_that_the_repository_names(cli, git, run, key):
+@pytest.mark.parametrize("filter", ["clean", "process"])  # With both, git uses only the second.
+def test_reading_runs_no_program_that_the_repository_names(cli, git, run, filter):
     ran = cli.workspace / "ran"
     script = cli.write("script", f"#!/bin/sh\ntouch {ran}\n")
     script.chmod(0o755)
     cli.write(".gitattributes", "*.txt diff=x=y filter=x=y\n")
     cli.write("a.txt", "two\n")
-    git("config", key, str(script))
+    drivers = ["diff.x=y.textconv", "diff.x=y.command", f"filter.x=y.{filter}"]
+    for key in (keys := ["core.fsmonitor", "diff.external", *drivers]):
+        git("config", key, str(script))
+        subprocess.run(["git", "diff"], cwd=cli.workspace, capture_output=True, check=False)
+        ran.unlink()  # Plain git has run it.
+        git("config", "--unset", key)
+    for key in keys:
+        git("config", key, str(script))
     marks = {"status": "M a.txt", "diff": "+two", "log": "First", "show": "+one", "blame": "1) two"}
     results = run(*(ask(action, paths=["a.txt"]) for action in marks))
     assert all(map(str.__contains__, results, marks.values())), results
     assert not ran.exists()
-    subprocess.run(["git", "diff"], cwd=cli.workspace, capture_output=True, check=False)
-    assert ran.exists(), "plain git would have run it"
 
 
 def test_a_bad_call_says_why_and_long_output_is_cut(cli, run):
