@@ -293,6 +293,28 @@ def test_the_fallback_model_takes_over_and_the_user_is_told(cli, wire_server, co
     assert "anthropic/model is failing. Going on with responses/spare." in done.stderr
 
 
+def test_what_an_unfinished_reply_reported_is_counted(cli, wire_server, configure):
+    configure("messages", "stall_seconds = 3")
+    reply = Reply((Text("Void"),), Usage(fresh=1000, output=1))
+
+    def filtered(api, cut):
+        frames = WIRES[api].frames(replace(reply, cut_off=True))
+        return (frame.replace(cut, b'"content_filter"') for frame in frames)
+
+    wire_server.script += [Broken("errs", reply), Broken("stalls", reply), "Done."]
+    wire_server.script += [
+        filtered("chat", b'"length"'),
+        filtered("responses", b'"max_output_tokens"'),
+    ]
+    shown = cli(stdin="Go\n/model chat/model\nGo\n/model responses/model\nGo\n/cost\n").stdout
+    rows = re.findall(r"\n (turn|unfinished) +(\d) +(\S+)", shown)
+    assert rows == [
+        ("unfinished", "2", "2,000"),
+        ("turn", "1", "100"),
+        *[("unfinished", "1", "1,000")] * 2,
+    ]
+
+
 def test_a_slip_in_a_spare_models_name_is_told_at_the_start(cli, wire_server, configure):
     configure("chat", "fallback_model = 'antropic/spare'\nroles.title = 'haiku'")
     wire_server.script.append("Hi.")

@@ -17,7 +17,7 @@ from pegboard._types.entries import Charge, Prefix, PromptLayer
 from pegboard._types.errors import ProviderError
 from pegboard._types.events import Retrying
 from pegboard._types.messages import Block, Call
-from pegboard._types.models import Reply, Request, TextDelta, ThinkingDelta
+from pegboard._types.models import Reply, Request, TextDelta, ThinkingDelta, Usage
 
 if TYPE_CHECKING:
     from pegboard._agent.session import Session
@@ -92,11 +92,16 @@ async def _attempt(session: Session, request: Request, watch: Watcher) -> Reply:
     provider = session._models.provider_of(request.model.name)
     patience, clock = session.config.stall_seconds or provider.stall_seconds, time.monotonic
     rewind_at, timer = 0.0, asyncio.timeout(2 * patience)
+    wasted = None
     try:
         async with timer, aclosing(provider.stream(request)) as pieces:
             async for piece in pieces:
                 if isinstance(piece, Reply):
+                    wasted = None
                     return _replayable(piece, session._call_ids)
+                if isinstance(piece, Usage):
+                    wasted = piece
+                    continue
                 if piece.text:
                     watch(piece)
                 if clock() > rewind_at:  # Not for every token: setting a timer is slow.
@@ -104,6 +109,9 @@ async def _attempt(session: Session, request: Request, watch: Watcher) -> Reply:
                     timer.reschedule(asyncio.get_running_loop().time() + patience * 1.05)
     except TimeoutError:
         raise ProviderError(f"{request.model.name} has stalled.", "transient") from None
+    finally:
+        if wasted and wasted.input:
+            charge(session, replace(request, purpose="unfinished"), Reply((), wasted))
     raise ProviderError("The connection ended before the reply did.", "transient")
 
 

@@ -14,6 +14,7 @@ from pegboard._plugins.config import (
     find_folders,
     find_project,
     lookup,
+    place,
     read_layer,
     stack_layers,
 )
@@ -191,7 +192,8 @@ class Board:
         switches = {name: table.get("enabled", True) for name, table in self.config.plugins.items()}
         for name, switch in switches.items():
             if not isinstance(switch, bool):
-                raise ConfigError(f"{self._source(name)}: plugins.{name}.enabled is true or false.")
+                where = place(self.layers, ("plugins", name, "enabled"))
+                raise ConfigError(f"{where}: plugins.{name}.enabled is true or false.")
         return {name for name, enabled in switches.items() if not enabled}
 
     def _check_tables(self) -> None:
@@ -221,7 +223,4 @@ class Board:
             self.warnings.append(problem)
 
     def _source(self, plugin: str) -> str:
-        naming = (
-            each for each in reversed(self.layers) if plugin in each.values.get("plugins", ())
-        )
-        return next(naming).source
+        return place(self.layers, ("plugins", plugin))

@@ -90,7 +90,7 @@ class Reply:
     cut_off: bool = False
 
 
-Piece = TextDelta | ThinkingDelta | Reply
+Piece = TextDelta | ThinkingDelta | Usage | Reply
 
 
 class Provider(ABC):
@@ -109,6 +109,7 @@ class Provider(ABC):
         """Yield deltas as they come, then one `Reply`. Raise `ProviderError`; do not retry.
 
         An empty delta tells of progress that has nothing to show, such as a call being written.
+        A `Usage` gives the counts so far, which are charged if no `Reply` follows.
         """
 
     async def load(self, model_id: str) -> Model:

@@ -139,10 +139,10 @@ class MessagesReader(Reader):
             case "content_block_start":
                 self._blocks[event["index"]] = event["content_block"], []
             case "message_start":
-                self._count(event["message"])
+                return (self._count(event["message"]),)
             case "message_delta":
-                self._count(event)
                 self._stop = event["delta"].get("stop_reason") or self._stop
+                return (self._count(event),)
             case "message_stop":
                 self.ended = True
             case "error":
@@ -155,15 +155,15 @@ class MessagesReader(Reader):
         if self._stop == "refusal":
             raise ProviderError("The model declined to go on. Reword the request.")
         blocks = (_block(start, "".join(parts)) for start, parts in self._blocks.values())
-        names = ("input", "cache_read_input", "cache_creation_input", "output", "thinking")
-        counts = self._usage | self._usage.get("output_tokens_details", {})
-        usage = Usage(*(counts.get(f"{name}_tokens", 0) for name in names))
         cut_off = self._stop in ("max_tokens", "model_context_window_exceeded")
-        return Reply(tuple(filter(None, blocks)), usage, cut_off)
+        return Reply(tuple(filter(None, blocks)), self._count({}), cut_off)
 
-    def _count(self, holder: Json) -> None:
+    def _count(self, holder: Json) -> Usage:
         """Counts are running totals, and exclude one another already."""
         self._usage |= {key: count for key, count in (holder.get("usage") or {}).items() if count}
+        names = ("input", "cache_read_input", "cache_creation_input", "output", "thinking")
+        counts = self._usage | self._usage.get("output_tokens_details", {})
+        return Usage(*(counts.get(f"{name}_tokens", 0) for name in names))
 
     def _add(self, start: Json, parts: list[str], delta: Json) -> TextDelta | ThinkingDelta:
         match delta["type"]:

@@ -136,13 +136,13 @@ class ChatReader(Reader):
         if usage := event.get("usage") or ("x_groq" in event and event["x_groq"].get("usage")):
             self._usage = _usage(usage)
         if not (choices := event.get("choices")):
-            return ()
+            return (self._usage,) if usage else ()
         self._finish = choices[0].get("finish_reason") or self._finish
         delta = choices[0].get("delta") or {}
         if len(delta) == 1 and isinstance(text := delta.get("content"), str) and text:
             self._text.append(text)  # Nearly every event is this one.
             return (TextDelta(text),)
-        return self._unusual(delta)
+        return (*self._unusual(delta), self._usage) if usage else self._unusual(delta)
 
     def reply(self) -> Reply | None:
         if not (self._finish or self.ended):

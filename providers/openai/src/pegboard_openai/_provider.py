@@ -31,7 +31,7 @@ from pegboard_openai._rails import answered, grammar, narrowed
 from pegboard_openai._server import MALFORMED, ServerProvider
 from pegboard_openai._textual import calls_as_text, tools_as_text, with_calls_from_text
 
-Deltas = Sequence[TextDelta | ThinkingDelta]
+Deltas = Sequence[TextDelta | ThinkingDelta | Usage]
 
 EMBEDDING_SECONDS = 60
 SMALLEST_WINDOW = 1000

@@ -96,6 +96,7 @@ class ResponsesReader(Reader):
     def __init__(self) -> None:
         self._items: list[Json] = []
         self._response: Json | None = None
+        self._failed = False
 
     def feed(self, event: Json) -> Deltas:
         match event.get("type", "error").removeprefix("response."):
@@ -110,10 +111,10 @@ class ResponsesReader(Reader):
             case "output_item.done":
                 self._items.append(event["item"])
                 return (TextDelta(""),)
-            case "completed" | "incomplete":
+            case "completed" | "incomplete" | "failed" as ending:
                 self._response, self.ended = event["response"], True
-            case "failed":
-                raise failure(event["response"])
+                self._failed = ending == "failed"
+                return (_usage(event["response"].get("usage") or {}),)
             case "error":
                 raise failure(event)
         return ()
@@ -121,6 +122,8 @@ class ResponsesReader(Reader):
     def reply(self) -> Reply | None:
         if self._response is None:
             return None
+        if self._failed:
+            raise failure(self._response)
         reason = (self._response.get("incomplete_details") or {}).get("reason")
         if reason == "content_filter":
             raise ProviderError("The server's content filter stopped the reply.")
