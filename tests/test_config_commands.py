@@ -175,7 +175,7 @@ def test_reload_keeps_the_conversation_and_asks_before_it_trusts(cli, server, re
     cli.write(".pegboard/commands/again.md", "Again, $1")
     cli.write(".pegboard/config.toml", "temperature = 0.25")
     terminal.enter("/reload")
-    terminal.wait_for("Trust this project's settings?")
+    terminal.wait_for("are not trusted yet. Trust them?")
     terminal.send("y")
     terminal.wait_for("Reloaded.")
     terminal.enter("/again please")

@@ -3,13 +3,13 @@ import os
 import re
 import shlex
 
-import pexpect
 import pytest
 
 from pegboard import Board, Checkup, ConfigError, Finding
 from pegboard._cli.doctor import DOCTOR
 from pegboard.testing import call
 from support import need
+from support.terminal import Terminal
 
 CONFIG = ".pegboard/config.toml"
 STRICT = '[allowed]\nsandbox = ["read-only"]\napproval = ["untrusted", "always"]\n'
@@ -64,23 +64,34 @@ def test_exec_skips_an_untrusted_folders_settings_and_says_so(cli, server):
         assert (cli.workspace / "started").exists() == trusted
 
 
-@pytest.mark.parametrize(("answer", "trusted"), [("y", True), ("", False)])
-def test_the_repl_asks_once_and_shows_what_the_config_would_do(cli, answer, trusted):
-    cli.write(CONFIG, "network = true # \u202e\n")
+@pytest.mark.parametrize(("term", "keys"), [("xterm", "y"), ("xterm", "n"), ("dumb", "y\r")])
+def test_the_repl_asks_once_and_shows_what_the_config_would_do(cli, server, term, keys):
+    cli.write(CONFIG, "temperature = 0.25 # \u202e\n")
+    server.script += ["First.", "Second."]
+    with Terminal(cli, "go", TERM=term, columns=200) as first:
+        first.wait_for("no, ignore them")
+        assert "may change the model's address" in first.text
+        assert "temperature = 0.25 # \\u202e" in first.text
+        first.send(keys)
+        first.wait_for("First.")
+        assert ("are ignored" in first.text) == (keys == "n")
+    with Terminal(cli, "go", TERM=term) as second:
+        second.wait_for("Second.")
+    assert [each.get("temperature") for each in server.requests] == [
+        None if keys == "n" else 0.25
+    ] * 2
 
-    def repl():
-        environ = {**cli.environ, "TERM": "dumb"}
-        return pexpect.spawn(str(cli.program), cwd=cli.workspace, env=environ, encoding="utf-8")
 
-    with repl() as first:
-        first.expect_exact("Trust them? [y/N]")
-        assert "network = true # \\u202e" in first.before
-        first.sendline(answer)
-        first.expect_exact("\n> ")
-        assert ("are ignored" in " ".join(first.before.split())) != trusted
-    with repl() as second:
-        assert second.expect_exact(["\n> ", "Trust them?"]) == 0
-    assert board(cli).trusted == trusted
+def test_what_is_typed_ahead_grants_no_trust_and_a_long_file_is_shown_whole(cli):
+    cli.write(CONFIG, f"# {'padding ' * 8}\n" * 70 + "network = true\n")
+    with Terminal(cli) as terminal:
+        terminal.send("yes")
+        terminal.wait_for("Space and the arrows scroll")
+        terminal.send(" " * 6)
+        terminal.wait_for("network = true")
+        terminal.send("\x03")
+        terminal.wait_for("> yes")
+    assert not board(cli).trusted
 
 
 @pytest.fixture

@@ -118,6 +118,11 @@ def test_a_mistake_is_one_line_and_status_2(cli, arguments, message):
     assert done.returncode == 2
 
 
+def test_a_locale_that_lacks_a_character_gets_its_code(cli):
+    cli.environ["PYTHONIOENCODING"] = "ascii"
+    assert cli("config", "get", "model", "--model", "a/café").stdout == "a/caf\\xe9\n"
+
+
 def test_a_traceback_needs_debug(cli):
     assert "Traceback" in cli("exec", "--debug").stderr
 

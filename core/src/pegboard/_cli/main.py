@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import inspect
+import io
 import logging
 import os
 import sys
@@ -14,7 +15,7 @@ from pegboard._cli.doctor import DOCTOR
 from pegboard._cli.options import CORE_FLAGS, Parser, as_layers, common_options, take_common
 from pegboard._cli.plugins import PLUGINS
 from pegboard._cli.subcommand import Subcommand
-from pegboard._cli.trust import TRUST, offer_trust
+from pegboard._cli.trust import TRUST
 from pegboard._plugins.board import Board
 from pegboard._plugins.installing import extras, install_pegboard
 from pegboard._types.entries import Store
@@ -28,6 +29,8 @@ BUILT_IN = {command.name: command for command in (CONFIG, DOCTOR, PLUGINS, TRUST
 
 def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Not every locale has every character.
     if debug := "--debug" in argv:
         logging.basicConfig(format="%(name)s: %(message)s")
         logging.getLogger("pegboard").setLevel(logging.DEBUG)
@@ -83,8 +86,6 @@ def _dispatch(argv: Sequence[str]) -> int:
     else:
         _check_not_a_command(remaining, subcommands)
         arguments = _repl_parser(flags, subcommands).parse_args(remaining)
-        if not arguments.version and offer_trust(board):
-            board = _board(options, flags)
         outcome = _repl(_moved(board, options, flags), arguments)
     return (asyncio.run(_awaited(outcome)) if inspect.isawaitable(outcome) else outcome) or 0
 

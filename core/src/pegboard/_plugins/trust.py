@@ -13,6 +13,13 @@ from pegboard._workspace.disk import replace_file
 
 FORMAT = 1
 MAX_PATHS = 1000
+MEANINGS = {
+    ".mcp.json": "starts these servers, outside the sandbox",
+    ".pegboard/config.toml": "may change the model's address, sandbox and approvals",
+    ".pegboard/rules/": "decides which commands run without asking",
+    ".pegboard/agents/": "defines an agent, with its own tools and rules",
+    ".pegboard/commands/": "adds a slash command",
+}
 
 
 class Trust:
@@ -48,6 +55,16 @@ class Trust:
     def changed(self) -> bool:
         """Whether other contents were trusted before."""
         return not self.granted and self._stored().get("trusted") is True
+
+    def describe(self) -> str:
+        """Each file whole, under what it can do."""
+        lines = []
+        for name, data in self.files.items():
+            does = next((f" {text}" for key, text in MEANINGS.items() if name.startswith(key)), "")
+            text = data.decode("utf-8-sig", errors="replace")
+            lines.append(f"{name}{does}:")
+            lines += [f"  | {line}" for line in text.splitlines() if line.strip()]
+        return "\n".join(lines)
 
     def save(self, trusted: bool) -> None:
         if trusted and self.problem:

@@ -14,7 +14,7 @@ from pegboard._agent.session import Session
 from pegboard._plugins.board import Board
 from pegboard._repl.conversation import Conversation
 from pegboard._repl.parts import Opening
-from pegboard._repl.reload import fresh_board, keep_agent
+from pegboard._repl.reload import fresh_board, keep_agent, offer_trust
 from pegboard._types.errors import PegboardError
 from pegboard._types.supplies import Command
 
@@ -53,6 +53,8 @@ async def _converse(
 ) -> None:
     ask, say = terminal.ask if sys.stdin.isatty() else None, terminal.transcript.say
     last: Session | None = None
+    if ask and sys.stdout.isatty():
+        board = await offer_trust(board, ask)
 
     async def reload(session: Session, conversation: Conversation, argument: str) -> None:
         nonlocal board

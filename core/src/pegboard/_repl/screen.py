@@ -39,7 +39,7 @@ class Screen:
         self.dialog: Dialog | None = None
         self.about_to_leave = False
         self._wake = asyncio.Event()
-        self._last_typed = 0.0
+        self._last_typed = time.monotonic()  # What was typed ahead is yet to be read.
         self._left = self._sent_early = False
 
         self.draft = Buffer(
