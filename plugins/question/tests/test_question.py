@@ -11,6 +11,7 @@ def test_the_user_picks_a_choice_types_an_answer_or_gives_none(server, repl):
     server.script += [
         call("question", text="Which wall?", choices=["north", "south"]),
         call("question", text="Which colour?", choices=["red", "blue"]),
+        call("question", text="Which finish?", choices=["matt", "gloss"]),
         call("question", text="How many coats?"),
         call("question", text="Anything more?"),
         "Painted.",
@@ -20,6 +21,7 @@ def test_the_user_picks_a_choice_types_an_answer_or_gives_none(server, repl):
         ("› north", "\x1b[B\r"),
         ("› red", "else\r"),
         ("Which colour?\n?", "teal\r"),
+        ("› matt", "satin\r"),
         ("How many coats?\n?", "2\r"),
         ("Anything more?\n?", "\r"),
     ]:
@@ -27,4 +29,4 @@ def test_the_user_picks_a_choice_types_an_answer_or_gives_none(server, repl):
         terminal.send(keys)
     terminal.wait_for("Painted.")
     answers = [result.removeprefix("The user answered: ") for result in server.results]
-    assert answers == ["south", "teal", "2", "The user gave no answer."]
+    assert answers == ["south", "teal", "satin", "2", "The user gave no answer."]

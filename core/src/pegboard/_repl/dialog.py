@@ -94,10 +94,12 @@ class Dialog:
 
         @keys.add("enter")
         def send(event: KeyPressEvent) -> None:
+            chosen = self._chosen
+            if question.is_list:  # Words that match no choice go to the one that takes text.
+                chosen = next((each for each in question.choices if each.wants_text), None)
             if question.is_list and self._matching:
                 self.close(Answer(self._matching[self._selected].key))
-            elif self._chosen or not question.choices:
-                key = self._chosen.key if self._chosen else ""
-                self.close(Answer(key, self._buffer.text.strip()))
+            elif chosen or not question.choices:
+                self.close(Answer(chosen.key if chosen else "", self._buffer.text.strip()))
 
         return keys

@@ -17,7 +17,7 @@ from pegboard import (
 __all__: list[str] = []
 
 MAX_CHOICES = 50
-OTHER = Choice("other", "Something else…")
+OTHER = Choice("other", "Something else…", wants_text=True)
 
 
 @tool(effects=Effects())
