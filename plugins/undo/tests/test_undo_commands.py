@@ -225,6 +225,14 @@ def test_storage_stays_under_its_cap_and_keeps_the_latest(cli, server, type_in):
     assert (stored.st_size < 2_000_000, stat.S_IMODE(stored.st_mode)) == (True, 0o600)
 
 
+def test_untouched_files_that_fill_the_store_leave_room_for_those_that_change(cli, server, type_in):
+    for number in range(60):
+        (cli.workspace / f"data{number}").write_bytes(os.urandom(10_000))
+    server.script += [sh("seq 9000 > a"), "Done.", sh("rm a"), "Done."]
+    type_in("Make it.", "Remove it.", "/undo", options=["--config", "plugins.undo.max_total_mb=2"])
+    assert (cli.workspace / "a").read_text().endswith("8999\n9000\n")
+
+
 @pytest.mark.parametrize("loss", ["DELETE FROM copies", "UPDATE copies SET data = x'00'", "all"])
 def test_a_lost_copy_never_means_that_the_file_did_not_exist(cli, server, type_in, loss):
     cli.write("a", "old")

@@ -8,7 +8,7 @@ class Settings:
     max_file_mb: float = 10
     """No copy is kept of a larger file."""
     max_total_mb: float = 1000
-    """For all workspaces together. One workspace's files may take a quarter of it."""
+    """For all workspaces together. One workspace's files may take a third of it."""
     max_files: int = 100_000
     """In a larger workspace, what commands change is not covered."""
     skip: tuple[str, ...] = ("node_modules", "__pycache__")

@@ -129,10 +129,9 @@ class _Scan:
                 raise Abandoned
             # A stamp that may not show the next change is spoilt, so that the file is read again.
             stamp = "?" * states.is_fresh(status) + states.stamp(status)
-            if (
-                status.st_size <= limit
-                and self.bytes + status.st_size > settings.max_total_mb * 25e4
-            ):
+            # Files that lie untouched must leave room for those that are being worked on.
+            room = settings.max_total_mb * 1e6 * (1 / 4 if before is None else 1 / 3)
+            if status.st_size <= limit and self.bytes + status.st_size > room:
                 state = states.unsaved(status, "the workspace is too large for max_total_mb")
             else:
                 state = states.look(path, records.keep, limit)
