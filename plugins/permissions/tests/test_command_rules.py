@@ -232,9 +232,19 @@ def test_a_mistake_in_a_rule_file_stops_the_run_with_file_and_line(rig, text, co
 
 
 @pytest.mark.parametrize("text", ["", "npm test && rm a", "echo 'a"])
-def test_a_rule_in_the_config_that_could_never_match_is_an_error(rig, text):
-    with pytest.raises(ConfigError, match=r"deny\.execute cannot hold"):
-        judging(rig, deny=[text])
+def test_a_rule_in_the_config_that_could_never_match_is_an_error(cli, text):
+    (cli.home / "config.toml").write_text(f'[plugins.permissions.deny]\nexecute = ["{text}"]')
+    assert "config.toml: line 2: deny.execute cannot hold" in cli("exec", "Go.").stderr
+
+
+@pytest.mark.parametrize(
+    "wrong", ["format = 2", 'format = 1\nrun = "a"', 'format = 1\nexecute = ""']
+)
+def test_a_mistake_in_a_saved_rule_is_given_with_its_line(cli, wrong):
+    (cli.home / "rules").mkdir()
+    sound = '[[allow]]\nformat = 1\nexecute = "make"\n'
+    (cli.home / "rules/saved.toml").write_text(f"{sound}\n[[allow]]\n{wrong}\n")
+    assert "saved.toml:5: " in cli("rules", "check", "make").stderr
 
 
 def test_rules_check_explains_and_ignores_an_untrusted_folder(cli):

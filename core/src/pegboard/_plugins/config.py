@@ -84,6 +84,10 @@ class Layer:
     source: str
     values: Json
 
+    def place(self, *key: str) -> str:
+        """The source and, in a file, the line that sets a key: for a message about a mistake."""
+        return place([self], key)
+
 
 @dataclass(frozen=True)
 class Folders:

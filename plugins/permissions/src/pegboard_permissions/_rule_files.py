@@ -113,23 +113,32 @@ def saved_path(board: Board) -> Path:
 
 def _saved(board: Board) -> Iterator[Rule]:
     path = saved_path(board)
+    text = _text(path) if path.exists() else ""
     try:
-        tables = tomllib.loads(_text(path)) if path.exists() else {}
+        tables = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise ConfigError(f"{path} is not valid TOML: {error}") from error
     entries = tables.pop("allow", [])
-    if tables or not isinstance(entries, list):
+    lines = [n for n, line in enumerate(text.split("\n"), 1) if line.lstrip().startswith("[[")]
+    if tables or not isinstance(entries, list) or len(entries) != len(lines):
         raise ConfigError(f"{path} holds only [[allow]] tables.")
-    for number, entry in enumerate(entries, 1):
-        if not isinstance(entry, dict) or entry.pop("format", None) != SAVED_FORMAT:
-            raise ConfigError(f"{path}: [[allow]] number {number} is not in format {SAVED_FORMAT}.")
-        here = entry.pop("project", str(board.project)) == str(board.project)
-        for kind, text in entry.items():
-            if kind not in KINDS or not isinstance(text, str):
-                hint = f"a string under one of {', '.join(KINDS)}"
-                raise ConfigError(f"{path}: [[allow]] number {number} has {kind}. Give {hint}.")
-            if here:
-                yield make_rule(board, "allow", kind, text, str(path))
+    for line, entry in zip(lines, entries, strict=True):
+        try:
+            yield from _allowances(board, entry, str(path))
+        except ConfigError as error:
+            raise ConfigError(f"{path}:{line}: {error}") from error
+
+
+def _allowances(board: Board, entry: object, source: str) -> Iterator[Rule]:
+    if not isinstance(entry, dict) or entry.pop("format", None) != SAVED_FORMAT:
+        raise ConfigError(f"this [[allow]] is not in format {SAVED_FORMAT}.")
+    here = entry.pop("project", str(board.project)) == str(board.project)
+    for kind, text in entry.items():
+        if kind not in KINDS or not isinstance(text, str):
+            hint = f"a string under one of {', '.join(KINDS)}"
+            raise ConfigError(f"this [[allow]] has {kind}. Give {hint}.")
+        if here:
+            yield make_rule(board, "allow", kind, text, source)
 
 
 def as_toml(key: str, text: str) -> str:

@@ -9,13 +9,14 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal
 
-from pegboard import Board, ConfigError
+from pegboard import Board, ConfigError, Layer
 from pegboard_permissions import _globs
 
 Decision = Literal["allow", "ask", "deny"]
 Kind = Literal["tools", "read", "write", "execute", "domains"]
 KINDS: tuple[Kind, ...] = ("tools", "read", "write", "execute", "domains")
 
+TABLE = ("plugins", "permissions")
 UNKNOWN = "\0"
 """Stands for text that only running a command would tell. Alone, for any number of words."""
 ANY_WORDS = ("*",)
@@ -98,7 +99,7 @@ def make_rule(board: Board, decision: Decision, kind: Kind, text: str, source: s
         paths = re.compile(_globs.expression(text, board, anywhere=strict), flags)
         return Rule(decision, kind, text, source, paths=paths)
     except (ValueError, re.error) as error:
-        raise ConfigError(f"{source}: {decision}.{kind} cannot hold {text!r}: {error}.") from error
+        raise ConfigError(f"{decision}.{kind} cannot hold {text!r}: {error}.") from error
 
 
 def _pattern(text: str, decision: Decision) -> Pattern:
@@ -123,27 +124,31 @@ def configured(board: Board) -> Iterator[Rule]:
     """No layer removes another's objection. The last list of allowances replaces the others."""
     allowed: dict[Kind, list[Rule]] = {}
     for layer in board.layers:
-        table = layer.values.get("plugins", {}).get("permissions", {})
         for kind in KINDS:
             for decision in ("deny", "ask", "allow"):
-                if (texts := _strings(table, layer.source, decision, kind)) is None:
+                if (texts := _strings(layer, decision, kind)) is None:
                     continue
-                rules = [make_rule(board, decision, kind, text, layer.source) for text in texts]
+                try:
+                    rules = [make_rule(board, decision, kind, text, layer.source) for text in texts]
+                except ConfigError as error:
+                    raise ConfigError(f"{layer.place(*TABLE, decision, kind)}: {error}") from error
                 if decision == "allow":
                     allowed[kind] = rules
                 else:
                     yield from rules
-        for suffix in _strings(table, layer.source, "unwritable_types") or ():
+        for suffix in _strings(layer, "unwritable_types") or ():
             glob = f"*.{suffix.strip().lstrip('*.')}"
             yield make_rule(board, "deny", "write", glob, f"unwritable_types in {layer.source}")
     for rules in allowed.values():
         yield from rules
 
 
-def _strings(value: object, source: str, *key: str) -> Sequence[str] | None:
+def _strings(layer: Layer, *key: str) -> Sequence[str] | None:
     """Only the merged table has been checked, and a later layer may cover a mistake here."""
+    key = (*TABLE, *key)
+    value: object = layer.values
     for part in key:
         value = value.get(part) if isinstance(value, dict) else value
     if value is None or (isinstance(value, list | tuple) and all(type(v) is str for v in value)):
         return value
-    raise ConfigError(f"{source}: plugins.permissions.{'.'.join(key)} is a list of strings.")
+    raise ConfigError(f"{layer.place(*key)}: {'.'.join(key)} is a list of strings.")
