@@ -190,3 +190,9 @@ def test_the_window_is_learnt_after_the_first_request(rig):
     start(rig, model="anthropic/claude-haiku-4-5")
     rig.run("Go", STEP, ANSWER)
     assert [request.model.context_window for request in rig.model.requests] == [None, 200_000]
+
+
+def test_cost_says_that_a_switch_of_model_broke_the_cache(cli, server):
+    server.script += ["One.", "Two."]
+    shown = cli(stdin="Go\n/model openai-compatible/other\nGo\n/cost\n").stdout
+    assert "The cache started again once because the model became" in shown

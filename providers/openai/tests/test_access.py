@@ -2,6 +2,7 @@
 
 import json
 import re
+import socket
 import ssl
 import subprocess
 import sys
@@ -212,10 +213,12 @@ def test_no_proxy_and_this_computer_are_reached_directly(url, proxied):
     assert (proxy and bytes(proxy.url)) == (b"http://proxy.invalid:3128/" if proxied else None)
 
 
-def test_a_private_authority_is_trusted_only_when_named(cli, configure, tmp_path):
+@pytest.fixture
+def secure(tmp_path):
+    """A server whose own certificate signs for it. It is also a proxy that tunnels to itself."""
     certificate, key = tmp_path / "ca.pem", tmp_path / "key.pem"
     making = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -subj /CN=test"
-    making += " -addext subjectAltName=IP:127.0.0.1"
+    making += " -addext subjectAltName=IP:127.0.0.1,DNS:models.invalid"
     argv = [need("openssl"), *making.split(), "-out", certificate, "-keyout", key]
     subprocess.run(argv, check=True, capture_output=True)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
@@ -224,15 +227,31 @@ def test_a_private_authority_is_trusted_only_when_named(cli, configure, tmp_path
     class Secure(WireServer):
         def get_request(self):
             connection, address = super().get_request()
+            if connection.recv(1, socket.MSG_PEEK) == b"C":
+                self.tunnel = connection.recv(4096).split(b"\r\n")[0]
+                connection.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
             return context.wrap_socket(connection, server_side=True), address
 
     with Secure() as server:
         server.script.append("Hi.")
-        url = server.url.replace("http", "https")
-        configure('model = "openai-compatible/m"', f'base_url = "{url}"')
-        assert "name its file in SSL_CERT_FILE" in cli("exec", "Go").stderr
-        cli.environ["SSL_CERT_FILE"] = str(certificate)
-        assert cli("exec", "Go").stdout == "Hi.\n"
+        server.certificate = str(certificate)
+        yield server
+
+
+def test_a_private_authority_is_trusted_only_when_named(cli, configure, secure):
+    url = secure.url.replace("http", "https")
+    configure('model = "openai-compatible/m"', f'base_url = "{url}"')
+    assert "name its file in SSL_CERT_FILE" in cli("exec", "Go").stderr
+    cli.environ["SSL_CERT_FILE"] = secure.certificate
+    assert cli("exec", "Go").stdout == "Hi.\n"
+
+
+def test_https_is_tunnelled_through_the_proxy(cli, configure, secure):
+    cli.environ["HTTPS_PROXY"] = f"http://127.0.0.1:{secure.server_port}"
+    cli.environ["SSL_CERT_FILE"] = secure.certificate
+    configure('model = "openai-compatible/m"', 'base_url = "https://models.invalid/v1"')
+    assert cli("exec", "Go").stdout == "Hi.\n"
+    assert secure.tunnel == b"CONNECT models.invalid:443 HTTP/1.1"
 
 
 def test_a_plain_run_imports_nothing_that_it_does_not_need(cli, server):

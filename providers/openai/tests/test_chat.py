@@ -18,7 +18,6 @@ def echo(text: str = "nothing") -> str:
     return text
 
 
-UNTITLED = {"sessions": {"titles": False}}
 ECHO = SimpleNamespace(pegboard_tools=lambda: [echo])
 
 
@@ -37,10 +36,9 @@ def part(arguments, name=None, **fields):
 def talk(rig, wire_server):
     """Runs a turn against a preset, and gives the messages of the last request."""
 
-    def talk(*script, provider="openai-compatible", endpoint=None, saved=False, **config):
+    def talk(*script, provider="openai-compatible", endpoint=None, **config):
         rig.environ[f"{provider.upper()}_API_KEY"] = "key"
         tables = {"openai": {"endpoints": {provider: endpoint} if endpoint else {}}}
-        tables |= UNTITLED if saved else {}
         rig.start(
             *tables,
             ECHO,
@@ -131,36 +129,49 @@ def test_a_200_that_is_no_stream_says_what_it_is(rig, talk, wire_server, body, r
     assert rig.run("More").reason == reason
 
 
-def test_reading_stops_at_the_end_marker_though_the_socket_stays_open(talk):
+@pytest.fixture
+def run(cli, wire_server):
+    """Runs the real command against a preset, and gives the messages of the last request."""
+
+    def run(provider, *words):
+        cli.environ[f"{provider.upper()}_API_KEY"] = "key"
+        options = ["--model", f"{provider}/model", "--base-url", wire_server.url]
+        done = cli("exec", *options, "--config", "plugins.sessions.titles=false", *words)
+        assert (done.stdout, wire_server.invalid) == ("Done.\n", []), done.stderr
+        return wire_server.requests[-1].body["messages"]
+
+    return run
+
+
+def test_reading_stops_at_the_end_marker_though_the_socket_stays_open(run, wire_server):
     release = threading.Event()
 
     def never_closed():
         yield from stream({"content": "Done."})
         release.wait(170)
 
-    talk(never_closed(), retries=0, stall_seconds=20)
+    wire_server.script.append(never_closed())
+    run("groq", "--config", "retries=0", "--config", "stall_seconds=20", "Go")
     release.set()
 
 
-def test_deepseek_gets_its_reasoning_back_and_a_stand_in_where_there_was_none(talk):
-    thinking = stream({"reasoning_content": "Hm"}, {"reasoning_content": "m."}, part(A, "echo"))
-    sent = talk(thinking, call("echo"), provider="deepseek")
-    assert [sent[1]["reasoning_content"], sent[3]["reasoning_content"]] == ["Hmm.", " "]
+def test_deepseek_gets_its_reasoning_back_and_a_stand_in_where_there_was_none(run, wire_server):
+    thinking = stream({"reasoning_content": "Hm"}, {"reasoning_content": "m."}, part("", "ls"))
+    wire_server.script += [thinking, call("ls"), "Done."]
+    sent = run("deepseek", "Go")
+    assert [sent[2]["reasoning_content"], sent[4]["reasoning_content"]] == ["Hmm.", " "]
 
 
-def test_gemini_gets_its_signature_back_and_again_after_a_resume(rig, talk, wire_server):
+def test_gemini_gets_its_signature_back_and_again_after_a_resume(cli, run, wire_server):
     signed = {"google": {"thought_signature": "c2ln"}}
-    script = stream(part(A, "echo", extra_content=signed)), call("echo")
-    sent = talk(*script, provider="gemini", saved=True)
-    first, second = (sent[index]["tool_calls"][0]["extra_content"] for index in (1, 3))
+    wire_server.script += [stream(part("", "ls", extra_content=signed)), call("ls"), *["Done."] * 2]
+    sent = run("gemini", "Go")
+    first, second = (sent[index]["tool_calls"][0]["extra_content"] for index in (2, 4))
     assert first == signed
     assert second == {"google": {"thought_signature": "skip_thought_signature_validator"}}
 
-    config = {"model": "gemini/model", "base_url": wire_server.url, "settings": UNTITLED}
-    rig.start("openai", "sessions", ECHO, resume=rig.session.id, **config)
-    wire_server.script.append("Again.")
-    assert rig.run("More").answer == "Again."
-    assert wire_server.requests[-1].body["messages"][: len(sent)] == sent
+    (stored,) = json.loads(cli("sessions", "list", "--json").stdout)
+    assert run("gemini", "resume", stored["id"], "More")[: len(sent)] == sent
 
 
 def test_openrouter_gets_its_signed_reasoning_back_in_one_piece(rig, talk, wire_server):
@@ -222,13 +233,11 @@ def test_settings_reach_the_request(talk, wire_server):
     assert "authorization" not in request.headers
 
 
-def test_a_server_that_silently_cuts_the_prompt_is_reported_once(rig, talk, wire_server):
-    talk()
+def test_a_server_that_silently_cuts_the_prompt_is_reported_once(cli, wire_server):
     wire_server.script += [Reply((Text("Eh?"),), Usage(fresh=4096))] * 2
-    rig.run("word " * 10_000)
-    rig.run("More")
-    (notice,) = rig.notices
-    assert "read 4,096 tokens of about 14," in notice
+    options = ["--no-plugin", "sessions", "--base-url", wire_server.url]
+    shown = cli(*options, stdin="word " * 10_000 + "\nMore\n").stdout
+    assert (shown.count("Eh?"), shown.count("read 4,096 tokens of about 1")) == (2, 1)
 
 
 WRITTEN = json.dumps({"name": "echo", "arguments": {"text": "a"}})
