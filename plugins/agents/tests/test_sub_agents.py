@@ -113,31 +113,55 @@ def test_a_change_in_a_worktree_comes_back_as_a_diff_to_apply(cli, server):
     assert sorted((cli.workspace / ".git").rglob("*")) == before
 
 
-def test_a_worktrees_ignored_nested_and_large_files_come_back_but_not_its_caches(cli, server):
+def test_a_large_change_comes_back_whole_and_caches_do_not_keep_a_worktree(cli, server):
     git(cli.workspace, "init", "-q")
-    cli.write(".gitignore", "out/\n*.log\ntarget/\n__pycache__/\n")
-    work = """mkdir out target __pycache__; touch target/CACHEDIR.TAG __pycache__/a.pyc
-    git init -q nested; echo hi > nested/new
-    echo figures > out/report; echo said > '*.log'; yes $(printf %0999d 0) | head -c 34M > large"""
+    cli.write(".gitignore", "target/\n__pycache__/\n")
+    work = """mkdir target __pycache__; touch target/CACHEDIR.TAG __pycache__/a.pyc
+    yes $(printf %0999d 0) | head -c 34M > large"""
 
     def apply(request):
-        return [call("bash", command=c) for c in re.findall(r"git apply \S+", results(request)[0])]
+        return call("bash", command=re.search(r"git apply \S+", results(request)[0])[0])
 
     server.script += [task(worktree=True), call("bash", command=work), "Made.", apply, "Done."]
     assert cli("exec", "Go").stdout == "Done.\n"
-    assert "git ignores (*.log, out/)" in server.results[0]
     assert server.results[0].endswith("[The rest is in that file.]")
-    files = (path for path in cli.workspace.glob("[!.]*") for path in (path, *path.rglob("*")))
-    sizes = {path.name: path.stat().st_size for path in files if path.is_file()}
-    assert sizes == {"new": 3, "report": 8, "*.log": 5, "large": 34 << 20}
+    assert (cli.workspace / "large").stat().st_size == 34 << 20
+    assert [path.suffix for path in cli.home.glob("cache/output/task-*")] == [".patch"]
+
+
+@pytest.mark.parametrize(
+    ("work", "reading"),
+    [
+        ("mkdir out; echo work > out/report", "cat out/report"),
+        ("git init -q new; git init -q new/deep; echo work > new/deep/a", "cat new/deep/a"),
+        ("echo work > submodule/a", "cat submodule/a"),
+        (
+            "echo work > a; git -c user.name=T -c user.email=t@a.invalid stash -q",
+            "git show stash:a",
+        ),
+        ("echo work > a; touch .git/index.lock", "cat a"),
+    ],
+)
+def test_a_worktree_that_holds_more_than_its_patch_is_kept(cli, server, work, reading):
+    cli.write(".gitignore", "out/\n")
+    cli.write("submodule/b", "")
+    cli.write("a", "")
+    for folder in (cli.workspace / "submodule", cli.workspace):
+        for words in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "First"]):
+            git(folder, *words)
+    server.script += [task(worktree=True), call("bash", command=work), "Made.", "Done."]
+    told = cli("exec", "--sandbox", "danger-full-access", "Go").stderr
+    kept = re.search(r"whole tree is kept in (\S+)", told)[1]
+    assert server.results[0].startswith("Made.")
+    assert kept in server.results[0]
+    assert subprocess.check_output(reading.split(), cwd=kept) == b"work\n"
 
 
 def test_a_worktrees_change_is_kept_when_the_parent_is_stopped(cli, server):
     git(cli.workspace, "init", "-q")
-    cli.write(".gitignore", "*.log\n")
     stopped = threading.Event()
-    writes = [call("write", path=name, content=f"half of {name}\n") for name in ("a", "b.log")]
-    server.script += [task(worktree=True), writes, [stopped.wait]]
+    write = call("write", path="a", content="half of it\n")
+    server.script += [task(worktree=True), write, [stopped.wait]]
     with cli.start("exec", "Go") as process:
         eventually(lambda: len(server.requests) == 3, 90)
         process.terminate()
@@ -145,10 +169,7 @@ def test_a_worktrees_change_is_kept_when_the_parent_is_stopped(cli, server):
     stopped.set()
     assert process.returncode == 130
     git(cli.workspace, "apply", *re.findall(r"unfinished change is in (\S+)", said))
-    assert [(cli.workspace / n).read_text() for n in ("a", "b.log")] == [
-        "half of a\n",
-        "half of b.log\n",
-    ]
+    assert (cli.workspace / "a").read_text() == "half of it\n"
 
 
 def test_a_team_takes_turns_until_its_lead_decides(cli, server):

@@ -9,7 +9,7 @@ import os
 import shlex
 import shutil
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,6 +19,7 @@ GIT_SECONDS = 300
 MAX_NAMED = 10
 AUTHOR = ("-c", "user.name=Pegboard", "-c", "user.email=pegboard@localhost")
 DIFF = ("diff-index", "--cached", "--patch", "--binary")
+NESTED_REPOSITORY = "160000"  # git's mode for one
 CACHES = ("__pycache__", "node_modules")
 CACHE_MARKS = ("CACHEDIR.TAG", "pyvenv.cfg")
 
@@ -28,15 +29,6 @@ class Worktree:
     cwd: Path
     outcome: str = ""
     """Once it is closed: what was changed in it, and how to apply that."""
-
-
-@dataclass
-class _Saved:
-    """A patch of the change, and another of the new files that git ignores."""
-
-    change: Path | None
-    ignored: Path | None = None
-    ignored_names: str = ""
 
 
 @asynccontextmanager
@@ -51,16 +43,18 @@ async def open_worktree(session: Session) -> AsyncIterator[Worktree]:
     try:
         base = await _copy(session, root, top)
         tree.cwd.mkdir(parents=True, exist_ok=True)
-        try:
-            yield tree
-        except BaseException:
-            saved = await _save(session, top, base)
-            for patch in filter(None, (saved.change, saved.ignored)):
-                session.warn(f"The sub-agent's unfinished change is in {patch}")
-            raise
-        tree.outcome = _outcome(session, root, await _save(session, top, base))
-    finally:
+    except BaseException:
         await asyncio.to_thread(shutil.rmtree, top, ignore_errors=True)
+        raise
+    try:
+        yield tree
+    except BaseException:
+        if patch := (await _close(session, top, base))[0]:
+            session.warn(f"The sub-agent's unfinished change is in {patch}")
+        raise
+    patch, kept = await _close(session, top, base)
+    parts = [kept, _offer(session, root, patch) if patch else ""]
+    tree.outcome = "\n\n".join(filter(None, parts)) or "It changed nothing."
 
 
 async def _copy(session: Session, root: Path, top: Path) -> str:
@@ -85,32 +79,29 @@ async def _copy(session: Session, root: Path, top: Path) -> str:
     return base
 
 
-async def _save(session: Session, top: Path, base: str) -> _Saved:
-    # git skips a nested repository's files unless the index has a path there, even a false one.
-    for name in await _list(session, top, "--others", "--exclude-standard"):
-        if name.endswith("/"):
-            entry = f"100644,{base},{name}{top.name}"
-            await _git(session, top, "update-index", "--add", "--cacheinfo", entry)
-    await _git(session, top, "add", "--all", "--ignore-errors", fine=(0, 1))
-    saved = _Saved(await _write_patch(session, top, base, top.name))
-    others = await _list(session, top, "--others", "--directory", "--no-empty-directory")
-    if names := [name for name in others if not _is_cache(top / name)]:
-        base = (await _git(session, top, "write-tree")).decode().strip()
-        add = ("--literal-pathspecs", "add", "--force", "--ignore-errors", "--")
-        await _git(session, top, *add, *names, fine=(0, 1))
-        saved.ignored = await _write_patch(session, top, base, f"{top.name}-ignored")
-        saved.ignored_names = ", ".join(names[:MAX_NAMED]) + ", …" * (len(names) > MAX_NAMED)
-    return saved
-
-
-def _is_cache(path: Path) -> bool:
-    return path.name in CACHES or any(os.path.exists(path / mark) for mark in CACHE_MARKS)
-
-
-async def _write_patch(session: Session, top: Path, base: str, name: str) -> Path | None:
+async def _close(session: Session, top: Path, base: str) -> tuple[Path | None, str]:
+    """Save the change as a patch. Unless it surely holds everything, keep the tree and say so."""
     # Commands can read this folder, and it outlives the session.
-    path = session.board.folders.cache / "output" / f"{name}.patch"
-    path.parent.mkdir(0o700, parents=True, exist_ok=True)
+    saved = session.board.folders.cache / "output" / top.name
+    saved.parent.mkdir(0o700, parents=True, exist_ok=True)
+    patch, lacking, kept = None, ["what git could not save"], ""
+    try:
+        with suppress(ToolError):
+            patch = await _write_patch(session, top, base, saved.with_suffix(".patch"))
+            lacking = await _not_in_patch(session, top, base)
+    finally:
+        if lacking:
+            await asyncio.to_thread(shutil.move, top, saved)
+            names = ", ".join(lacking[:MAX_NAMED]) + ", …" * (len(lacking) > MAX_NAMED)
+            kept = f"No patch holds {names}, so the sub-agent's whole tree is kept in {saved}"
+            session.warn(kept)
+        else:
+            await asyncio.to_thread(shutil.rmtree, top, ignore_errors=True)
+    return patch, kept
+
+
+async def _write_patch(session: Session, top: Path, base: str, path: Path) -> Path | None:
+    await _git(session, top, "add", "--all", "--ignore-errors", fine=(0, 1))
     path.touch(0o600)
     with path.open("wb") as file:
         await _git(session, top, *DIFF, base, write=file.write)
@@ -120,20 +111,31 @@ async def _write_patch(session: Session, top: Path, base: str, name: str) -> Pat
     return None
 
 
-def _outcome(session: Session, root: Path, saved: _Saved) -> str:
+async def _not_in_patch(session: Session, top: Path, base: str) -> list[str]:
+    """Ignored files, other repositories and commits that were set aside. Caches do not count."""
+    others = await _list(session, top, "--others", "--directory", "--no-empty-directory")
+    staged = (line.partition("\t") for line in await _list(session, top, "--stage"))
+    nested = [name for facts, _, name in staged if facts.startswith(NESTED_REPOSITORY)]
+    lacking = [name for name in others if not _is_cache(top / name)]
+    lacking += [f"{name}/" for name in nested if any((top / name).glob("*"))]
+    aside = ("rev-list", "--max-count=1", "--all", "--not", "HEAD", base, "--remotes", "--tags")
+    return (
+        [*lacking, "its stash or other branches"] if await _git(session, top, *aside) else lacking
+    )
+
+
+def _is_cache(path: Path) -> bool:
+    return path.name in CACHES or any(os.path.exists(path / mark) for mark in CACHE_MARKS)
+
+
+def _offer(session: Session, root: Path, patch: Path) -> str:
     # From a folder below the root, git would silently skip the files outside it.
     git = ["git"] if root == session.cwd else ["git", "-C", str(root)]
-    parts = []
-    if saved.ignored:
-        apply = shlex.join([*git, "apply", str(saved.ignored)])
-        parts.append(f"It made files that git ignores ({saved.ignored_names}). For them: {apply}")
-    if saved.change:
-        apply = shlex.join([*git, "apply", str(saved.change)])
-        parts.append(f"Its change is not applied. To apply it, run: {apply}")
-        with saved.change.open(encoding="utf-8", errors="replace", newline="") as file:
-            start = file.read(session.output_limit // 2)
-            parts.append(f"{start}\n[The rest is in that file.]" if file.read(1) else start)
-    return "\n\n".join(parts) or "It changed nothing."
+    with patch.open(encoding="utf-8", errors="replace", newline="") as file:
+        diff = file.read(session.output_limit // 2)
+        diff += "\n[The rest is in that file.]" if file.read(1) else ""
+    apply = shlex.join([*git, "apply", str(patch)])
+    return f"Its change is not applied. To apply it, run: {apply}\n\n{diff}"
 
 
 async def _list(session: Session, top: Path, *options: str) -> list[str]:
