@@ -1,5 +1,6 @@
 """Finding agents' files, and reading them."""
 
+import io
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -8,6 +9,7 @@ from typing import Any, Protocol, runtime_checkable
 
 from pegboard import Board, ConfigError, Json, suggest
 
+FILES = "agents/[!.]*.[mM][dD]"
 MAX_BYTES = 256 << 10
 MAX_DESCRIPTION = 300
 KEYS = ("name", "description", "model", "tools", "permissions", "read_only", "max_steps")
@@ -43,8 +45,12 @@ class Agent:
 
 
 def find_agents(board: Board) -> dict[str, Agent]:
-    paths = {path.stem: path for path in _paths(board)}
-    return {name: _load(path) for name, path in paths.items()}
+    agents = {path.stem: _load(path) for path in _paths(board)}
+    # The project's are taken as they were when it was trusted, and not as they are on disk now.
+    for name, data in board.trusted_files.items():
+        if Path(name).match(f".pegboard/{FILES}"):
+            agents[Path(name).stem] = _load(board.project / name, data)
+    return agents
 
 
 def pick(agents: Mapping[str, Agent], name: str) -> Agent:
@@ -61,21 +67,21 @@ def _paths(board: Board) -> Iterator[Path]:
     for service in board.services(AgentFiles):
         yield from map(Path, service.agent_files())
     yield from _files(board.folders.config)
-    if board.trusted:
-        yield from _files(board.project / ".pegboard")
 
 
 def _files(folder: Path) -> list[Path]:
-    return sorted(folder.glob("agents/[!.]*.[mM][dD]"))
+    return sorted(folder.glob(FILES))
 
 
-def _load(path: Path) -> Agent:
+def _load(path: Path, data: bytes | None = None) -> Agent:
     try:
         if not re.fullmatch(r"[\w-]{1,64}", path.stem):
             raise ValueError("an agent's name is up to 64 letters, digits and dashes")
-        if path.stat().st_size > MAX_BYTES or not path.is_file():
+        if data is None and path.stat().st_size <= MAX_BYTES and path.is_file():
+            data = path.read_bytes()
+        if data is None or len(data) > MAX_BYTES:
             raise ValueError(f"an agent is a file of at most {MAX_BYTES >> 10} KiB")
-        return _parse(path, path.read_text(encoding="utf-8-sig"))
+        return _parse(path, io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read())
     except UnicodeDecodeError:
         fault = "it is not UTF-8 text. Save it as UTF-8"
     except OSError as error:

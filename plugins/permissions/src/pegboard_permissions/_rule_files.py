@@ -3,6 +3,7 @@
 import ast
 import glob
 import json
+import re
 import shlex
 import tomllib
 from collections.abc import Iterator, Sequence
@@ -19,29 +20,37 @@ DECISIONS: dict[str, Decision] = {"allow": "allow", "prompt": "ask", "forbidden"
 
 
 def from_files(board: Board) -> Iterator[Rule]:
-    project = [board.project / ".pegboard"] if board.trusted else []
-    for folder in dict.fromkeys([board.folders.config, *project]):
-        for path in sorted((folder / "rules").glob("*")):
-            if path.suffix.lower() == ".rules":
-                yield from _prefix_rules(path)
+    for path in sorted((board.folders.config / "rules").glob("*")):
+        if path.suffix.lower() == ".rules":
+            yield from _prefix_rules(path, _read(path))
+    # The project's are taken as they were when it was trusted, and not as they are on disk now.
+    for name, data in board.trusted_files.items():
+        if re.fullmatch(r"\.pegboard/rules/[^/]+\.(?i:rules)", name):
+            yield from _prefix_rules(board.project / name, data)
     yield from _saved(board)
 
 
-def _text(path: Path) -> str:
+def _read(path: Path) -> bytes:
     try:
         if not path.is_file() or path.stat().st_size > MAX_FILE_BYTES:
             raise ConfigError(f"{path}: rules are a file of at most {MAX_FILE_BYTES >> 20} MiB.")
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise ConfigError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+        return path.read_bytes()
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}") from error
 
 
-def _prefix_rules(path: Path) -> Iterator[Rule]:
+def _text(path: Path, data: bytes) -> str:
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise ConfigError(f"{path}:{line}: this is not UTF-8 text. Save it as UTF-8.") from error
+
+
+def _prefix_rules(path: Path, data: bytes) -> Iterator[Rule]:
     """Codex runs these files as Starlark. We run nothing, and so read only literal calls."""
     try:
-        statements = ast.parse(_text(path)).body
+        statements = ast.parse(_text(path, data)).body
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         line, message = getattr(error, "lineno", None) or 1, getattr(error, "msg", error)
         raise ConfigError(f"{path}:{line}: {message}") from error
@@ -113,7 +122,7 @@ def saved_path(board: Board) -> Path:
 
 def _saved(board: Board) -> Iterator[Rule]:
     path = saved_path(board)
-    text = _text(path) if path.exists() else ""
+    text = _text(path, _read(path)) if path.exists() else ""
     try:
         tables = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
