@@ -8,7 +8,7 @@ import pytest
 from pegboard import Board, Checkup, ConfigError, Finding
 from pegboard._cli.doctor import DOCTOR
 from pegboard.testing import call
-from support import need
+from support import eventually, need
 from support.terminal import Terminal
 
 CONFIG = ".pegboard/config.toml"
@@ -64,7 +64,7 @@ def test_exec_skips_an_untrusted_folders_settings_and_says_so(cli, server):
         assert (cli.workspace / "started").exists() == trusted
 
 
-@pytest.mark.parametrize(("term", "keys"), [("xterm", "y"), ("xterm", "n"), ("dumb", "y\r")])
+@pytest.mark.parametrize(("term", "keys"), [("xterm", "y"), ("xterm", "n"), ("dumb", "Yes\r")])
 def test_the_repl_asks_once_and_shows_what_the_config_would_do(cli, server, term, keys):
     cli.write(CONFIG, "temperature = 0.25 # \u202e\n")
     server.script += ["First.", "Second."]
@@ -82,16 +82,33 @@ def test_the_repl_asks_once_and_shows_what_the_config_would_do(cli, server, term
     ] * 2
 
 
-def test_what_is_typed_ahead_grants_no_trust_and_a_long_file_is_shown_whole(cli):
-    cli.write(CONFIG, f"# {'padding ' * 8}\n" * 70 + "network = true\n")
-    with Terminal(cli) as terminal:
+def test_no_sentence_grants_trust_the_config_comes_first_and_ctrl_c_leaves(cli, server):
+    cli.write(CONFIG, "network = true\n")
+    cli.write(".pegboard/agents/long.md", f"{'padding ' * 8}\n" * 70 + "The last line.\n")
+    with Terminal(cli, "go") as terminal:
         terminal.send("yes")
         terminal.wait_for("Space and the arrows scroll")
-        terminal.send(" " * 6)
-        terminal.wait_for("network = true")
+        assert "network = true" in terminal.text
+        terminal.send("Why not" + " " * 6)
+        terminal.wait_for("The last line.")
         terminal.send("\x03")
-        terminal.wait_for("> yes")
-    assert not board(cli).trusted
+        assert terminal.wait_for_exit() == 130
+    assert (board(cli)._trust.declined, board(cli).trusted, server.requests) == (False, False, [])
+
+
+def test_rules_and_agents_that_arrive_after_trust_was_checked_are_not_used(cli, server, repl):
+    cli.write(CONFIG, "")
+    cli.write("folder/a", "")
+    cli("trust")
+    terminal = repl()
+    cli.write(".pegboard/rules/new.rules", 'prefix_rule(pattern=["rm"], decision="allow")')
+    cli.write(".pegboard/agents/build.md", "---\ndescription: New\n---\nPLANTED")
+    terminal.enter("/new")
+    eventually(lambda: terminal.text.count("Pegboard 0.") == 2)
+    server.script.append(call("bash", command="rm -r folder"))
+    terminal.enter("go")
+    terminal.wait_for("with a message to the model")
+    assert "PLANTED" not in json.dumps(server.requests)
 
 
 @pytest.fixture

@@ -5,6 +5,7 @@ import pytest
 
 import support
 from pegboard.testing import call
+from support.terminal import Terminal
 
 
 @pytest.fixture
@@ -150,6 +151,19 @@ def test_the_repl_moves_to_the_worktree_too(cli, server, git, repl):
     server.script += [call("write", path="new.txt", content="x"), "Written."]
     repl("--worktree", "go").wait_for("Written.")
     assert len(list(cli.workspace.parent.glob("workspace.worktrees/*/new.txt"))) == 1
+
+
+def test_trust_that_is_given_in_a_worktree_is_the_projects(cli, server, git):
+    cli.write(".pegboard/config.toml", "temperature = 0.25")
+    git("add", "-A")
+    git("commit", "-qm", "Settings")
+    server.script.append("Trusted.")
+    with Terminal(cli, "--worktree", "go") as terminal:
+        terminal.wait_for("no, ignore them")
+        terminal.send("y")
+        terminal.wait_for("Trusted.")
+    assert server.requests[0]["temperature"] == 0.25
+    assert "is trusted until" in cli("trust", "--show").stdout
 
 
 def test_no_worktree_is_made_for_help_or_a_mistake(cli, git):

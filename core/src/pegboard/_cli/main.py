@@ -7,8 +7,9 @@ import io
 import logging
 import os
 import sys
-from collections.abc import Awaitable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import redirect_stdout
+from functools import partial
 
 from pegboard._cli.config import CONFIG
 from pegboard._cli.doctor import DOCTOR
@@ -99,15 +100,23 @@ def _board(options: argparse.Namespace, flags: Sequence[Flag]) -> Board:
 
 
 def _moved(board: Board, options: argparse.Namespace, flags: Sequence[Flag]) -> Board:
-    """Follow the flags that name another folder. Trust goes along if its files are the same."""
+    """Follow the flags that name another folder."""
     for flag in flags:
         if flag.folder and getattr(options, flag.name) is not None:
-            left, layers = board, as_layers(options, flags)
-            board = Board(flag.folder(left), layers, trust=options.trust)
-            if left.trusted and board._trust.files and board._trust.files == left._trust.files:
-                board = Board(board.cwd, layers, trust=True)
-            elif left._trust.files and not board._trust.files:
-                board.warnings.append(f"The settings of {left.project} are not in {board.project}.")
+            make = partial(Board, flag.folder(board), as_layers(options, flags))
+            board = _with_trust_of(board, make, options.trust)
+    return board
+
+
+def _with_trust_of(left: Board, make: Callable[..., Board], told: bool) -> Board:
+    """If the settings there are the same files, it is the folder that was left that is trusted."""
+    board = make(trust=told)
+    if board._trust.files and board._trust.files == left._trust.files:
+        board = make(trust=True) if left.trusted else board
+        board._trust = left._trust
+    elif left._trust.files and not board._trust.files:
+        board.warnings.append(f"The settings of {left.project} are not in {board.project}.")
+    board._reloaded = lambda: _with_trust_of(left._reloaded(), make, told)
     return board
 
 

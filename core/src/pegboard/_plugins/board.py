@@ -60,7 +60,7 @@ class Board:
         """Whether `.pegboard` and `.mcp.json` in `project` may be used."""
         self.trusted_files: Mapping[str, bytes] = self._trust.files if self.trusted else {}
         """Those files as they were when trust was checked, by relative path. No skills."""
-        self._reloaded = partial(
+        self._reloaded: Callable[[], Board] = partial(
             Board, self.cwd, config, trust=trust, only=only, plugins=plugins, environ=environ
         )
         self.warnings: list[str] = []

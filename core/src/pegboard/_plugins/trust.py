@@ -14,8 +14,8 @@ from pegboard._workspace.disk import replace_file
 FORMAT = 1
 MAX_PATHS = 1000
 MEANINGS = {
-    ".mcp.json": "starts these servers, outside the sandbox",
     ".pegboard/config.toml": "may change the model's address, sandbox and approvals",
+    ".mcp.json": "starts these servers, outside the sandbox",
     ".pegboard/rules/": "decides which commands run without asking",
     ".pegboard/agents/": "defines an agent, with its own tools and rules",
     ".pegboard/commands/": "adds a slash command",
@@ -57,13 +57,16 @@ class Trust:
         return not self.granted and self._stored().get("trusted") is True
 
     def describe(self) -> str:
-        """Each file whole, under what it can do."""
-        lines = []
-        for name, data in self.files.items():
-            does = next((f" {text}" for key, text in MEANINGS.items() if name.startswith(key)), "")
-            text = data.decode("utf-8-sig", errors="replace")
-            lines.append(f"{name}{does}:")
-            lines += [f"  | {line}" for line in text.splitlines() if line.strip()]
+        """Each file whole, under what it can do. Those that can do the most come first."""
+        lines = [f"There are {len(self.files)} files."] if len(self.files) > 1 else []
+        for start, meaning in MEANINGS.items():
+            for name, data in self.files.items():
+                if name.startswith(start):
+                    text = data.decode("utf-8-sig", errors="replace")
+                    lines.append(f"{name} {meaning}:")
+                    lines += [f"  | {line}" for line in text.splitlines() if line.strip()]
+        if others := [name for name in self.files if not name.startswith(tuple(MEANINGS))]:
+            lines.append(f"Only other plugins or programs could use {', '.join(others)}.")
         return "\n".join(lines)
 
     def save(self, trusted: bool) -> None:

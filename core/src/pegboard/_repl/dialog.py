@@ -1,6 +1,7 @@
 """A question on screen. It has a buffer of its own, so the user's draft is left as it was."""
 
 import asyncio
+import time
 from collections.abc import Sequence
 
 from prompt_toolkit.buffer import Buffer
@@ -14,6 +15,7 @@ from pegboard._types.events import Answer, Choice, Question
 from pegboard._types.text import printable
 
 LISTED = 10
+TYPING_PAUSE_SECONDS = 0.6
 
 
 class Dialog:
@@ -25,6 +27,7 @@ class Dialog:
         self._detail, self._page, self._top = detail, page, 0
         self._chosen: Choice | None = None
         self._selected = 0
+        self._deaf_until = 0.0
         self._buffer = Buffer(
             multiline=False, on_text_changed=lambda _: self._move(-self._selected)
         )
@@ -86,11 +89,15 @@ class Dialog:
 
         @keys.add("<any>", filter=choosing)
         def choose(event: KeyPressEvent) -> None:
-            for choice in question.choices:
-                if event.data.lower() == choice.key.lower():
-                    self._chosen = choice
-                    if not choice.wants_text:
-                        self.close(Answer(choice.key))
+            key, now = event.data.lower(), time.monotonic()
+            choice = next((each for each in question.choices if each.key.lower() == key), None)
+            if choice is None or now < self._deaf_until:
+                # Somebody is typing a sentence, and its letters are no answers.
+                self._deaf_until = now + TYPING_PAUSE_SECONDS
+            elif choice.wants_text:
+                self._chosen = choice
+            else:
+                self.close(Answer(choice.key))
 
         @keys.add("enter")
         def send(event: KeyPressEvent) -> None:

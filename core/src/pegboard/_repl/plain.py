@@ -32,8 +32,9 @@ class Plain:
             if not question.choices:
                 return Answer(text=line.strip())
             key, _, text = line.strip().partition(" ")
-            if any(key == choice.key for choice in question.choices):
-                return Answer(key, text)
+            spellings = (key, key.lower(), {"yes": "y", "no": "n"}.get(key.lower()))
+            if choice := next((each for each in question.choices if each.key in spellings), None):
+                return Answer(choice.key, text)
         return None
 
     @asynccontextmanager

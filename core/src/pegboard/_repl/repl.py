@@ -14,7 +14,8 @@ from pegboard._agent.session import Session
 from pegboard._plugins.board import Board
 from pegboard._repl.conversation import Conversation
 from pegboard._repl.parts import Opening
-from pegboard._repl.reload import fresh_board, keep_agent, offer_trust
+from pegboard._repl.reload import fresh_board, keep_agent
+from pegboard._repl.trusting import offer_trust
 from pegboard._types.errors import PegboardError
 from pegboard._types.supplies import Command
 
@@ -54,7 +55,9 @@ async def _converse(
     ask, say = terminal.ask if sys.stdin.isatty() else None, terminal.transcript.say
     last: Session | None = None
     if ask and sys.stdout.isatty():
-        board = await offer_trust(board, ask)
+        if not (answered := await offer_trust(board, ask)):
+            raise asyncio.CancelledError  # Ctrl-C here means to leave, not to run the prompt.
+        board = answered
 
     async def reload(session: Session, conversation: Conversation, argument: str) -> None:
         nonlocal board

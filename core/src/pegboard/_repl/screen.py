@@ -19,7 +19,7 @@ from prompt_toolkit.output.vt100 import Vt100_Output
 from pegboard._agent.session import Session
 from pegboard._plugins.dispatch import log
 from pegboard._repl.conversation import Conversation
-from pegboard._repl.dialog import Dialog
+from pegboard._repl.dialog import TYPING_PAUSE_SECONDS, Dialog
 from pegboard._repl.keys import bind_keys, time_escape
 from pegboard._repl.layout import STYLE, CommandCompleter, build_layout
 from pegboard._repl.paint import Painter
@@ -29,8 +29,6 @@ from pegboard._repl.transcript import Transcript
 from pegboard._types.errors import explain
 from pegboard._types.events import Answer, Event, Question
 
-TYPING_PAUSE_SECONDS = 0.6
-
 
 class Screen:
     def __init__(self) -> None:
@@ -39,7 +37,7 @@ class Screen:
         self.dialog: Dialog | None = None
         self.about_to_leave = False
         self._wake = asyncio.Event()
-        self._last_typed = time.monotonic()  # What was typed ahead is yet to be read.
+        self._last_typed = 0.0
         self._left = self._sent_early = False
 
         self.draft = Buffer(
@@ -116,9 +114,12 @@ class Screen:
         self.app.invalidate()
 
     async def ask(self, question: Question) -> Answer | None:
-        # A letter meant for the draft must not answer the question.
+        # A letter meant for the draft must not answer the question, nor one that is yet to be read.
+        await asyncio.sleep(0.02)
         while (wait := self._last_typed + TYPING_PAUSE_SECONDS - time.monotonic()) > 0:
             await asyncio.sleep(wait)
+        if self._left:
+            return None
         detail = self.transcript.detail(question)
         rows = self.app.output.get_size().rows
         page = max(rows - len(question.choices) - 8, 4)
