@@ -2,44 +2,75 @@
 
 import ast
 import inspect
+import re
 import subprocess
 import sys
 from collections.abc import Iterator
 from itertools import pairwise
 from types import ModuleType
 
+import pegboard
+
+# Pegboard makes these, so how they are made is not public.
+HANDED_OUT = ("CallContext", "Capture", "Files", "Limits", "Log", "Process", "Processes", "Session")
+# These are for pytest and the standard library to use.
+NOT_OURS_TO_CALL = r"test_.*|daemon_threads|handle_error|server_close|__post_init__|_.*(?<!__)"
+
 
 def outline(package: ModuleType) -> str:
     """Each public name with its signature, fields and methods, and the first line of its doc."""
-    homes = {
-        alias.name: node.module
-        for node in ast.walk(ast.parse(inspect.getsource(package)))
-        if isinstance(node, ast.ImportFrom)
-        for alias in node.names
-    }
-    blocks = []
-    for name in sorted(package.__all__, key=str.lower):
-        getattr(package, name)  # which imports it, if that is put off
-        body = ast.parse(inspect.getsource(sys.modules[homes[name]])).body
-        (node,) = (node for node in body if _name(node) == name)
-        blocks.append("\n".join(_lines(node)))
+    known = _definitions(package)
+    text = "\n\n".join(_block(known[name]) for name in sorted(package.__all__, key=str.lower))
+    listed = {*package.__all__, *pegboard.__all__}
+    while inner := sorted(_annotated_with(text).intersection(known) - listed):
+        note = "# Named above, but not to be imported."
+        text = "\n\n".join([text, *[note] * (note not in text), *(_block(known[n]) for n in inner)])
+        listed.update(inner)
     ruff = [sys.executable, "-m", "ruff", "format", "--isolated", "--line-length=100", "-"]
-    return subprocess.check_output(ruff, input="\n\n".join(blocks), encoding="utf-8").strip()
+    return subprocess.check_output(ruff, input=text, encoding="utf-8").strip()
 
 
 def attribute_docs(shape: type) -> dict[str, str]:
-    (node,) = ast.parse(inspect.getsource(shape)).body
     return {
         _name(field): " ".join(doc.value.value.split())
-        for field, doc in pairwise(node.body)
+        for field, doc in pairwise(_statements(shape))
         if isinstance(doc, ast.Expr) and isinstance(doc.value, ast.Constant)
     }
 
 
 def annotations(shape: type) -> dict[str, str]:
-    (node,) = ast.parse(inspect.getsource(shape)).body
-    fields = (each for each in node.body if isinstance(each, ast.AnnAssign))
+    fields = (each for each in _statements(shape) if isinstance(each, ast.AnnAssign))
     return {_name(field): ast.unparse(field.annotation) for field in fields}
+
+
+def _statements(shape: type) -> Iterator[ast.AST]:
+    """Those of a class and of its bases, each after the class's own node."""
+    for each in reversed(shape.__mro__[:-1]):
+        (node,) = ast.parse(inspect.getsource(each)).body
+        yield from (node, *node.body)
+
+
+def _definitions(package: ModuleType) -> dict[str, ast.AST]:
+    """What is defined in the modules that a package takes its names from."""
+    nodes = ast.walk(ast.parse(inspect.getsource(package)))
+    homes = [node for node in nodes if isinstance(node, ast.ImportFrom)]
+    found, exported = {}, {}
+    for home in homes:
+        for node in ast.parse(inspect.getsource(sys.modules[home.module])).body:
+            if "TypeVar(" not in ast.unparse(node):
+                found[_name(node)] = node
+        exported |= {alias.name: found[alias.name] for alias in home.names}
+    return found | exported
+
+
+def _annotated_with(text: str) -> set[str]:
+    """The names of types, which are those in mixed case."""
+    names = (node.id for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Name))
+    return {name for name in names if name[0].isupper() and not name.isupper()}
+
+
+def _block(node: ast.AST) -> str:
+    return "\n".join(_lines(node))
 
 
 def _name(node: ast.AST) -> str:
@@ -79,5 +110,6 @@ def _members(node: ast.ClassDef) -> Iterator[str]:
         yield f"# Attributes: {', '.join(public)}"
     for member in node.body:
         name = _name(member)
-        if name and (not name.startswith("_") or name.endswith("__")) and name != "__post_init__":
+        is_wiring = name == "__init__" and node.name in HANDED_OUT
+        if name and not is_wiring and not re.fullmatch(NOT_OURS_TO_CALL, name):
             yield from _lines(member)

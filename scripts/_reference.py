@@ -6,6 +6,7 @@ import inspect
 import json
 import sys
 import tempfile
+import typing
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -44,7 +45,9 @@ def hooks() -> str:
 def api() -> str:
     parts = [
         "These names, and the [hooks](hooks.md), are all that a plugin or program may rely on. "
-        "Each docstring goes on in the source. A test compares this page with the code."
+        "Each docstring goes on in the source. A test compares this page with the code. "
+        "A class that shows neither fields nor `__init__` is one to subclass, or one that "
+        "Pegboard makes for you."
     ]
     for package in (pegboard, pegboard.testing):
         parts += [f"## {package.__name__}", f"```python\n{outline(package)}\n```"]
@@ -62,15 +65,22 @@ def settings(board: Board) -> str:
 
 
 def keys(shape: type, above: str = "") -> Iterator[list[str]]:
-    notes, defaults = attribute_docs(shape), shape()
+    notes = attribute_docs(shape)
     for field in dataclasses.fields(shape):
-        name, value = above + field.name, getattr(defaults, field.name)
+        name, value = above + field.name, default_of(field)
         if dataclasses.is_dataclass(value):
             yield from keys(type(value), f"{name}.")
         else:
             default = "" if value is None else f"`{json.dumps(value, default=vars)}`"
-            kind = annotations(shape).get(field.name, "").removesuffix(" | None")
+            kind = annotations(shape)[field.name].removesuffix(" | None")
             yield [f"`{name}`", f"`{kind}`", default, notes.get(field.name, "")]
+            for inner in filter(dataclasses.is_dataclass, typing.get_args(field.type)):
+                yield from keys(inner, f"{name}.NAME.")
+
+
+def default_of(field: dataclasses.Field) -> object:
+    value = field.default_factory() if callable(field.default_factory) else field.default
+    return None if value is dataclasses.MISSING else value
 
 
 def commands(board: Board) -> str:

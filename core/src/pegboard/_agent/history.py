@@ -64,7 +64,7 @@ class History:
                     self._pins[note.pin] = note
                 if note.text:
                     (self._waiting if self._open else self._messages).append(note.message)
-            case Charge(purpose="turn", usage=usage) if usage.input:
+            case Charge(purpose="turn", usage=usage, finished=True) if usage.input:
                 self._counted = (usage.input + usage.output, len(self._messages))
             case Prefix() as prefix:
                 self.prefix = prefix

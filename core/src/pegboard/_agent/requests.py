@@ -63,13 +63,13 @@ async def send(session: Session, request: Request, watch: Watcher) -> Reply:
                 raise
 
 
-def charge(session: Session, request: Request, reply: Reply) -> None:
+def charge(session: Session, request: Request, usage: Usage, finished: bool = True) -> None:
     """Enter a request in the ledger of its session, and of each one above that."""
-    session.log.append(Charge(request.model.name, request.purpose, reply.usage))
+    session.log.append(Charge(request.model.name, request.purpose, usage, finished))
     # In a parent it is no step of the conversation, and says nothing of that context's size.
     purpose = "task" if request.purpose == "turn" else request.purpose
     if session.parent:
-        charge(session.parent, replace(request, purpose=purpose), reply)
+        charge(session.parent, replace(request, purpose=purpose), usage, finished)
 
 
 def _with_settings(session: Session, request: Request) -> Request:
@@ -111,7 +111,7 @@ async def _attempt(session: Session, request: Request, watch: Watcher) -> Reply:
         raise ProviderError(f"{request.model.name} has stalled.", "transient") from None
     finally:
         if wasted and wasted.input:
-            charge(session, replace(request, purpose="unfinished"), Reply((), wasted))
+            charge(session, request, wasted, finished=False)
     raise ProviderError("The connection ended before the reply did.", "transient")
 
 

@@ -153,14 +153,14 @@ class Session:
         chosen = await self._models.for_aside(purpose, model)
         request = Request(chosen, messages, system, purpose=purpose)
         reply = await send(self, request, lambda _: None)
-        charge(self, request, reply)
+        charge(self, request, reply.usage)
         return reply
 
     async def embed(self, texts: Sequence[str], *, model: str) -> list[list[float]]:
         """A vector for each text, from PROVIDER/MODEL. It is counted in the ledger."""
         request = Request(Model(model), (), purpose="embedding")
         vectors, usage = await self._models.provider_of(model).embed(request.model.id, texts)
-        charge(self, request, Reply((), usage))
+        charge(self, request, usage)
         return vectors
 
     async def compact(self, target: int | None = None, focus: str = "") -> bool:

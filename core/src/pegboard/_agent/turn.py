@@ -116,5 +116,5 @@ async def _stream_reply(session: Session) -> Reply:
             session.log.append(Message("assistant", (Text("".join(shown)),), request.model.name))
         raise
     session.log.append(Message("assistant", reply.blocks, request.model.name))
-    charge(session, request, reply)
+    charge(session, request, reply.usage)
     return reply

@@ -56,6 +56,8 @@ class Charge:
     model: str
     purpose: str
     usage: Usage
+    finished: bool = True
+    """False if it failed or was stopped. The counts are then those that had come."""
 
 
 @dataclass(frozen=True)

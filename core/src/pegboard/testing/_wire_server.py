@@ -55,12 +55,13 @@ class WireServer(ThreadingHTTPServer):
     """
 
     daemon_threads = True
+    requests: list[Received]
 
     def __init__(self, *wires: Wire) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.script: deque[Any] = deque()
-        self.requests: list[Received] = []
+        self.requests = []
         self.invalid: list[str] = []
         self.pages: dict[str, Json] = {
             "/models": {"data": [{"id": "model"}]},

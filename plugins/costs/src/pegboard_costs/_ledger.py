@@ -63,7 +63,9 @@ class Ledger:
         if cost == 0 and not charge.usage.input and self.prices.cost(charge.model, Usage(1000)):
             cost = None  # The server gave no counts.
         self.total.add(charge, cost)
-        self.rows[charge.model, charge.purpose].add(charge, cost)
+        self.rows[charge.model, charge.purpose if charge.finished else "unfinished"].add(
+            charge, cost
+        )
         if self._read > self._earlier:
             self.this_run.add(charge, cost)
 

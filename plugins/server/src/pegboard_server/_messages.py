@@ -65,7 +65,7 @@ class Messages:
                 self._assistant(entry, message)
             case core.Result() as result if result.call_id in self._tools:
                 self._result(self._tools.pop(result.call_id), result, entry.time)
-            case core.Charge(model, "turn", usage) if self.all:
+            case core.Charge(model, "turn", usage, finished=True) if self.all:
                 prices = self._board.service(core.Prices)
                 cost = (prices and prices.cost(model, usage)) or 0
                 self._update(self.all[-1], cost=cost, tokens=_tokens(usage))

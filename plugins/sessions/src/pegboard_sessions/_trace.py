@@ -44,7 +44,7 @@ class _Spans:
                     span = self._open(entry, "execute_tool", call.name, self._step, facts)
                     self._calls[call.id] = span
                     span["status"] = {"code": ERROR, "message": "unanswered"}
-            case Charge(purpose="turn", usage=usage) if self._step:
+            case Charge(purpose="turn", usage=usage, finished=True) if self._step:
                 counts = {"input_tokens": usage.input, "output_tokens": usage.output}
                 facts_of_use = {f"gen_ai.usage.{name}": count for name, count in counts.items()}
                 self._step["attributes"] += _attributes(facts_of_use)
