@@ -73,12 +73,18 @@ class ProviderContract:
                 return error
         raise AssertionError(f"The failure was taken for a reply: {reply}")
 
-    def test_text_streams_and_arrives_whole(self, rig: Rig) -> None:
+    def test_text_is_shown_while_the_stream_is_still_open(self, rig: Rig) -> None:
+        with self._serving(rig, Broken("stalls", PARTIAL), retries=0, stall_seconds=30):
+            session = rig.session
+            session.subscribe(lambda e: session.cancel() if isinstance(e, api.TextDelta) else None)
+            assert rig.run("Go").status == "interrupted"
+            assert session.messages[-1].text.startswith("Vo")
+
+    def test_text_arrives_whole(self, rig: Rig) -> None:
         text = 'Grüße, "世界" 🌍\u2028\n\ndata: no'
         with self._serving(rig, text) as server:
             assert rig.run(text) == api.TurnEnded("done", text)
         deltas = [event.text for event in rig.events if isinstance(event, api.TextDelta)]
-        assert len(deltas) > 1
         assert "".join(deltas) == server.requests[0].messages[0].text == text
 
     def test_calls_run_and_their_results_go_back(self, rig: Rig) -> None:

@@ -6,8 +6,8 @@ line, would cost time at start-up and on every token.
 
 import asyncio
 import ssl
-from collections.abc import AsyncIterable, AsyncIterator, Iterator, Mapping
-from contextlib import asynccontextmanager, contextmanager, suppress
+from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Iterator, Mapping
+from contextlib import aclosing, asynccontextmanager, contextmanager, suppress
 from importlib.util import find_spec
 from typing import cast
 from urllib.parse import SplitResult, quote, unquote_to_bytes, urlsplit
@@ -33,7 +33,7 @@ class Response:
         self.headers = {
             name.decode().lower(): value.decode("latin-1") for name, value in response.headers
         }
-        self.chunks = aiter(cast(AsyncIterable[bytes], response.stream))
+        self.chunks = _gathered(cast(AsyncIterable[bytes], response.stream))
 
     async def text(self) -> str:
         body = bytearray()
@@ -83,8 +83,10 @@ class Connection:
                 headers=[(k.encode(), v.encode()) for k, v in (usual | dict(headers)).items()],
                 content=body,
                 extensions={"timeout": {"connect": CONNECT_SECONDS}},
-            ) as response:
-                yield Response(response)
+            ) as opened:
+                response = Response(opened)
+                async with aclosing(response.chunks):
+                    yield response
 
     async def close(self) -> None:
         await self._pool.aclose()
@@ -102,6 +104,30 @@ class Connection:
                 raise ProviderError(f"{self.address} is not trusted: {cause}. {fix}") from error
             failed = f"The connection to {self.address} failed: {cause}."
             raise ProviderError(failed, "transient") from error
+
+
+async def _gathered(chunks: AsyncIterable[bytes]) -> AsyncGenerator[bytes, None]:
+    """All that has arrived, in one piece. A fast server's tokens are then handled in bulk."""
+    arrived, news = bytearray(), asyncio.Event()
+
+    async def receive() -> None:
+        async for chunk in chunks:
+            arrived.extend(chunk)
+            news.set()
+
+    receiving = asyncio.create_task(receive())
+    receiving.add_done_callback(lambda _: news.set())
+    try:
+        while arrived or not receiving.done():
+            await news.wait()
+            news.clear()
+            piece = bytes(arrived)
+            arrived.clear()
+            yield piece
+        receiving.result()
+    finally:
+        receiving.cancel()
+        await asyncio.gather(receiving, return_exceptions=True)
 
 
 def _parsed(text: str, schemes: tuple[str, ...]) -> SplitResult:

@@ -7,8 +7,10 @@ import hashlib
 import json
 import re
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Iterator, Sequence
 from contextlib import aclosing
+from itertools import groupby
+from operator import attrgetter
 
 from pegboard import (
     Json,
@@ -31,7 +33,8 @@ from pegboard_openai._rails import answered, grammar, narrowed
 from pegboard_openai._server import MALFORMED, ServerProvider
 from pegboard_openai._textual import calls_as_text, tools_as_text, with_calls_from_text
 
-Deltas = Sequence[TextDelta | ThinkingDelta | Usage]
+Delta = TextDelta | ThinkingDelta | Usage
+Deltas = Sequence[Delta]
 
 EMBEDDING_SECONDS = 60
 SMALLEST_WINDOW = 1000
@@ -120,23 +123,20 @@ class HttpProvider(ServerProvider):
                 raise failure(await response.text(), response.status, response.headers)
             unframed: bytes | None = b""  # What has come, so long as it has held no event.
             async for chunk in response.chunks:
-                if unframed is not None:
-                    unframed = (unframed + chunk)[:MAX_UNFRAMED_BYTES]
-                for data in framing.feed(chunk):
+                if events := framing.feed(chunk):
                     unframed = None
-                    if data == b"[DONE]":
-                        reader.ended = True
-                    else:
-                        for delta in reader.feed(json.loads(data.decode(errors="replace"))):
-                            yield delta
-                    if reader.ended:
-                        await response.drain()
-                        return
-        kind = response.headers.get("content-type", "")
-        if unframed and kind.startswith(("text/html", "application/json")):
+                elif unframed is not None:
+                    unframed = (unframed + chunk)[:MAX_UNFRAMED_BYTES]
+                for delta in _merged(_read(events, reader)):
+                    yield delta
+                if reader.ended:
+                    await response.drain()
+                    return
+        media = response.headers.get("content-type", "")
+        if unframed and media.startswith(("text/html", "application/json")):
             if b'"error"' in unframed:
                 raise failure(unframed.decode(errors="replace"))
-            raise ProviderError(f"The server sent {kind}, not a stream. Check the base URL.")
+            raise ProviderError(f"The server sent {media}, not a stream. Check the base URL.")
 
     async def embed(self, model_id: str, texts: Sequence[str]) -> tuple[list[list[float]], Usage]:
         body = json.dumps({"model": model_id, "input": list(texts)}).encode()
@@ -177,6 +177,25 @@ class HttpProvider(ServerProvider):
                 f"{self.name} read {read:,} tokens of about {sent:,}, so it may be cutting the "
                 "prompt. Give the server a larger context, or set context_window to its size."
             )
+
+
+def _read(events: list[bytes], reader: Reader) -> Iterator[Delta]:
+    for data in events:
+        if data == b"[DONE]":
+            reader.ended = True
+        else:
+            yield from reader.feed(json.loads(data.decode(errors="replace")))
+        if reader.ended:
+            return
+
+
+def _merged(deltas: Iterator[Delta]) -> Iterator[Delta]:
+    """Each delta costs every listener a call, so a run of text becomes one."""
+    for kind, run in groupby(deltas, type):
+        if kind is Usage:
+            yield from run
+        else:
+            yield kind("".join(map(attrgetter("text"), run)))
 
 
 def short_id(id: str, valid: str, length: int = 24) -> str:
