@@ -58,14 +58,14 @@ def test_the_path_for_windows_wraps_reports_and_stops_commands(rig):
     async def run(program, seconds):
         output = []
         argv = [sys.executable, "-Sc", program]
-        process = await spawner.start(argv, rig.workspace, os.environ, False)
+        process = await spawner._start(argv, rig.workspace, os.environ, False)
         return await process.communicate(output.append, seconds), b"".join(output)
 
     spawner, backend = DirectSpawner(), Pretender()
-    rig.wait(spawner.open([backend], SandboxPolicy(cwd=rig.workspace, temp=rig.home), None))
+    rig.wait(spawner._open([backend], SandboxPolicy(cwd=rig.workspace, temp=rig.home)))
     assert rig.wait(run("print('hi'); raise SystemExit(3)", 30)) == (3, b"hi\n")
     status, pid = rig.wait(
         run("import os, time; print(os.getpid(), flush=True); time.sleep(99)", 1)
     )
     assert (status, is_running(int(pid)), backend.trials) == (None, False, 2)
-    rig.wait(spawner.close())
+    rig.wait(spawner._close())

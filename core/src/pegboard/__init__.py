@@ -67,7 +67,7 @@ from pegboard._types.models import (
     ToolSpec,
     Usage,
 )
-from pegboard._types.sandbox import Guarantee, Sandbox, SandboxPolicy
+from pegboard._types.sandbox import Guarantee, Sandbox, SandboxFeature, SandboxPolicy, StandIn
 from pegboard._types.secrets import Redactor
 from pegboard._types.supplies import Checkup, Command, CompactionJob, Compactor, Finding, Flag, Stop
 from pegboard._types.text import printable, suggest
@@ -77,6 +77,7 @@ from pegboard._workspace.database import Database
 from pegboard._workspace.diffs import unified_diff
 from pegboard._workspace.disk import replace_file
 from pegboard._workspace.files import Files
+from pegboard._workspace.launch import Launch, RunningSandbox
 from pegboard._workspace.limits import Limits
 from pegboard._workspace.process import Process
 from pegboard._workspace.processes import Processes
@@ -123,6 +124,7 @@ __all__ = [
     "Image",
     "Journal",
     "Json",
+    "Launch",
     "Layer",
     "Limits",
     "Log",
@@ -153,11 +155,14 @@ __all__ = [
     "Result",
     "Retrying",
     "Rewind",
+    "RunningSandbox",
     "Sandbox",
+    "SandboxFeature",
     "SandboxPolicy",
     "Session",
     "SessionBusy",
     "SessionInfo",
+    "StandIn",
     "Stop",
     "Store",
     "StoreError",

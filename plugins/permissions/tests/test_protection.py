@@ -77,7 +77,7 @@ def test_an_env_file_that_is_saved_anew_or_made_later_stays_hidden(cli, start):
 
 
 def test_moving_a_folder_uncovers_nothing_in_it(rig, monkeypatch):
-    monkeypatch.setattr("pegboard._workspace.hiding.REST_FACTOR", 1e9)  # as in a large workspace
+    monkeypatch.setattr("pegboard._workspace.patterns.REST_FACTOR", 1e9)  # as in a large workspace
     rig.write("app/.env", "value")
     rig.write("data/private/a", "value")
     in_process(rig, permissions={"deny": {"read": ["data/private/"]}})

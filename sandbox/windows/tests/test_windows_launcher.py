@@ -58,12 +58,12 @@ IN_JOB = (
 async def main():
     work, spawner = Path.cwd(), DirectSpawner()
     policy = SandboxPolicy(cwd=work, temp=work, writable=(work,), read_only=(work / ".git",))
-    await spawner.open([Windows(work)], policy, None)
+    await spawner._open([Windows(work)], policy)
     for program, seconds in ((IN_JOB, 60), ("import time; time.sleep(600)", 1)):
         output, argv = [], [sys.executable, "-c", program, 'a "b" c']
-        process = await spawner.start(argv, work, dict(os.environ), False)
+        process = await spawner._start(argv, work, dict(os.environ), False)
         print(await process.communicate(output.append, seconds), b"".join(output).decode())
-    await spawner.close()
+    await spawner._close()
 
 asyncio.run(main())
 """

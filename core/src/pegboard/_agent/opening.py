@@ -47,7 +47,7 @@ async def open_session(
         stack.callback(shutil.rmtree, session._spills.folder, ignore_errors=True)
         stack.push_async_callback(session._events.flush)
         stack.push_async_callback(session._models.close)
-        stack.push_async_callback(session.processes._close)
+        stack.push_async_callback(session.processes._pool.close)
         if listener:
             session.subscribe(listener)
         for warning in () if parent else board.warnings:

@@ -70,6 +70,8 @@ class Session:
         self.limits._check_mode = partial(board._managed.require, "sandbox")
         self.files = Files(self.limits, self._before_change)
         self.processes = Processes(self.limits, board.environ)
+        self.processes._announce = partial(hooks.announce, session=self)
+        self.processes._search.warn = self.warn
 
         self._ask = ask
         self._asking = asyncio.Lock()

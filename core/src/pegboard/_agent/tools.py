@@ -113,10 +113,12 @@ class CallContext:
         processes, effects = self.session.processes, self.action.effects
         let_out = bool(self.action.unconfined) and effects.command is not None
         if let_out and effects.escalate:
+            # So that it finds the files that confined commands have put in $TMPDIR.
+            env = {"TMPDIR": str(self.session.limits.policy.temp), **(env or {})}
             return await processes.start(argv, cwd=cwd, env=env, pipes=pipes, unconfined=True)
         if let_out or self.own_limits:  # A gap was approved, but what does work still holds.
             policy = self.own_limits or self.session.limits.in_force
-            return await processes._start(policy, argv, cwd, env, pipes)
+            return await processes._start(policy, argv, cwd, env, pipes, self.own_limits and self)
         return await processes.start(argv, cwd=cwd, env=env, pipes=pipes)
 
     async def run(
@@ -141,7 +143,7 @@ class CallContext:
         async with AsyncExitStack() as stack:
             if verdict.within:
                 self.own_limits = stack.enter_context(verdict.within())
-                await stack.enter_async_context(self.session.processes._for_now(self.own_limits))
+                stack.push_async_callback(self.session.processes._pool.release, self)
             yield
 
     async def _result(self, function: Callable[..., Any], arguments: Json) -> Result:

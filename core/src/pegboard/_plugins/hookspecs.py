@@ -154,6 +154,27 @@ def pegboard_before_change(session: api.Session, paths: Sequence[Path] | None) -
 
 
 @hookspec
+def pegboard_prepare_command(session: api.Session, launch: api.Launch) -> None:
+    """A program is about to start confined, for a call or for a plugin such as a language server.
+
+    Replace `launch.policy` or change `launch.env` to shape its sandbox. Keep the policy equal from
+    one command to the next where you can: each other one takes a new sandbox.
+    `pegboard_before_command` follows. A failure keeps the program from starting.
+    """
+
+
+@hookspec
+def pegboard_before_command(
+    session: api.Session, launch: api.Launch, sandbox: api.RunningSandbox
+) -> None:
+    """The program's sandbox is running, and the program starts next.
+
+    `launch.env` now names the proxy, and may still be changed. Start no other program from here.
+    A failure keeps the program from starting.
+    """
+
+
+@hookspec
 def pegboard_after_call(session: api.Session, action: api.Action, result: api.Result) -> str | None:
     """A call has run, well or badly. Text is added to the result that the model gets."""
 

@@ -4,10 +4,11 @@ import os
 import re
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
 from typing import Literal
 
@@ -37,8 +38,24 @@ GUARANTEES: Mapping[Guarantee, str] = {
     "loopback": "a private loopback, for test servers and the proxy",
 }
 
+SandboxFeature = Literal["mounts", "layers", "ports"]
+"""What a backend can do besides confining: read and write stand-ins, layers, and `ports`."""
+
 # Where the file system ignores case, `.GIT` must not get past a rule for `.git`.
 _FOLDS_CASE = sys.platform in ("darwin", "win32")
+
+
+@dataclass(frozen=True)
+class StandIn:
+    """What commands find at `place`, where the real file or folder stays as it is.
+
+    With `read` or `write` they find `source`. With `layer` they find the real folder, and their
+    changes to it are kept in `source`. A command must not be able to replace `source`.
+    """
+
+    place: Path
+    source: Path
+    kind: Literal["read", "write", "layer"] = "read"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,6 +76,16 @@ class SandboxPolicy:
     hidden_files: tuple[str, ...] = ()
     """Regular expressions for whole paths, with `/`. A backend finds the matches in `hidden`."""
     network: bool = False
+    scratch: tuple[Path, ...] = ()
+    """More folders that are always writable, and that are no part of the workspace."""
+    read_only_files: tuple[str, ...] = ()
+    """Expressions like `hidden_files`. A backend finds the matches in `read_only`."""
+    searched: tuple[Path, ...] = ()
+    """Where to look for matches, besides the workspace."""
+    stand_ins: tuple[StandIn, ...] = ()
+    """For backends with that feature. Whatever is hidden at such a place stays hidden."""
+    ports: tuple[int, ...] = ()
+    """The host's own TCP ports that commands may connect to, for backends with that feature."""
 
     def can_read(self, path: Path) -> bool:
         return self._access(path) != "none" and not self._hides_file(str(path))
@@ -69,7 +96,7 @@ class SandboxPolicy:
     @cached_property
     def zones(self) -> Mapping[Path, Access]:
         """Each path at which the access differs from its parent's, shallowest first."""
-        named = {self.temp, *self.writable, *self.read_only, *self.hidden, *self.visible}
+        named = {path for group in self._groups for path in group}
         return {
             path: access
             for path in sorted(named, key=lambda path: (len(path.parts), path))
@@ -82,8 +109,10 @@ class SandboxPolicy:
         return replace(self, writable=(), visible=(*self.visible, *self.writable))
 
     def _access(self, path: Path) -> Access:
-        key = _key(path)
-        writable, read_only, hidden, visible = (_depth(key, roots) for roots in self._keys)
+        above = _keys_above(path)
+        writable, read_only, hidden, visible = (
+            max(map(len, above & roots), default=0) for roots in self._keys
+        )
         if hidden and hidden >= max(writable, visible):
             return "none"
         return "write" if writable > max(read_only, hidden) else "read"
@@ -92,17 +121,32 @@ class SandboxPolicy:
         return self._matches(path) and not os.path.isdir(path)
 
     def _matches(self, path: str) -> bool:
-        return bool(self.hidden_files and self._pattern.fullmatch(path.replace(os.sep, "/")))
+        return bool(self._hidden_pattern.fullmatch(path.replace(os.sep, "/")))
+
+    def _matches_read_only(self, path: str) -> bool:
+        return bool(self._read_only_pattern.fullmatch(path.replace(os.sep, "/")))
+
+    @property
+    def _groups(self) -> tuple[tuple[Path, ...], ...]:
+        writable = (self.temp, *self.scratch, *self.writable)
+        return writable, self.read_only, self.hidden, self.visible
 
     @cached_property
-    def _keys(self) -> list[tuple[str, ...]]:
-        groups = ((self.temp, *self.writable), self.read_only, self.hidden, self.visible)
-        return [tuple(map(_key, group)) for group in groups]
+    def _keys(self) -> list[frozenset[str]]:
+        return [frozenset(map(_key, group)) for group in self._groups]
 
     @cached_property
-    def _pattern(self) -> re.Pattern[str]:
-        either = "|".join(f"(?:{pattern})" for pattern in self.hidden_files)
-        return re.compile(either, re.DOTALL | (re.IGNORECASE if _FOLDS_CASE else 0))
+    def _hidden_pattern(self) -> re.Pattern[str]:
+        return _any_of(self.hidden_files)
+
+    @cached_property
+    def _read_only_pattern(self) -> re.Pattern[str]:
+        return _any_of(self.read_only_files)
+
+
+def _any_of(patterns: Sequence[str]) -> re.Pattern[str]:
+    either = "|".join(f"(?:{pattern})" for pattern in patterns) or "(?!)"
+    return re.compile(either, re.DOTALL | (re.IGNORECASE if _FOLDS_CASE else 0))
 
 
 def _key(path: Path) -> str:
@@ -110,9 +154,9 @@ def _key(path: Path) -> str:
     return key.casefold() if _FOLDS_CASE else key
 
 
-def _depth(key: str, roots: Iterable[str]) -> int:
-    """The length of the deepest root that covers the key, or 0."""
-    return max((len(root) for root in roots if key.startswith(root)), default=0)
+def _keys_above(path: Path) -> set[str]:
+    """The keys of a path and of every folder that holds it. The longest is the deepest."""
+    return set(accumulate(part + os.sep for part in _key(path).split(os.sep)[:-1]))
 
 
 class Sandbox(ABC):
@@ -122,6 +166,12 @@ class Sandbox(ABC):
     order: int = 50
     advice: str = ""
     """How the user can get more from it. `pegboard doctor` shows this beside a gap."""
+    admits_stand_ins: bool = False
+    """Inside a backend that puts writable stand-ins in place, it lets commands write them."""
+
+    async def features(self) -> frozenset[SandboxFeature]:
+        """What it can do on this computer. Only the outermost backend that works is asked."""
+        return frozenset()
 
     @abstractmethod
     async def guarantees(self) -> frozenset[Guarantee]:

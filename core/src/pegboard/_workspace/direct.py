@@ -10,29 +10,29 @@ from pathlib import Path
 
 from pegboard._types.errors import ToolError, explain
 from pegboard._types.sandbox import Sandbox, SandboxPolicy
+from pegboard._workspace.launch import RunningSandbox
 from pegboard._workspace.process import Process
 
 POLL_SECONDS = 0.01
 NO_CONSOLE = getattr(subprocess, "CREATE_NO_WINDOW", 0)
 
 
-class DirectSpawner:
-    alive = True
-    proxy_port = None
+class DirectSpawner(RunningSandbox):
+    _alive = True
 
     def __init__(self) -> None:
-        self._cleanup = ExitStack()
+        super().__init__()
         self._watchers: list[asyncio.Task[None]] = []
 
-    async def open(self, backends: Sequence[Sandbox], policy: SandboxPolicy, proxy: object) -> None:
-        self._backends, self._policy = backends, policy
+    async def _open(self, backends: Sequence[Sandbox], policy: SandboxPolicy) -> None:
+        self._backends, self.policy = backends, policy
 
-    async def start(
+    async def _start(
         self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], pipes: bool
     ) -> Process:
         try:
             for backend in reversed(self._backends):
-                argv = self._cleanup.enter_context(backend.wrap(argv, self._policy))
+                argv = self.cleanup.enter_context(backend.wrap(argv, self.policy))
             child = await asyncio.create_subprocess_exec(
                 *argv,
                 stdin=subprocess.PIPE if pipes else subprocess.DEVNULL,
@@ -44,7 +44,7 @@ class DirectSpawner:
             )
         except Exception as error:
             raise ToolError(f"The command was not run: {explain(error)}") from error
-        kill = _killer(child, self._cleanup)
+        kill = _killer(child, self.cleanup)
         channel, far_end = socket.socketpair()
         channel.setblocking(False)
         far_end.setblocking(False)
@@ -52,8 +52,15 @@ class DirectSpawner:
         assert child.stdout is not None
         return Process(channel, child.stdin, child.stdout, child.stderr)
 
-    async def close(self) -> None:
-        self._cleanup.close()
+    async def is_busy(self) -> bool:
+        return not all(watcher.done() for watcher in self._watchers)
+
+    async def _retire(self) -> None:
+        if self._watchers:
+            await asyncio.wait(self._watchers)
+
+    async def _close(self) -> None:
+        self.cleanup.close()
         await asyncio.gather(*self._watchers)
 
 

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from pegboard._types.errors import ToolError, explain
-from pegboard._types.sandbox import Guarantee, Sandbox, SandboxMode, SandboxPolicy
+from pegboard._types.sandbox import Guarantee, Sandbox, SandboxFeature, SandboxMode, SandboxPolicy
 
 
 class Limits:
@@ -21,6 +21,7 @@ class Limits:
         """The limits under `workspace-write`."""
         self._find = find
         self._working: dict[Sandbox, frozenset[Guarantee]] | None = None
+        self._features: frozenset[SandboxFeature] | None = None
 
     @property
     def mode(self) -> SandboxMode:
@@ -67,6 +68,14 @@ class Limits:
             return frozenset(name for gives in (await self.backends()).values() for name in gives)
         except Exception as error:
             raise ToolError(f"A sandbox failed, so no command runs: {explain(error)}") from error
+
+    async def features(self) -> frozenset[SandboxFeature]:
+        """What the backends can do together."""
+        if self._features is None:
+            stack = list(await self.backends())
+            usable = stack and all(backend.admits_stand_ins for backend in stack[1:])
+            self._features = await stack[0].features() if usable else frozenset()
+        return self._features
 
     async def gap(self) -> str:
         """Why commands cannot be confined as the mode asks, or nothing if they can."""

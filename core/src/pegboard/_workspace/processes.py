@@ -1,18 +1,16 @@
 """The one process supervisor: every command starts here."""
 
-import asyncio
 import os
-from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
 
 from pegboard._types.errors import ToolError
 from pegboard._types.sandbox import SandboxPolicy
-from pegboard._workspace.direct import DirectSpawner
-from pegboard._workspace.hiding import Hiding
+from pegboard._workspace.launch import Launch
 from pegboard._workspace.limits import Limits
+from pegboard._workspace.patterns import PatternSearch
+from pegboard._workspace.pool import Pool, Proxy
 from pegboard._workspace.process import Process
-from pegboard._workspace.spawner import Proxy, Spawner
 
 # Nobody is there to answer an editor, a pager or a password prompt, whatever the user has set.
 UNATTENDED = {
@@ -28,7 +26,8 @@ SHELLS = (
     *("/bin/bash", "/usr/bin/bash", "/usr/local/bin/bash", "/bin/sh"),
     r"C:\Program Files\Git\bin\bash.exe",
 )
-AnySpawner = Spawner | DirectSpawner
+
+Announce = Callable[..., Awaitable[object]]
 
 
 class Processes:
@@ -38,12 +37,11 @@ class Processes:
         self.environ = {**environ, **UNATTENDED}
         """What every command inherits. Plugins may change it."""
         self.proxy: Proxy | None = None
-        """Serves connections to the HTTP proxy of a sandbox with a loopback and no network."""
+        """Serves connections to the HTTP proxy of a sandbox that has no other way out."""
         self._limits = limits
-        self._hiding = Hiding()
-        self._shared: dict[SandboxPolicy | None, tuple[AnySpawner, object]] = {}
-        self._all: list[AnySpawner] = []
-        self._lock = asyncio.Lock()
+        self._search = PatternSearch()
+        self._pool = Pool(limits)
+        self._announce: Announce | None = None
 
     @property
     def shell(self) -> str:
@@ -76,71 +74,33 @@ class Processes:
         cwd: Path | None,
         env: Mapping[str, str] | None,
         pipes: bool,
+        owner: object = None,
     ) -> Process:
-        """Start it inside whichever backends work, even if they leave a gap."""
+        """Start it inside whichever backends work, even if they leave a gap.
+
+        With an `owner` it gets a sandbox of that owner's, which `_pool.release` ends.
+        """
         cwd = cwd or self._limits.policy.cwd
-        async with self._lock:
-            spawner = await self._spawner(policy)
-        ours = {**_private_folders(policy), **_proxy_variables(spawner.proxy_port), "PWD": str(cwd)}
-        return await spawner.start(argv, cwd, {**self.environ, **ours, **(env or {})}, pipes)
+        variables = {**self.environ, "PWD": str(cwd)}
+        if policy is None:
+            async with self._pool.use(None, None, None) as spawner:
+                return await spawner._start(argv, cwd, {**variables, **(env or {})}, pipes)
 
-    @asynccontextmanager
-    async def _for_now(self, policy: SandboxPolicy) -> AsyncIterator[None]:
-        """On leaving, end all that was started under a policy that is not the session's own."""
-        try:
-            yield
-        finally:
-            if policy != self._limits.in_force and policy in self._shared:
-                spawner, _ = self._shared.pop(policy)
-                self._all.remove(spawner)
-                await spawner.close()
+        exact = await self._search.spelt_out(policy, self._limits.policy.writable)
+        launch = Launch(argv, cwd, variables | _private_folders(policy), exact)
+        await self._tell("prepare_command", launch=launch)
+        async with self._pool.use(launch.policy, self.proxy, owner) as sandbox:
+            launch.env |= _proxy_variables(sandbox.proxy_port)
+            await self._tell("before_command", launch=launch, sandbox=sandbox)
+            return await sandbox._start(argv, cwd, {**launch.env, **(env or {})}, pipes)
 
-    async def _spawner(self, policy: SandboxPolicy | None) -> AnySpawner:
-        exact = policy and await self._hiding.spelt_out(policy, self._limits.policy.writable)
-        spawner, covered = self._shared.get(policy, (None, None))
-        if spawner and spawner.alive and covered == _covered(exact):
-            return spawner
-        # An outdated spawner is left to its background jobs.
-        backends = list(await self._limits.backends()) if policy else []
-        proxied = policy and not policy.network and "loopback" in await self._limits.guarantees()
-        spawner = DirectSpawner() if os.name == "nt" else Spawner()
-        try:
-            await spawner.open(
-                backends, exact or self._limits.policy, self.proxy if proxied else None
-            )
-        except BaseException:
-            await spawner.close()
-            raise
-        self._all.append(spawner)
-        self._shared[policy] = spawner, _covered(exact)
-        return spawner
-
-    async def _close(self) -> None:
-        await asyncio.gather(*(spawner.close() for spawner in self._all))
+    async def _tell(self, hook: str, **arguments: object) -> None:
+        if self._announce:
+            await self._announce(hook, None, **arguments)
 
 
-def _covered(policy: SandboxPolicy | None) -> dict[Path, tuple[int, bool]]:
-    """Which file is at each path of the policy. Saving a file anew takes it from under a mount.
-
-    A backend may also cover a read-only folder for as long as it is empty.
-    """
-    found = {}
-    for path, access in policy.zones.items() if policy else ():
-        with suppress(OSError):
-            found[path] = os.stat(path).st_ino, access == "read" and _is_empty(path)
-    return found
-
-
-def _is_empty(path: Path) -> bool:
-    with suppress(OSError), os.scandir(path) as listing:
-        return next(listing, None) is None
-    return False
-
-
-def _private_folders(policy: SandboxPolicy | None) -> dict[str, str]:
+def _private_folders(policy: SandboxPolicy) -> dict[str, str]:
     """Point programs at folders that they can write."""
-    if policy is None:
-        return {}
     cache = policy.temp / "cache"
     return {
         **dict.fromkeys(("TMPDIR", "TEMP", "TMP"), str(policy.temp)),

@@ -3,50 +3,46 @@
 import asyncio
 import json
 import os
-import selectors
 import socket
 import subprocess
 import sys
 import tempfile
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from pegboard._types.errors import ToolError, explain
 from pegboard._types.sandbox import Sandbox, SandboxPolicy
+from pegboard._workspace.launch import RunningSandbox
 from pegboard._workspace.process import Process
 
 START_SECONDS = 30
 END_SECONDS = 5
-
-Proxy = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]
+COMMAND, SOCKET, BUSY, RETIRE = b"!", b"s", b"b", b"r"
 
 _MAIN = Path(__file__).with_name("spawner_main.py")
 
 
-class Spawner:
+class Spawner(RunningSandbox):
     def __init__(self) -> None:
-        self.proxy_port: int | None = None
-        self._cleanup = ExitStack()
-        self._connections: set[asyncio.Future[None]] = set()
+        super().__init__()
         self._transports: list[asyncio.BaseTransport] = []
         self._child: subprocess.Popen[bytes] | None = None
         self._control, self._their_end = socket.socketpair()
         self._control.setblocking(False)
+        self._ended = asyncio.Event()
+        self._waiting: set[asyncio.Event] = set()
 
     @property
-    def alive(self) -> bool:
-        return self._child is not None and self._child.poll() is None
+    def _alive(self) -> bool:
+        return not self._ended.is_set() and self._child is not None and self._child.poll() is None
 
-    async def open(
-        self, backends: Sequence[Sandbox], policy: SandboxPolicy, proxy: Proxy | None
-    ) -> None:
-        """Start inside the backends, the first outermost, and wait until it answers."""
-        argv = [*bare_python(_MAIN), *(["--listen"] if proxy else [])]
+    async def _open(self, backends: Sequence[Sandbox], policy: SandboxPolicy) -> None:
+        self.policy, argv, loop = policy, bare_python(_MAIN), asyncio.get_running_loop()
         with self._their_end, tempfile.TemporaryFile() as complaints:
             try:
                 for backend in reversed(backends):
-                    argv = self._cleanup.enter_context(backend.wrap(argv, policy))
+                    argv = self.cleanup.enter_context(backend.wrap(argv, policy))
                 self._child = subprocess.Popen(
                     argv,
                     stdin=self._their_end.fileno(),
@@ -58,9 +54,8 @@ class Spawner:
                 )
                 self._their_end.close()
                 async with asyncio.timeout(START_SECONDS):
-                    if await asyncio.get_running_loop().sock_recv(self._control, 1):
-                        if proxy:
-                            await self._serve(proxy)
+                    if await loop.sock_recv(self._control, 1):
+                        loop.add_reader(self._control, self._hang_up)  # It says no more on this.
                         return
                 complaints.seek(0)
                 cause = complaints.read(2000).decode(errors="replace").strip()
@@ -68,16 +63,11 @@ class Spawner:
                 cause = explain(error)
         raise ToolError(f"The sandbox did not start, so the command was not run: {cause}")
 
-    async def start(
+    async def _start(
         self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], pipes: bool
     ) -> Process:
         self._transports = [each for each in self._transports if not each.is_closing()]
         with ExitStack() as sent, ExitStack() as on_failure:
-            channel, their_channel = socket.socketpair()
-            sent.enter_context(their_channel)
-            on_failure.enter_context(channel)
-            channel.setblocking(False)
-
             stdout, their_stdout = await self._reader(sent)
             stderr, their_stderr = await self._reader(sent) if pipes else (None, their_stdout)
             if pipes:
@@ -86,19 +76,41 @@ class Spawner:
                 stdin, their_stdin = None, os.open(os.devnull, os.O_RDONLY)
                 sent.callback(os.close, their_stdin)
 
-            descriptors = [their_channel.fileno(), their_stdin, their_stdout, their_stderr]
-            socket.send_fds(self._control, [b"!"], descriptors)
-            request = json.dumps({"argv": list(argv), "cwd": str(cwd), "env": dict(env)})
-            await asyncio.get_running_loop().sock_sendall(channel, f"{request}\n".encode())
+            channel = await self._request(COMMAND, (their_stdin, their_stdout, their_stderr))
+            on_failure.enter_context(channel)
+            await _send(channel, {"argv": list(argv), "cwd": str(cwd), "env": dict(env)})
             on_failure.pop_all()
             return Process(channel, stdin, stdout, stderr)
 
-    async def close(self) -> None:
-        """End the spawner, and with it all that it started."""
-        self._control.close()
+    async def new_socket(
+        self, family: int = socket.AF_INET, kind: int = socket.SOCK_STREAM, protocol: int = 0
+    ) -> socket.socket:
+        with await self._request(SOCKET) as channel:
+            await _send(channel, [family, kind, protocol])
+            await self._readable(channel)
+            _, descriptors, _, _ = socket.recv_fds(channel, 1, 1)
+        if not descriptors:
+            raise OSError("The sandbox could not make such a socket.")
+        made = socket.socket(fileno=descriptors[0])
+        made.set_inheritable(False)
+        made.setblocking(False)
+        return made
+
+    async def is_busy(self) -> bool:
+        with suppress(OSError), await self._request(BUSY) as channel:
+            return await asyncio.get_running_loop().sock_recv(channel, 1) == b"1"
+        return False
+
+    async def _retire(self) -> None:
+        with suppress(OSError):
+            self._control.send(RETIRE)
+            await self._ended.wait()
+        # Each pipe closes when it has been read to its end, which may be later than this.
+        self._transports.clear()
+
+    async def _close(self) -> None:
+        self._hang_up()
         self._their_end.close()
-        for connection in self._connections:
-            connection.cancel()
         try:
             if self._child:
                 with suppress(subprocess.TimeoutExpired):
@@ -108,25 +120,45 @@ class Spawner:
         finally:
             for transport in self._transports:
                 transport.close()
-            self._cleanup.close()
+            self.cleanup.close()
 
-    async def _serve(self, proxy: Proxy) -> None:
-        """Take over the socket that listens on the sandbox's own loopback."""
+    def _hang_up(self) -> None:
+        if not self._ended.is_set():
+            self._ended.set()
+            asyncio.get_running_loop().remove_reader(self._control)
+            self._control.close()
+            for wake in self._waiting:
+                wake.set()
 
-        def connected(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-            connection = asyncio.ensure_future(proxy(reader, writer))
-            self._connections.add(connection)
-            connection.add_done_callback(self._connections.discard)
-            connection.add_done_callback(lambda _: writer.close())
+    async def _request(self, kind: bytes, streams: Sequence[int] = ()) -> socket.socket:
+        """The channel of a new request, once the spawner has acknowledged it.
 
-        with selectors.DefaultSelector() as selector:
-            selector.register(self._control, selectors.EVENT_READ)
-            await asyncio.to_thread(selector.select, START_SECONDS)
-        _, (descriptor,), _, _ = socket.recv_fds(self._control, 1, 1)
-        listener = socket.socket(fileno=descriptor)
-        listener.set_inheritable(False)
-        self.proxy_port = listener.getsockname()[1]
-        self._cleanup.callback((await asyncio.start_server(connected, sock=listener)).close)
+        Our copies of the descriptors stay open until then, as macOS may drop one that is closed
+        on its way.
+        """
+        channel, their_channel = socket.socketpair()
+        channel.setblocking(False)
+        with their_channel, ExitStack() as on_failure:
+            on_failure.enter_context(channel)
+            socket.send_fds(self._control, [kind], [their_channel.fileno(), *streams])
+            await self._readable(channel)
+            channel.recv(1)
+            on_failure.pop_all()
+        return channel
+
+    async def _readable(self, channel: socket.socket) -> None:
+        """Wait until there is an answer, or the spawner has ended and there will be none."""
+        loop, wake = asyncio.get_running_loop(), asyncio.Event()
+        loop.add_reader(channel, wake.set)
+        self._waiting.add(wake)
+        try:
+            if not self._ended.is_set():
+                await wake.wait()
+        finally:
+            self._waiting.remove(wake)
+            loop.remove_reader(channel)
+        if self._ended.is_set():
+            raise ConnectionError("The sandbox has ended.")
 
     async def _reader(self, sent: ExitStack) -> tuple[asyncio.StreamReader, int]:
         ours, theirs = os.pipe()
@@ -148,6 +180,10 @@ class Spawner:
         )
         self._transports.append(transport)
         return asyncio.StreamWriter(transport, protocol, None, loop), theirs
+
+
+async def _send(channel: socket.socket, job: object) -> None:
+    await asyncio.get_running_loop().sock_sendall(channel, f"{json.dumps(job)}\n".encode())
 
 
 def bare_python(script: Path) -> list[str]:

@@ -1,11 +1,17 @@
 """The spawner: a small program that lives inside the sandbox and starts commands there.
 
-Standard input is a socket to Pegboard. For each command it brings one byte and four descriptors:
-a channel, and the command's three standard streams. The channel carries a line of JSON in and the
-exit status out; if Pegboard shuts it early, the command is stopped. When the socket closes,
-Pegboard has ended, perhaps by `kill -9`, and everything started here is killed.
+Standard input is a socket to Pegboard, on which the spawner greets with one byte. Each request is
+one byte, with a channel and, for a command, its three standard streams. The spawner acknowledges
+it with one byte on the channel, and then:
 
-It greets with one byte. With `--listen` a second follows, with a socket that listens in here.
+- COMMAND: the channel carries a line of JSON in and the exit status out. If Pegboard shuts it
+  early, the command is stopped.
+- SOCKET: the channel carries a line of JSON in, and a new socket of the sandbox's network out.
+- BUSY: the channel carries "1" out if anything that was started here still runs.
+- RETIRE, without a channel: the spawner ends once nothing runs.
+
+When standard input closes, Pegboard has ended, perhaps by `kill -9`, and everything started here
+is killed.
 
 This file runs alone, under `python -I -S`, so it imports only the standard library.
 """
@@ -15,12 +21,18 @@ import os
 import selectors
 import signal
 import socket
+import subprocess
 import sys
 import time
 from contextlib import suppress
 
+TYPE_CHECKING = False  # Importing `typing` would slow every sandbox's start.
+if TYPE_CHECKING:
+    from typing import Any
+
 GRACE_SECONDS = 1.0
 PR_SET_CHILD_SUBREAPER = 36
+COMMAND, SOCKET, BUSY, RETIRE = b"!", b"s", b"b", b"r"
 
 
 class Spawner:
@@ -29,6 +41,7 @@ class Spawner:
         self.channels: dict[int, socket.socket] = {}  # of commands that still run, by pid
         self.groups: set[int] = set()  # that may have members, even if their leader has ended
         self.deadlines: dict[int, float] = {}  # when to kill groups that were asked to stop
+        self.retired = False
 
     def serve(self, control: socket.socket) -> None:
         wakeup, alarm = socket.socketpair()
@@ -39,28 +52,42 @@ class Spawner:
             signal.signal(number, lambda *_: None)
         self.selector.register(control, selectors.EVENT_READ)
         self.selector.register(wakeup, selectors.EVENT_READ)
-        while True:
+        while not self.retired or self.busy():
             for key, _ in self.selector.select(0.05 if self.deadlines else None):
                 if key.fileobj is wakeup:
                     wakeup.recv(4096)
                 elif key.fileobj is control:
-                    _, descriptors, _, _ = socket.recv_fds(control, 1, 4)
-                    if not descriptors:
+                    request, descriptors, _, _ = socket.recv_fds(control, 1, 4)
+                    if not request:
                         return
-                    self.start(*descriptors)
+                    self.answer(request, descriptors)
                 else:
                     self.stop(key.data)
             self.reap()
 
-    def start(self, channel_fd: int, *streams: int) -> None:
-        for descriptor in (channel_fd, *streams):
+    def answer(self, request: bytes, descriptors: list[int]) -> None:
+        if request == RETIRE:
+            self.retired = True
+            return
+        for descriptor in descriptors:
             os.set_inheritable(descriptor, False)
-        channel = socket.socket(fileno=channel_fd)
+        channel = socket.socket(fileno=descriptors[0])
         channel.setblocking(True)
+        with suppress(OSError):
+            channel.send(b"!")
+        if request == COMMAND:
+            self.start(channel, descriptors[1:])
+        elif request == BUSY:
+            report(channel, self.busy())
+        else:
+            with channel, suppress(OSError, ValueError), socket.socket(*read_json(channel)) as made:
+                socket.send_fds(channel, [b"!"], [made.fileno()])
+                channel.recv(1)  # until Pegboard has taken it, and closes the channel
+
+    def start(self, channel: socket.socket, streams: list[int]) -> None:
         try:
-            with channel.makefile("rb") as lines:
-                pid = spawn(**json.loads(lines.readline()), streams=streams)
-        except (OSError, ValueError) as error:
+            pid = spawn(**read_json(channel), streams=streams)
+        except Exception as error:  # Whatever is wrong, the other commands must live on.
             with suppress(OSError):
                 os.write(streams[2], f"{error}\n".encode(errors="replace"))
             report(channel, 127)
@@ -72,18 +99,24 @@ class Spawner:
             for descriptor in streams:
                 os.close(descriptor)
 
+    def busy(self) -> bool:
+        return self.reap() or bool(self.groups)
+
     def stop(self, pid: int) -> None:
         self.selector.unregister(self.channels[pid])
         signal_group(pid, signal.SIGTERM)
         self.deadlines[pid] = time.monotonic() + GRACE_SECONDS
 
-    def reap(self) -> None:
+    def reap(self) -> bool:
+        """Report the commands that have ended. True if children remain, such as daemons."""
+        has_children = False
         with suppress(ChildProcessError):
             while (ended := os.waitpid(-1, os.WNOHANG))[0]:
                 if channel := self.channels.pop(ended[0], None):
                     with suppress(KeyError):
                         self.selector.unregister(channel)
                     report(channel, os.waitstatus_to_exitcode(ended[1]))
+            has_children = True
         self.groups = {group for group in self.groups if signal_group(group, 0)}
         for group, deadline in list(self.deadlines.items()):
             if group not in self.groups:
@@ -91,6 +124,7 @@ class Spawner:
             elif time.monotonic() > deadline:
                 signal_group(group, signal.SIGKILL)
                 del self.deadlines[group]
+        return has_children
 
     def kill_everything(self) -> None:
         for group in self.groups:
@@ -111,17 +145,22 @@ class Spawner:
                 os.waitpid(-1, 0)
 
 
-def spawn(argv: list[str], cwd: str, env: dict[str, str], streams: tuple[int, ...]) -> int:
-    os.chdir(cwd)
-    os.environ["PATH"] = env.get("PATH", os.defpath)  # where posix_spawnp looks
-    return os.posix_spawnp(
-        argv[0],
-        argv,
-        env,
-        file_actions=[(os.POSIX_SPAWN_DUP2, fd, target) for target, fd in enumerate(streams)],
-        setsid=True,  # its own group, and no terminal to compete for
-        setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),  # Python ignores these
+def spawn(argv: list[str], cwd: str, env: dict[str, str], streams: list[int]) -> int:
+    """Start a command in a session of its own, with no terminal to compete for.
+
+    Not by `posix_spawn`, which cannot do that in Pythons built for an old libc, as conda's are.
+    """
+    stdin, stdout, stderr = streams
+    child = subprocess.Popen(
+        argv, stdin=stdin, stdout=stdout, stderr=stderr, cwd=cwd, env=env, start_new_session=True
     )
+    child.returncode = 0  # `reap` collects the real one, and Popen must not get there first.
+    return child.pid
+
+
+def read_json(channel: socket.socket) -> "Any":
+    with channel.makefile("rb") as lines:
+        return json.loads(lines.readline())
 
 
 def report(channel: socket.socket, status: int) -> None:
@@ -156,9 +195,6 @@ def main() -> None:
     try:
         with socket.socket(fileno=0) as control:
             control.send(b"!")
-            if "--listen" in sys.argv:
-                with socket.create_server(("127.0.0.1", 0)) as listener:
-                    socket.send_fds(control, [b"!"], [listener.fileno()])
             spawner.serve(control)
     finally:
         spawner.kill_everything()

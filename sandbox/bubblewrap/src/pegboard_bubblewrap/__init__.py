@@ -7,7 +7,16 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pegboard import Guarantee, Sandbox, SandboxPolicy, Session, find_program, hookimpl, prove
+from pegboard import (
+    Guarantee,
+    Sandbox,
+    SandboxFeature,
+    SandboxPolicy,
+    Session,
+    find_program,
+    hookimpl,
+    prove,
+)
 from pegboard_bubblewrap._mounts import mounts, placeholder
 
 __all__: list[str] = []
@@ -45,6 +54,9 @@ class Bubblewrap(Sandbox):
         if proved:
             self.advice = "bubblewrap covers only well-known sockets, such as Docker's."
         return proved
+
+    async def features(self) -> frozenset[SandboxFeature]:
+        return frozenset({"mounts"})
 
     @contextmanager
     def wrap(self, argv: Sequence[str], policy: SandboxPolicy) -> Iterator[list[str]]:

@@ -38,6 +38,8 @@ def mounts(policy: SandboxPolicy) -> list[str]:
         else:
             # This mount forbids devices, so opening fails. Loaders of .env files pass it over.
             options += ["--ro-bind", os.devnull, str(path)]
+    for each in policy.stand_ins:
+        options += ["--ro-bind", str(each.source), str(each.place)]
     return options + last
 
 

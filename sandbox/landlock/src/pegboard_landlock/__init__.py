@@ -31,6 +31,7 @@ class Settings:
 class Landlock(Sandbox):
     name = "landlock"
     order = 90  # Innermost: once it is in force, nothing can be mounted.
+    admits_stand_ins = True
     advice = (
         "Landlock needs Linux 5.13 on x86-64, ARM64 or RISC-V, with landlock among the kernel's "
         "lsm= modules. It stops signals from Linux 6.12, and Unix sockets from Landlock ABI 9."
