@@ -1,15 +1,14 @@
 """Putting a question to the user, and remembering the answer for as long as they say."""
 
-import glob
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from pegboard import Action, Choice, Question, Session, Verdict
-from pegboard_permissions._judge import decide
 from pegboard_permissions._rule_files import as_toml, save, saved_path
-from pegboard_permissions._rules import Kind, Rule, make_rule
-from pegboard_permissions._state import ANSWER, State, can_ask
+from pegboard_permissions._rules import Rule
+from pegboard_permissions._settling import settling_rules
+from pegboard_permissions._state import State, can_ask
 
 
 async def approve(session: Session, action: Action, reason: str) -> Verdict:
@@ -30,7 +29,7 @@ async def approve(session: Session, action: Action, reason: str) -> Verdict:
         question = replace(question, detail=action.preview, syntax="diff")
     else:
         question = replace(question, detail=arguments)
-    return await ask(session, question, _settling_rules(session, action), same)
+    return await ask(session, question, settling_rules(session, action), same)
 
 
 async def ask(session: Session, question: Question, rules: Sequence[Rule], same: object) -> Verdict:
@@ -60,34 +59,3 @@ async def ask(session: Session, question: Question, rules: Sequence[Rule], same:
 def _states(session: Session) -> list[State]:
     """To the user, a session and its sub-agents are one, so an answer outlives the sub-agent."""
     return [session.state(State), *(_states(session.parent) if session.parent else ())]
-
-
-def _settling_rules(session: Session, action: Action) -> list[Rule]:
-    """Rules under which this would not have been asked, if there can be any."""
-    if action.unconfined or decide(session, action).decision != "ask":
-        return []
-    wanted = list(dict.fromkeys(_wanted(session, action)))
-    if not all(text.isprintable() for _, text in wanted):
-        return []
-    rules = [make_rule(session.board, "allow", kind, text, ANSWER) for kind, text in wanted]
-    state = session.state(State)
-    before, state.rules = state.rules, [*state.rules, *rules]
-    try:
-        return rules if decide(session, action).decision == "allow" else []
-    finally:
-        state.rules = before
-
-
-def _wanted(session: Session, action: Action) -> Iterator[tuple[Kind, str]]:
-    effects = action.effects
-    if effects.unknown or effects.lasting:
-        yield "tools", action.call.name
-        return
-    yield from (("domains", glob.escape(host)) for host in effects.network if "/" not in host)
-    yield from (("write", glob.escape(path.as_posix())) for path in effects.writes)
-    if effects.command is not None:
-        from pegboard_permissions._commands import pattern_for, ruleable, unallowed
-        from pegboard_permissions._shell import parse
-
-        if ruleable(script := parse(effects.command)):
-            yield from (("execute", pattern_for(part)) for part in unallowed(session, script))
