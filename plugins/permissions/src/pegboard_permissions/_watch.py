@@ -7,6 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from pegboard import Action, Result, Session
+from pegboard_permissions._git.hints import git_hint
 from pegboard_permissions._state import can_ask
 
 MAX_WATCHED = 500
@@ -19,19 +20,6 @@ BLOCKED = re.compile(
     r"Read-only file system|EROFS|Network is unreachable|ENETUNREACH|EAI_AGAIN"
     r"|Could not resolve host|Temporary failure in name resolution"
 )
-# What git says does not name the cause, and it may go on to report success.
-GIT_TROUBLES = {
-    r"error: .*: (unsupported file type|can only add regular files)": (
-        "git cannot read a file that the sandbox hides, and takes it for changed. Leave that file "
-        "alone: name other paths, or exclude it as in `git diff -- . ':!FILE'`. The user can list "
-        "it under `reveal` in [plugins.permissions]."
-    ),
-    r"unable to (unlink old|create file) .*: (Read-only|Permission denied|Device or resource)": (
-        "git could not update files that are protected or outside the workspace, so they may not "
-        "match the branch. Do not commit them, and tell the user."
-    ),
-    r"could not write config file": "git's config is read-only in the sandbox, and is unchanged.",
-}
 
 
 class Watch:
@@ -85,8 +73,8 @@ def hint(session: Session, action: Action, result: Result) -> str | None:
     policy, tail = session.limits.in_force, result.text[-4000:]
     if policy is None or action.effects.command is None or action.unconfined:
         return None
-    if troubles := [text for sign, text in GIT_TROUBLES.items() if re.search(sign, tail)]:
-        return f"[{' '.join(troubles)}]"
+    if explained := git_hint(tail):
+        return explained
     if not (BLOCKED.search(tail) or (result.status == "error" and REFUSED.search(tail))):
         return None
     places = "the workspace and $TMPDIR" if policy.writable else "$TMPDIR"
