@@ -44,7 +44,7 @@ class Database:
             # Only a new file is opened here: closing one drops this process's locks on it.
             with suppress(FileExistsError):
                 os.close(os.open(self.path, os.O_CREAT | os.O_EXCL, 0o600))
-            db = sqlite3.connect(self.path, self._wait, check_same_thread=False)
+            db = sqlite3.connect(self.path, timeout=self._wait, check_same_thread=False)
             try:
                 if self._version(db) < len(self._migrations):
                     self._migrate(db)

@@ -51,7 +51,7 @@ class SessionDatabase(Database):
 
         with self.explained():
             self._locks.mkdir(0o700, parents=True, exist_ok=True)
-            holder = sqlite3.connect(self._locks / id, 0, check_same_thread=False)
+            holder = sqlite3.connect(self._locks / id, timeout=0, check_same_thread=False)
         with closing(holder):
             with self.explained():
                 try:
