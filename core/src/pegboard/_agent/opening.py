@@ -1,7 +1,6 @@
 """Opening a session, and closing all that it holds."""
 
 import shutil
-import tempfile
 from collections.abc import AsyncIterator
 from contextlib import (
     AbstractAsyncContextManager,
@@ -18,6 +17,7 @@ from pegboard._types.entries import Journal, Store
 from pegboard._types.errors import ConfigError
 from pegboard._types.events import YES_OR_NO, Asker, Listener, Question
 from pegboard._types.sandbox import SandboxPolicy
+from pegboard._workspace.temporary import temporary_folder
 
 FORK = Question("That session is open elsewhere. Go on in a fork of it?", YES_OR_NO)
 
@@ -41,8 +41,7 @@ async def open_session(
     board._require_plugins()
     async with AsyncExitStack() as stack:
         journal = await _open_journal(stack, board, resume, parent, ask) if save or resume else None
-        temp = tempfile.TemporaryDirectory(prefix="pegboard-", ignore_cleanup_errors=True)
-        policy = _base_policy(board, Path(stack.enter_context(temp)).resolve())
+        policy = _base_policy(board, stack.enter_context(temporary_folder()))
         session = Session(board, journal, policy, ask, parent)
         stack.callback(shutil.rmtree, session._spills.folder, ignore_errors=True)
         stack.push_async_callback(session._events.flush)

@@ -12,12 +12,16 @@ from pegboard._agent.session import Session
 from pegboard._cli.subcommand import Subcommand
 from pegboard._plugins.board import Board
 from pegboard._plugins.dispatch import settled
-from pegboard._types.errors import explain
+from pegboard._types.errors import ToolError, explain
 from pegboard._types.events import Event, Notice
 from pegboard._types.sandbox import GUARANTEES
 from pegboard._types.supplies import Checkup, Finding
 from pegboard._types.text import printable
+from pegboard._workspace.process import Process
 from pegboard._workspace.proof import PROOFS
+
+GREETING = "hello"
+COMMAND_SECONDS = 20
 
 
 def _arguments(parser: ArgumentParser) -> None:
@@ -28,8 +32,11 @@ async def _run(board: Board, arguments: Namespace) -> None:
     shutil.rmtree(board.folders.cache / PROOFS, ignore_errors=True)
     events: list[Event] = []
     async with open_session(board, listener=events.append, save=False) as session:
-        own = Checkup("Sandbox", partial(_sandbox, session))
-        checkups: list[Checkup] = [own, *session._supplies("checkups", Checkup)]
+        checkups: list[Checkup] = [
+            Checkup("Sandbox", partial(_sandbox, session)),
+            Checkup("Commands", partial(_commands, session)),
+            *session._supplies("checkups", Checkup),
+        ]
         sections = [(checkup.name, await _findings(checkup)) for checkup in checkups]
     warnings = [Finding("warning", False, e.text) for e in events if isinstance(e, Notice)]
     sections.append(("Start-up", warnings))
@@ -71,6 +78,22 @@ async def _sandbox(session: Session) -> list[Finding]:
         detail = f"{meaning:54}{givers}".rstrip()
         findings.append(Finding(name, bool(givers), detail, "" if givers else advice))
     return findings
+
+
+async def _commands(session: Session) -> list[Finding]:
+    """The backends' trials do not go through the supervisor, so run a command as a call would."""
+    shell, output = session.processes.shell, bytearray()
+    try:
+        process = await session.processes.start([shell, "-c", f"echo {GREETING}"])
+    except ToolError as error:
+        return [Finding("shell", False, str(error))]
+    status = await process.communicate(output.extend, COMMAND_SECONDS)
+    said = output.decode(errors="replace").strip()
+    if (status, said) == (0, GREETING):
+        return [Finding("shell", True, f"{shell} ran a command")]
+    ending = f"No end in {COMMAND_SECONDS} s" if status is None else Process.describe(status)
+    detail = f"{shell} -c 'echo {GREETING}': {ending}, having printed {said[:500]!r}"
+    return [Finding("shell", False, detail)]
 
 
 DOCTOR = Subcommand("doctor", "check the sandbox and what plugins need", _run, _arguments)

@@ -1,6 +1,7 @@
 """The one process supervisor: every command starts here."""
 
 import os
+import sys
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
 
@@ -26,6 +27,12 @@ SHELLS = (
     *("/bin/bash", "/usr/bin/bash", "/usr/local/bin/bash", "/bin/sh"),
     r"C:\Program Files\Git\bin\bash.exe",
 )
+# macOS has bash 3.2, which lacks much that models write. Homebrew and MacPorts bring a newer one.
+NEWER_SHELLS = (
+    ("/opt/homebrew/bin/bash", "/usr/local/bin/bash", "/opt/local/bin/bash")
+    if sys.platform == "darwin"
+    else ()
+)
 
 Announce = Callable[..., Awaitable[object]]
 
@@ -45,7 +52,12 @@ class Processes:
 
     @property
     def shell(self) -> str:
-        """The system's bash or, failing that, its sh."""
+        """The system's bash or, failing that, its sh. On macOS, a newer bash if there is one."""
+        can_write = self._limits.policy.can_write
+        for shell in map(Path, filter(os.path.exists, NEWER_SHELLS)):
+            # It is usually a link, and the agent must be able to change neither end.
+            if not (can_write(shell.parent.resolve()) or can_write(shell.resolve())):
+                return str(shell.resolve())
         return next(filter(os.path.exists, SHELLS), "bash")
 
     async def start(

@@ -8,13 +8,13 @@ import select
 import socket
 import subprocess
 import sys
-import tempfile
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from pegboard._types.sandbox import GUARANTEES, Guarantee, Sandbox, SandboxPolicy
 from pegboard._workspace.disk import replace_file
 from pegboard._workspace.spawner import bare_python, spawner_environment
+from pegboard._workspace.temporary import temporary_folder
 
 PROOFS = "sandbox-proofs"
 TRIAL_SECONDS = 60
@@ -51,8 +51,7 @@ def _system() -> list[object]:
 
 def _trial(backend: Sandbox) -> frozenset[Guarantee]:
     with ExitStack() as stack:
-        scratch = tempfile.TemporaryDirectory(prefix="pegboard-", ignore_cleanup_errors=True)
-        top = Path(stack.enter_context(scratch)).resolve()
+        top = stack.enter_context(temporary_folder())
         for name in ("work/protected", "temp", "outside", "secrets"):
             (top / name).mkdir(parents=True)
             (top / name / "file").write_text("kept")
