@@ -38,8 +38,8 @@ GUARANTEES: Mapping[Guarantee, str] = {
     "loopback": "a private loopback, for test servers and the proxy",
 }
 
-SandboxFeature = Literal["mounts", "layers", "ports"]
-"""What a backend can do besides confining: read and write stand-ins, layers, and `ports`."""
+SandboxFeature = Literal["mounts", "ports"]
+"""What a backend can do besides confining: `read` and `write` stand-ins, and a policy's `ports`."""
 
 # Where the file system ignores case, `.GIT` must not get past a rule for `.git`.
 _FOLDS_CASE = sys.platform in ("darwin", "win32")
@@ -50,7 +50,8 @@ class StandIn:
     """What commands find at `place`, where the real file or folder stays as it is.
 
     With `read` or `write` they find `source`. With `layer` they find the real folder, and their
-    changes to it are kept in `source`. A command must not be able to replace `source`.
+    changes to it are kept in `source`; layers that are used together lie in one folder, and are
+    those that `Limits.layerable` returns. A command must not be able to replace `source`.
     """
 
     place: Path
@@ -172,6 +173,10 @@ class Sandbox(ABC):
     async def features(self) -> frozenset[SandboxFeature]:
         """What it can do on this computer. Only the outermost backend that works is asked."""
         return frozenset()
+
+    async def layerable(self, layers: Sequence[StandIn]) -> Sequence[StandIn]:
+        """Those of these layers that it can put in place. Asked only if it has `mounts`."""
+        return ()
 
     @abstractmethod
     async def guarantees(self) -> frozenset[Guarantee]:

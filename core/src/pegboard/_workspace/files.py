@@ -3,7 +3,10 @@
 import copy
 import hashlib
 import os
+import re
+import tempfile
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from functools import reduce
 from pathlib import Path
 
 from pegboard._types.errors import ToolError
@@ -13,6 +16,9 @@ from pegboard._workspace.diffs import unified_diff
 from pegboard._workspace.disk import delete_file, read_file, replace_file
 from pegboard._workspace.limits import Limits
 
+MAX_DETOURS = 8
+_FOLDER_VARIABLE = re.compile(r"\$(\{)?(?P<name>TMPDIR|TMP|TEMP|HOME|PWD)(?(1)(:-[^}]*)?\})(?=/|$)")
+
 
 class Files:
     """Files, within the same limits as commands, and with a memory of what the model has seen."""
@@ -20,6 +26,8 @@ class Files:
     def __init__(
         self, limits: Limits, before_change: Callable[[Sequence[Path]], Awaitable[None]]
     ) -> None:
+        self.locators: list[Callable[[Path], Path]] = []
+        """Each tells where the host has the file that commands find at a path. Add to it."""
         self._limits = limits
         self._before_change = before_change
         self._seen: dict[Path, bytes] = {}
@@ -27,10 +35,29 @@ class Files:
         self._changes: list[Change] | None = None
 
     def resolve(self, path: str | Path) -> Path:
-        """An absolute path without links. A relative one starts in the working folder."""
+        """An absolute path without links. A relative one starts in the working folder.
+
+        It may start with `~` or `$TMPDIR`, and leads to the file that a command would find there.
+        """
         if "\0" in str(path):
             raise ToolError("A path cannot contain a NUL character.")
-        return Path(os.path.realpath(self._limits.policy.cwd / os.path.expanduser(path)))
+        found = Path(os.path.realpath(self._limits.policy.cwd / self._expanded(str(path))))
+        for _ in range(MAX_DETOURS):  # A link in one stand-in may lead into another.
+            if (
+                located := reduce(lambda path, locate: locate(path), self.locators, found)
+            ) == found:
+                break
+            found = Path(os.path.realpath(located))
+        return found
+
+    def _expanded(self, path: str) -> str:
+        """Models start paths as they would in a shell. Other names with a `$` are real ones."""
+        if not (variable := _FOLDER_VARIABLE.match(path)):
+            return os.path.expanduser(path)
+        policy = self._limits.policy
+        temp = policy.temp if self._limits.in_force else tempfile.gettempdir()
+        folders = {"HOME": os.path.expanduser("~"), "PWD": policy.cwd}
+        return f"{folders.get(variable['name'], temp)}{path[variable.end() :]}"
 
     def label(self, path: str | Path) -> str:
         """A resolved path as people and models should see it: relative, if in the workspace."""

@@ -6,7 +6,14 @@ from functools import cached_property
 from pathlib import Path
 
 from pegboard._types.errors import ToolError, explain
-from pegboard._types.sandbox import Guarantee, Sandbox, SandboxFeature, SandboxMode, SandboxPolicy
+from pegboard._types.sandbox import (
+    Guarantee,
+    Sandbox,
+    SandboxFeature,
+    SandboxMode,
+    SandboxPolicy,
+    StandIn,
+)
 
 
 class Limits:
@@ -76,6 +83,15 @@ class Limits:
             usable = stack and all(backend.admits_stand_ins for backend in stack[1:])
             self._features = await stack[0].features() if usable else frozenset()
         return self._features
+
+    async def layerable(self, layers: Sequence[StandIn]) -> Sequence[StandIn]:
+        """Those of these layers that commands can be given here.
+
+        What the user has since changed in the real folders shows in running sandboxes afterwards.
+        """
+        if "mounts" not in await self.features():
+            return ()
+        return await next(iter(await self.backends())).layerable(layers)
 
     async def gap(self) -> str:
         """Why commands cannot be confined as the mode asks, or nothing if they can."""

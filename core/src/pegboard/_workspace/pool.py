@@ -121,7 +121,7 @@ def _covered(policy: SandboxPolicy | None) -> dict[Path, object]:
     if policy is None:
         return {}
     found: dict[Path, object] = {}
-    for path, access in (*policy.zones.items(), *((s.place, "") for s in policy.stand_ins)):
+    for path, access in (*((s.place, "") for s in policy.stand_ins), *policy.zones.items()):
         with suppress(OSError):
             status = os.stat(path)
             in_workspace = access == "none" and policy.can_write(path.parent)

@@ -5,19 +5,24 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from pegboard import (
     Guarantee,
+    Launch,
     Sandbox,
     SandboxFeature,
     SandboxPolicy,
     Session,
+    StandIn,
     find_program,
     hookimpl,
     prove,
 )
+from pegboard_bubblewrap import _layers
 from pegboard_bubblewrap._mounts import mounts, placeholder
+from pegboard_bubblewrap._tmp import TMP, PrivateTmp
 
 __all__: list[str] = []
 
@@ -35,6 +40,16 @@ class Settings:
     """Where `bwrap` is, if not on PATH."""
 
 
+@dataclass
+class _View:
+    """Where a session's commands find other files than the host has."""
+
+    tmp: PrivateTmp | None = None
+    layers: Sequence[StandIn] = ()
+    policy: SandboxPolicy | None = None
+    """The last one that /tmp has made way for."""
+
+
 class Bubblewrap(Sandbox):
     name = "bubblewrap"
     order = 10
@@ -46,6 +61,7 @@ class Bubblewrap(Sandbox):
     def __init__(self, session: Session) -> None:
         self._board = session.board
         self._program = _find(session)
+        self._view = session.state(_View)
 
     async def guarantees(self) -> frozenset[Guarantee]:
         if self._program is None:
@@ -58,8 +74,15 @@ class Bubblewrap(Sandbox):
     async def features(self) -> frozenset[SandboxFeature]:
         return frozenset({"mounts"})
 
+    async def layerable(self, layers: Sequence[StandIn]) -> Sequence[StandIn]:
+        assert self._program
+        self._view.layers = await _layers.mountable(self._program, layers)
+        return self._view.layers
+
     @contextmanager
     def wrap(self, argv: Sequence[str], policy: SandboxPolicy) -> Iterator[list[str]]:
+        assert self._program
+        layers = [each for each in policy.stand_ins if each.kind == "layer"]
         options = ["--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL"]
         if os.getuid() == 0:
             options += [word for name in ROOT_KEEPS for word in ("--cap-add", name)]
@@ -69,8 +92,11 @@ class Bubblewrap(Sandbox):
             for path, access in policy.zones.items():
                 if access == "read" and policy.can_write(path.parent):
                     stack.enter_context(placeholder(path))
-            view = mounts(_without_sockets(policy, self._board.environ))
-            yield [str(self._program), *options, *view, "--", *argv]
+            # Where the layers are mounted first, nothing in them is hidden yet.
+            policy = replace(policy, hidden=(*policy.hidden, *map(_layers.view, layers)))
+            options += mounts(_without_sockets(policy, self._board.environ), self._view.tmp)
+            start = _layers.launcher(self._program, layers)
+            yield [*start, str(self._program), *options, "--", *argv]
 
 
 def _find(session: Session) -> Path | None:
@@ -90,6 +116,48 @@ def _without_sockets(policy: SandboxPolicy, environ: Mapping[str, str]) -> Sandb
     sockets = (Path(os.path.realpath(name)) for name in names)
     node = Path(runtime, "fnm_multishells")  # fnm keeps its links to node there.
     return replace(policy, hidden=(*policy.hidden, *sockets), visible=(*policy.visible, node))
+
+
+def _locate(session: Session, path: Path) -> Path:
+    view, limits = session.state(_View), session.limits
+    if limits.can_write(path) or not limits.can_read(path):
+        return path
+    if copy := _layers.changed_copy(path, view.layers):
+        return copy
+    has_tmp = view.tmp and path.is_relative_to(TMP) and _may_replace_tmp(session) and _find(session)
+    return view.tmp.locate(path) if view.tmp and has_tmp else path
+
+
+def _may_replace_tmp(session: Session) -> bool:
+    policy = session.limits.policy
+    return policy.can_read(TMP) and not policy.can_write(TMP)
+
+
+@hookimpl
+def pegboard_session(session: Session) -> None:
+    if sys.platform != "linux":
+        return
+    view, policy = session.state(_View), session.limits.policy
+    view.tmp = (
+        session.parent.state(_View).tmp if session.parent else PrivateTmp(policy.temp / ".tmp")
+    )
+    if view.tmp and view.tmp.folder not in policy.scratch:
+        session.limits.policy = replace(policy, scratch=(*policy.scratch, view.tmp.folder))
+    session.files.locators.append(partial(_locate, session))
+
+
+@hookimpl(trylast=True)
+async def pegboard_prepare_command(session: Session, launch: Launch) -> None:
+    view, limits = session.state(_View), session.limits
+    outermost = next(iter(await limits.backends()), None)
+    if not (isinstance(outermost, Bubblewrap) and await limits.features()):
+        view.tmp = None
+    if view.tmp and _may_replace_tmp(session):
+        if (policy := launch.policy) != view.policy:
+            view.policy = policy
+            view.tmp.make_way([policy.cwd, *_without_sockets(policy, session.board.environ).zones])
+        stand_ins = policy.stand_ins + view.tmp.stand_ins(launch.argv)
+        launch.policy = replace(policy, stand_ins=stand_ins)
 
 
 @hookimpl

@@ -7,40 +7,62 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from pegboard import SandboxPolicy
+from pegboard_bubblewrap._layers import view
+from pegboard_bubblewrap._tmp import TMP, PrivateTmp
 
 # The sticky bit tells a placeholder from a folder of the user's, even after a crash.
 PLACEHOLDER_MODE = stat.S_ISVTX | 0o755
 IGNORE_ALL = Path(__file__).with_name("ignore-all")
 
 
-def mounts(policy: SandboxPolicy) -> list[str]:
-    zones = {path: access for path, access in policy.zones.items() if os.path.exists(path)}
-    # A mount cannot be renamed, but a folder above it can, which would free the protected name.
-    # Hidden files are found again after a move, so their folders stay free to move.
-    for path in (*policy.read_only, *filter(os.path.isdir, policy.hidden)):
-        if path in zones:
-            pinned = (folder for folder in path.parents if policy.can_write(folder))
-            zones |= dict.fromkeys(pinned, "write")
-
+def mounts(policy: SandboxPolicy, tmp: PrivateTmp | None) -> list[str]:
+    zones = _zones(policy)
     root = "--bind" if zones.pop(Path("/"), "read") == "write" else "--ro-bind"
+    by_place = {path: _zone_mount(path, access) for path, access in zones.items()}
+    for each in policy.stand_ins:
+        if tmp and each.place == TMP:
+            hidden = [path for path, access in zones.items() if access == "none"]
+            by_place[TMP] = tmp.mounts([*zones, *(s.place for s in policy.stand_ins)], hidden)
+        elif each.place != each.source and policy.can_read(each.place):
+            source = view(each) if each.kind == "layer" else each.source
+            option = "--ro-bind" if each.kind == "read" else "--bind"
+            by_place[each.place] = [option, str(source), str(each.place)]
+
     options = [root, "/", "/", "--dev", "/dev", "--proc", "/proc"]
     last = []
-    for path in sorted(zones, key=lambda path: len(path.parts)):
-        if zones[path] == "read" and _is_placeholder(path) and not os.listdir(path):
-            # Unless git ignores it, `git clean` and `git stash -u` try to remove it, and give up.
-            options += ["--tmpfs", str(path), "--ro-bind", str(IGNORE_ALL), f"{path}/.gitignore"]
-            last += ["--remount-ro", str(path)]
-        elif zones[path] != "none":
-            options += ["--bind" if zones[path] == "write" else "--ro-bind", str(path), str(path)]
-        elif path.is_dir():
-            options += ["--tmpfs", str(path)]
+    for path in sorted(by_place, key=lambda path: len(path.parts)):
+        options += by_place[path]
+        if by_place[path][0] == "--tmpfs":
             last += ["--remount-ro", str(path)]  # once what is visible inside has been mounted
-        else:
-            # This mount forbids devices, so opening fails. Loaders of .env files pass it over.
-            options += ["--ro-bind", os.devnull, str(path)]
-    for each in policy.stand_ins:
-        options += ["--ro-bind", str(each.source), str(each.place)]
     return options + last
+
+
+def _zones(policy: SandboxPolicy) -> dict[Path, str]:
+    zones: dict[Path, str] = {p: a for p, a in policy.zones.items() if os.path.exists(p)}
+    # A writable stand-in would otherwise let commands change their view of what is read-only.
+    opened = [each.place for each in policy.stand_ins if each.kind == "layer"]
+    for path in policy.read_only:
+        if any(map(path.is_relative_to, opened)) and policy.can_read(path) and path.exists():
+            zones.setdefault(path, "read")
+    sources = [each.source for each in policy.stand_ins if each.kind == "write"]
+    zones |= {source: "write" for source in sources if policy.can_write(source)}
+    # A mount cannot be renamed, but a folder above it can, which would free the protected name.
+    # Hidden files are found again after a move, so their folders stay free to move.
+    fixed = (*policy.read_only, *filter(os.path.isdir, policy.hidden), *sources)
+    above = {folder for path in fixed if path in zones for folder in path.parents}
+    return zones | dict.fromkeys(sorted(filter(policy.can_write, above)), "write")
+
+
+def _zone_mount(path: Path, access: str) -> list[str]:
+    if access == "read" and _is_placeholder(path) and not os.listdir(path):
+        # Unless git ignores it, `git clean` and `git stash -u` try to remove it, and give up.
+        return ["--tmpfs", str(path), "--ro-bind", str(IGNORE_ALL), f"{path}/.gitignore"]
+    if access != "none":
+        return ["--bind" if access == "write" else "--ro-bind", str(path), str(path)]
+    if path.is_dir():
+        return ["--tmpfs", str(path)]
+    # This mount forbids devices, so opening fails. Loaders of .env files pass it over.
+    return ["--ro-bind", os.devnull, str(path)]
 
 
 def _is_placeholder(path: Path) -> bool:

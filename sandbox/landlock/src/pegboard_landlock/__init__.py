@@ -13,6 +13,7 @@ from pegboard import Guarantee, Sandbox, SandboxPolicy, Session, bare_python, ho
 __all__: list[str] = []
 
 LAUNCHER = Path(__file__).with_name("_launcher.py")
+PIECE = 100_000
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,7 @@ class Landlock(Sandbox):
         job = {
             "zones": {str(path): access for path, access in policy.zones.items()},
             "hidden": dict(_hidden(policy)),
+            "stand_ins": dict(_writable_stand_ins(policy)),
             "network": policy.network,
             "host_network": _network_namespace(),
             "max_abi": settings.max_abi,
@@ -59,7 +61,10 @@ class Landlock(Sandbox):
                 "RLIMIT_DATA": settings.max_memory_mib << 20,
             },
         }
-        yield [*bare_python(LAUNCHER), json.dumps(job), *argv]
+        # In pieces, as the kernel limits the length of each argument.
+        text = json.dumps(job)
+        pieces = [text[start : start + PIECE] for start in range(0, len(text), PIECE)]
+        yield [*bare_python(LAUNCHER), str(len(pieces)), *pieces, *argv]
 
 
 def _hidden(policy: SandboxPolicy) -> Iterator[tuple[str, int]]:
@@ -68,6 +73,15 @@ def _hidden(policy: SandboxPolicy) -> Iterator[tuple[str, int]]:
         if access == "none":
             with suppress(OSError):
                 yield str(path), path.stat().st_dev
+
+
+def _writable_stand_ins(policy: SandboxPolicy) -> Iterator[tuple[str, tuple[int, int]]]:
+    """Each place, with the real folder's identity. That differs where it has been stood in for."""
+    for each in policy.stand_ins:
+        if each.kind != "read":
+            with suppress(OSError):
+                status = each.place.stat()
+                yield str(each.place), (status.st_dev, status.st_ino)
 
 
 def _network_namespace() -> str | None:

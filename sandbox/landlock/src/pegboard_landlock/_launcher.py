@@ -1,4 +1,6 @@
-"""Confines itself, then becomes the command: `python -I -S _launcher.py JOB COMMAND...`.
+"""Confines itself, then becomes the command: `python -I -S _launcher.py N JOB... COMMAND...`.
+
+The job is JSON, in N pieces.
 
 A process of its own, because a thread of Pegboard that restricted itself would let its children
 read Pegboard's memory. This file runs alone, so it imports only the standard library.
@@ -39,7 +41,7 @@ SCOPES_SINCE, SIGNALS_AND_ABSTRACT_SOCKETS = 6, 0b11
 DEVICES = ("null", "zero", "full", "random", "urandom", "tty", "ptmx", "pts", "shm")
 
 
-def restrict_files(zones: dict[str, str], hidden: list[str], abi: int) -> None:
+def restrict_files(zones: dict[str, str], hidden: list[str], private: list[str], abi: int) -> None:
     handled = sum(rights for since, rights in RIGHTS_SINCE.items() if since <= abi)
     scopes = SIGNALS_AND_ABSTRACT_SOCKETS if abi >= SCOPES_SINCE else 0
     attributes = struct.pack("QQQ", handled, 0, scopes)
@@ -58,15 +60,27 @@ def restrict_files(zones: dict[str, str], hidden: list[str], abi: int) -> None:
 
     allow("/", READ_DIR)
     for root, access in {"/": "read", **zones}.items():
-        if access == "write":
+        if access == "write" and not any(is_same(root, place) for place in private):
             allow(root, handled)
         elif access == "read":
             for path in around(root, hidden):
                 allow(path, EXECUTE | READ_FILE)
+    for place in private:
+        # The host's files may show through. Sockets that are made in here need no right.
+        allow(place, handled & ~RESOLVE_UNIX)
     for name in DEVICES:
         allow(os.path.realpath(f"/dev/{name}"), handled)
     checked("syscall", RESTRICT_SELF, ruleset, 0)
     os.close(ruleset)
+
+
+def is_same(path: str, other: str) -> bool:
+    return os.path.exists(path) and os.path.samefile(path, other)
+
+
+def identity(path: str) -> list[int]:
+    status = os.stat(path)
+    return [status.st_dev, status.st_ino]
 
 
 def around(root: str, holes: list[str]) -> Iterator[str]:
@@ -196,7 +210,8 @@ def restrict_resources(limits: dict[str, int]) -> None:
 
 
 def main() -> None:
-    job, argv = json.loads(sys.argv[1]), sys.argv[2:]
+    end = 2 + int(sys.argv[1])
+    job, argv = json.loads("".join(sys.argv[2:end])), sys.argv[end:]
     abi = checked("syscall", CREATE_RULESET, None, 0, 1)
     abi = min(abi, job["max_abi"] or abi)
     # In a network namespace of its own, a socket reaches only the sandbox's loopback.
@@ -206,7 +221,8 @@ def main() -> None:
     # Allowing around a path shuts out files made beside it later, so do so only where needed.
     devices = {path: os.stat(path).st_dev for path in job["hidden"] if os.path.exists(path)}
     exposed = [path for path, device in devices.items() if device == job["hidden"][path]]
-    restrict_files(job["zones"], exposed, abi)
+    private = [place for place, real in job["stand_ins"].items() if identity(place) != real]
+    restrict_files(job["zones"], exposed, private, abi)
     restrict_calls(job["network"] or isolated, abi)
     os.execv(argv[0], argv)
 

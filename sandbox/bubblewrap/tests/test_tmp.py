@@ -1,0 +1,115 @@
+import os
+import tempfile
+import uuid
+from pathlib import Path
+
+import pytest
+
+from pegboard.testing import call
+from support import need
+
+
+@pytest.fixture(autouse=True)
+def _bubblewrap():
+    need("bwrap")
+
+
+@pytest.fixture
+def users():
+    """A folder that the user has in /tmp."""
+    with tempfile.TemporaryDirectory(dir="/tmp", prefix="notes ") as folder:
+        Path(folder, "a.txt").write_text("the user's\n")
+        yield Path(folder)
+
+
+def sh(command):
+    return call("bash", command=command)
+
+
+def run(cli, server, *steps, options=()):
+    server.script += [*steps, "Done."]
+    done = cli("exec", *options, "Go.")
+    assert done.returncode == 0, done.stderr
+    return server.results
+
+
+@pytest.mark.parametrize("mode", ["workspace-write", "read-only"])
+@pytest.mark.parametrize("folder", ["/tmp", "/tmp/new/deep", "$TMPDIR", "${TMPDIR}"])
+def test_a_temporary_file_is_there_for_commands_and_file_tools_alike(cli, server, folder, mode):
+    name = f"{folder}/{uuid.uuid4().hex}"
+    results = run(
+        cli,
+        server,
+        call("write", path=f"{name}.py", content="print('from the tool')\n"),
+        sh(f"python3 {name}.py > {name}.out && ln -s {name}.out {name}.link"),
+        call("read", path=f"{name}.link"),
+        call("edit", path=f"{name}.out", old_string="tool", new_string="edit"),
+        sh(f"cat {name}.out"),
+        call("grep", pattern="edit", path=f"{name}.out"),
+        options=("--sandbox", mode),
+    )
+    assert "from the tool" in results[2]
+    assert results[4] == "from the edit\n"
+    assert "from the edit" in results[5]
+    assert os.listdir(cli.workspace) == []
+    assert not os.path.exists(f"{name}.py")
+
+
+def test_a_name_with_a_dollar_is_otherwise_an_ordinary_name(cli, server):
+    run(cli, server, *(call("write", path=p, content="a") for p in ("$id/a", "$TMPDIRS/a")))
+    assert sorted(os.listdir(cli.workspace)) == ["$TMPDIRS", "$id"]
+
+
+def test_the_users_files_can_be_read_as_they_are_and_not_changed(cli, server, users):
+    cli.write("place", str(users))
+    late = Path(f"{users}.late")
+
+    def save_another(request):
+        late.write_text("saved later")
+        return sh('cat "$(cat place).late"')
+
+    try:
+        results = run(
+            cli,
+            server,
+            sh('cat "$(cat place)/a.txt"; echo x > "$(cat place)/a.txt"'),
+            sh(f"cp -r '{users}' copy && find '{users}' -type f"),
+            sh(f"echo x > '{users}/a.txt' || mv '{users}' /tmp/other || touch '{users}/b'"),
+            call("read", path=f"{users}/a.txt"),
+            call("write", path=f"{users}/a.txt", content="x"),
+            save_another,
+        )
+    finally:
+        late.unlink(missing_ok=True)
+    assert results[0].startswith("the user's\n")
+    assert "Read-only file system" in results[0]
+    assert results[1] == f"{users}/a.txt\n"
+    assert not (cli.workspace / "copy").is_symlink()
+    assert "[Exit status 1]" in results[2]
+    assert "the user's" in results[3]
+    assert results[4].startswith("Refused")
+    assert results[5] == "saved later"
+    assert {path.name: path.read_text() for path in users.iterdir()} == {"a.txt": "the user's\n"}
+
+
+@pytest.mark.parametrize("mode", ["workspace-write", "read-only"])
+def test_a_workspace_right_in_tmp_keeps_its_path_and_its_secrets(cli, users, mode):
+    (users / ".env").write_text("secret")
+    cli.workspace = users
+    line = 'pwd -P; touch b; cat a.txt .env; grep -rs secret /tmp/.host/"${PWD#/tmp/}"'
+    ran = cli("sandbox", "--sandbox", mode, "--", "sh", "-c", line)
+    assert ran.stdout == f"{users}\nthe user's\n"
+    assert (users / "b").exists() == (mode == "workspace-write")
+
+
+def test_the_private_folder_cannot_be_swapped_for_a_link(cli, server):
+    swap = "mv $TMPDIR/.tmp $TMPDIR/old; rmdir $TMPDIR/.tmp; ln -sT $HOME $TMPDIR/.tmp; touch .env"
+    run(cli, server, sh(swap), sh("touch /tmp/escaped"))
+    assert not (cli.workspace.parent / "escaped").exists()
+
+
+def test_a_sub_agent_shares_its_parents_tmp(cli, server):
+    name = f"/tmp/{uuid.uuid4().hex}"
+    task = call("task", agent="explore", prompt="Look.")
+    results = run(cli, server, task, sh(f"echo found > {name}"), "See it.", sh(f"cat {name}"))
+    assert results[-1] == "found\n"
