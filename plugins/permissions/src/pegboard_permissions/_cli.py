@@ -73,7 +73,7 @@ async def _copy(process: Process, reader: StreamReader, output: BinaryIO) -> Non
 
 
 async def check_rules(board: Board, arguments: Namespace) -> None:
-    from pegboard_permissions._commands import allowance, shown
+    from pegboard_permissions._commands import allowance
     from pegboard_permissions._judge import decide
     from pegboard_permissions._shell import parse
 
@@ -88,8 +88,8 @@ async def check_rules(board: Board, arguments: Namespace) -> None:
         parts = []
         for part in parse(line).parts:
             matching = [rule for rule in objecting if rule.matches_command(part.words)]
-            matching += filter(None, [allowance(session, part)])
-            parts.append({"command": shown(part), "rules": list(map(str, matching))})
+            matching += filter(None, [allowance(session, parse(line), part)])
+            parts.append({"command": str(part), "rules": list(map(str, matching))})
     if arguments.json:
         print(json.dumps({"decision": verdict.decision, "reason": verdict.reason, "parts": parts}))
         return

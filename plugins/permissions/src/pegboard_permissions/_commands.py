@@ -8,14 +8,11 @@ from itertools import takewhile
 
 from pegboard import Session, Verdict
 from pegboard_permissions import _programs as programs
+from pegboard_permissions._git import judging
+from pegboard_permissions._git.verbs import LOCAL_GIT, is_local
 from pegboard_permissions._rules import ANY_WORDS, UNKNOWN, Decision, Kind, Rule, program_path
 from pegboard_permissions._shell import Part, Script
 from pegboard_permissions._state import rules_of
-
-
-def shown(part: Part) -> str:
-    text = shlex.join(part.words).replace(UNKNOWN * 2, "…").replace(UNKNOWN, "…")
-    return text if len(text) <= 120 else f"{text[:120]}…"
 
 
 def objections(session: Session, decision: Decision, script: Script) -> Iterator[str]:
@@ -24,8 +21,8 @@ def objections(session: Session, decision: Decision, script: Script) -> Iterator
     for perhaps, verb in ((False, "matches"), (True, "could match")):
         for part in script.parts:
             for rule in rules:
-                if rule.matches_command(_spelt(part), perhaps=perhaps):
-                    yield f"`{shown(part)}` {verb} {rule}"
+                if _matches(rule, part, perhaps=perhaps):
+                    yield f"`{part}` {verb} {rule}"
     if rules and script.unclear:
         yield f"{script.unclear}, so it could match {rules[0]}. Write it more plainly"
 
@@ -36,6 +33,8 @@ def objections(session: Session, decision: Decision, script: Script) -> Iterator
             for path in (session.files.resolve(name.replace(UNKNOWN, "_")) for name in names):
                 if rule.matches_path(path) and (kind == "write" or os.path.exists(path)):
                     yield f"{session.files.label(path)} matches {rule}"
+    if decision == "deny":
+        yield from judging.hidden_in_history(session, script)
 
 
 def judge_script(session: Session, script: Script, tool_allowed: bool, git: bool) -> Verdict:
@@ -47,12 +46,12 @@ def judge_script(session: Session, script: Script, tool_allowed: bool, git: bool
     unruled = unallowed(session, script)
     for part in unruled:
         if harm := programs.danger(part.words):
-            return Verdict("ask", f"`{shown(part)}` {harm}")
+            return Verdict("ask", f"`{part}` {harm}")
     if not unruled and ruleable(script):
         return Verdict("allow", "rules allow every part")
+    if git and (reason := judging.doubt(session, script, unruled)):
+        return Verdict("ask", reason)
     harmless = script.plain and not script.targets and all(map(only_reads, unruled))
-    if git and not harmless:
-        return Verdict("ask", "it changes the repository, and .git is read-only without approval")
     if tool_allowed:
         return Verdict("allow", "a rule allows the tool")
     if session.approval == "always":
@@ -72,14 +71,19 @@ def only_reads(part: Part) -> bool:
 
 def unallowed(session: Session, script: Script) -> list[Part]:
     real = [part for part in script.parts if not part.transparent]
-    return [part for part in real if not (ruleable(script) and allowance(session, part))]
+    if not ruleable(script):
+        return real
+    return [part for part in real if not allowance(session, script, part)]
 
 
-def allowance(session: Session, part: Part) -> Rule | None:
+def allowance(session: Session, script: Script, part: Part) -> Rule | None:
     """The rule that allows a part. One for a dangerous command has to spell out the danger."""
     harm = programs.danger(part.words)
     for rule in rules_of(session, "allow", "execute"):
-        if rule.matches_command(_spelt(part)):
+        if rule.text == LOCAL_GIT:
+            if part.words[0] == "git" and judging.is_local(session, script, part):
+                return rule
+        elif _matches(rule, part):
             named = len(list(takewhile(lambda globs: globs != ANY_WORDS, rule.words)))
             if not harm or (named and programs.danger(part.words[:named]) == harm):
                 return rule
@@ -91,6 +95,12 @@ def pattern_for(part: Part) -> str:
     words = _spelt(part)
     general = None if part.wraps else programs.general_form(words)
     return shlex.join(map(glob.escape, general or words)) + (" *" if general else "")
+
+
+def _matches(rule: Rule, part: Part, *, perhaps: bool = False) -> bool:
+    if rule.text == LOCAL_GIT:
+        return is_local(part.words)
+    return rule.matches_command(_spelt(part), perhaps=perhaps)
 
 
 def _spelt(part: Part) -> Sequence[str]:

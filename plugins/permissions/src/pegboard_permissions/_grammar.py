@@ -18,6 +18,9 @@ _HEREDOC = re.compile(
     rb"""(?P<rest>(?:[^\n'"`\\$()<#]|\$\w|'[^\n']*+'|"(?:[^\n"`\\$]|\$\w)*+"){0,1000}+\n)"""
 )
 _NO_INPUT = b"</dev/null"
+# `"$(cat <<'EOF' … EOF)"` is how models quote a text of several lines.
+_TEXT_OPENS = re.compile(rb'"\$\([ \t]*cat[ \t]*\Z')
+_TEXT_CLOSES = re.compile(rb'[ \t\n]*\)"')
 
 
 def tree(source: bytes) -> tuple[Node, bool]:
@@ -25,7 +28,7 @@ def tree(source: bytes) -> tuple[Node, bool]:
     parser = Parser(Language(tree_sitter_bash.language()))
     lifted, places = _without_heredocs(source)
     root = parser.parse(lifted).root_node
-    if all(_is_redirection(root, place) for place in places):
+    if all(_took_effect(root, lifted, place) for place in places):
         source = lifted
     else:
         root = parser.parse(source).root_node
@@ -35,7 +38,10 @@ def tree(source: bytes) -> tuple[Node, bool]:
 
 
 def _without_heredocs(source: bytes) -> tuple[bytes, list[int]]:
-    """Swap here-documents that run nothing for empty input. The grammar fails on common ones."""
+    """Swap here-documents that run nothing for empty input. The grammar fails on common ones.
+
+    One that only makes a word, through `cat`, is swapped for that word.
+    """
     kept, places, position = b"", list[int](), 0
     while len(places) < MAX_HEREDOCS and (start := _HEREDOC.search(source, position)):
         closing = (
@@ -49,17 +55,31 @@ def _without_heredocs(source: bytes) -> tuple[bytes, list[int]]:
         body = source[start.end() : end.start()].decode(errors="replace")
         if not start["quote"] and ("\\\n" in body or _substitutes(body)):
             break
-        kept += source[position : start.start()]
+        opens = _TEXT_OPENS.search(source, position, start.start())
+        closes = _TEXT_CLOSES.match(source, end.end())
+        literal = start["quote"] or not re.search(r"[$\\]", body)
+        if opens and closes and literal and not start["rest"].strip():
+            word = re.sub(r"(?m)^\t+", "", body) if start["tabs"] else body
+            swap = b"'%s'" % word.rstrip("\n").replace("'", "'\"'\"'").encode()
+            first, last = opens.start(), closes.end()
+        else:
+            swap, first, last = _NO_INPUT + start["rest"], start.start(), end.end()
+        kept += source[position:first]
         places.append(len(kept))
-        kept += _NO_INPUT + start["rest"]
-        position = end.end()
+        kept += swap
+        position = last
     return kept + source[position:], places
 
 
-def _is_redirection(root: Node, place: int) -> bool:
+def _took_effect(root: Node, lifted: bytes, place: int) -> bool:
     """Whether what looked like a here-document was one, and not text in quotes or a comment."""
     node = root.descendant_for_byte_range(place, place + 1)
-    if not (node and node.parent and node.type == "<" and node.parent.type == "file_redirect"):
+    if not (node and node.parent and node.start_byte == place):
+        return False
+    if lifted.startswith(_NO_INPUT, place):
+        if not (node.type == "<" and node.parent.type == "file_redirect"):
+            return False
+    elif node.type != "raw_string":
         return False
     while node := node.parent:
         if node.children[0].type == "`":

@@ -94,12 +94,10 @@ def _needs_git(session: Session, action: Action) -> bool:
     command = action.effects.command
     if command is None or action.effects.escalate or session.limits.mode != "workspace-write":
         return False
-    from pegboard_permissions._programs import writes_git
+    from pegboard_permissions._git.verbs import writes
     from pegboard_permissions._shell import parse
 
-    return any(writes_git(part.words) for part in parse(command).parts) and any(
-        repositories(session)
-    )
+    return any(writes(part.words) for part in parse(command).parts) and any(repositories(session))
 
 
 def _over_rate(session: Session) -> Verdict | None:

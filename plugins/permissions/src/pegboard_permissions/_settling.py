@@ -8,11 +8,19 @@ from pegboard_permissions._judge import decide
 from pegboard_permissions._rules import Kind, Rule, make_rule
 from pegboard_permissions._state import ANSWER, State
 
+Wanted = list[tuple[Kind, str]]
+
 
 def settling_rules(session: Session, action: Action) -> list[Rule]:
     if action.unconfined or decide(session, action).decision != "ask":
         return []
-    wanted = list(dict.fromkeys(_wanted(session, action)))
+    offers = (_as_rules(session, action, wanted) for wanted in _offers(session, action))
+    return next(filter(None, offers), [])
+
+
+def _as_rules(session: Session, action: Action, wanted: Wanted) -> list[Rule]:
+    """Nothing, unless they would settle the question."""
+    wanted = list(dict.fromkeys(wanted))
     if not all(text.isprintable() for _, text in wanted):
         return []
     rules = [make_rule(session.board, "allow", kind, text, ANSWER) for kind, text in wanted]
@@ -24,16 +32,32 @@ def settling_rules(session: Session, action: Action) -> list[Rule]:
         state.rules = before
 
 
-def _wanted(session: Session, action: Action) -> Iterator[tuple[Kind, str]]:
+def _offers(session: Session, action: Action) -> Iterator[Wanted]:
     effects = action.effects
     if effects.unknown or effects.lasting:
-        yield "tools", action.call.name
+        yield [("tools", action.call.name)]
         return
-    yield from (("domains", glob.escape(host)) for host in effects.network if "/" not in host)
-    yield from (("write", glob.escape(path.as_posix())) for path in effects.writes)
-    if effects.command is not None:
-        from pegboard_permissions._commands import pattern_for, ruleable, unallowed
-        from pegboard_permissions._shell import parse
+    wanted: Wanted = [("domains", glob.escape(host)) for host in effects.network if "/" not in host]
+    wanted += [("write", glob.escape(path.as_posix())) for path in effects.writes]
+    for texts in [[]] if effects.command is None else _command_offers(session, effects.command):
+        yield [*wanted, *(("execute", text) for text in texts)]
 
-        if ruleable(script := parse(effects.command)):
-            yield from (("execute", pattern_for(part)) for part in unallowed(session, script))
+
+def _command_offers(session: Session, command: str) -> Iterator[list[str]]:
+    """The shortest first."""
+    from pegboard_permissions._commands import pattern_for, ruleable, unallowed
+    from pegboard_permissions._git import judging, verbs
+    from pegboard_permissions._programs import danger
+    from pegboard_permissions._shell import parse
+
+    script = parse(command)
+    parts = unallowed(session, script)
+    rest = [part for part in parts if not judging.is_local(session, script, part)]
+    local = [verbs.LOCAL_GIT] if len(rest) < len(parts) else []
+    if not ruleable(script):
+        yield local
+        return
+    if any(verbs.writes(part.words) for part in script.parts):
+        weighty = [part for part in rest if verbs.writes(part.words) or danger(part.words)]
+        yield [*local, *map(pattern_for, weighty)]
+    yield [*local, *map(pattern_for, rest)]

@@ -1,6 +1,7 @@
 """Taking a command line apart into every command that it could run."""
 
 import re
+import shlex
 from dataclasses import dataclass, field
 from functools import lru_cache
 
@@ -8,6 +9,7 @@ from tree_sitter import Node
 
 from pegboard_permissions._grammar import ESCAPE, last_command, stray_words, text, tree, walk
 from pegboard_permissions._rules import UNKNOWN
+from pegboard_permissions._words import program_name
 from pegboard_permissions._wrappers import Unclear, unwrap
 
 MAX_BYTES = 1 << 20
@@ -43,7 +45,11 @@ class Part:
 
     @property
     def program(self) -> str:
-        return self.words[0].rpartition("/")[2]
+        return program_name(self.words)
+
+    def __str__(self) -> str:
+        shown = shlex.join(self.words).replace(UNKNOWN * 2, "…").replace(UNKNOWN, "…")
+        return shown if len(shown) <= 120 else f"{shown[:120]}…"
 
 
 @dataclass
@@ -53,6 +59,7 @@ class Script:
     """Files that redirections write."""
     sources: list[str] = field(default_factory=list)
     redirects: bool = False
+    """It writes a file, or gives a program input that could be a script. `2>&1` does neither."""
     plain: bool = True
     """There is nothing in it but commands, with no substitution, loop or steering variable."""
     unclear: str = ""
@@ -153,8 +160,16 @@ def _quoted(node: Node) -> str | None:
 
 
 def _note_redirect(script: Script, node: Node) -> None:
-    script.redirects = True
     operator = next((child.type for child in node.children if not child.is_named), "")
     for target in map(_word, node.children_by_field_name("destination")[:1]):
         if target != "/dev/null" and not (operator.endswith("&") and target.isdigit()):
             (script.targets if ">" in operator else script.sources).append(target)
+            script.redirects = True
+    if "<" in operator and not _is_for_git(node):
+        script.redirects = True
+
+
+def _is_for_git(redirect: Node) -> bool:
+    """What git is sent is a message or a patch, as in `git commit -F - <<EOF`."""
+    name = last_command(redirect.parent or redirect).child_by_field_name("name")
+    return name is not None and text(name) == "git"
