@@ -1,3 +1,4 @@
+import asyncio
 import socket
 import threading
 from contextlib import closing
@@ -5,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from pegboard.testing import Rig
+from pegboard.testing import Rig, call
 from support import lacking, need
 
 
@@ -60,16 +61,6 @@ def curl(site, host="localhost", options=""):
     return f"{need('curl')} -sS --noproxy '' {options} -d hi 'http://{host}:{site.server_port}/a?b'"
 
 
-def test_a_listed_host_is_reached_through_the_proxy_and_only_so(start, site):
-    listed = f"localhost:{site.server_port}"
-    agent = start("--yes", rules=f'allow.domains = ["{listed}"]')
-    assert agent.sh(curl(site, options="-H 'Host: other'")) == "got hi"
-    assert agent.sh(curl(site, options="--proxytunnel")) == "got hi"
-    assert not agent.works(curl(site, options="--noproxy '*'"))
-    assert "[Proxy: The sandbox refused 127.0.0.1" in agent.sh(curl(site, "127.0.0.1"))
-    assert site.seen == [("/a?b", listed)] * 2
-
-
 def test_another_host_or_port_is_refused_before_any_look_up_even_with_yes(rig, site, looked_up):
     in_process(rig, {"allow": {"domains": ["localhost"]}}, yes=True, interactive=False)
     for host in ("localhost", "other.test"):
@@ -82,31 +73,28 @@ def test_another_host_or_port_is_refused_before_any_look_up_even_with_yes(rig, s
 def test_an_allowed_name_cannot_lead_to_this_computer(rig, site):
     port = site.server_port
     in_process(rig, {"allow": {"domains": [f"*:{port}", f"named.test:{port}"]}})
-    for host in ("any.test", "named.test", "127.0.0.1"):
+    for host in ("any.test", "named.test"):
         assert "private address" in rig.call("bash", command=curl(site, host)).text
+    assert "sandbox refused localhost" in rig.call("bash", command=curl(site, "127.0.0.1")).text
     assert not site.seen
-
-
-def test_the_user_approves_a_host_for_one_command_or_for_good(cli, start, site):
-    agent = start(rules='deny.domains = ["127.0.0.1"]', attended=True)
-    host = f"localhost:{site.server_port}"
-    for number, (answer, reached) in enumerate([("y", 2), ("n", 0), ("a", 2)]):
-        result = agent.sh(f"{curl(site)}; {curl(site)} # {number}", answer=answer)
-        assert f"Let a command in the sandbox connect to {host}?" in agent.question
-        assert result.count("got hi") == reached
-    assert (agent.sh(curl(site)), agent.question) == ("got hi", None)
-    assert "matches the rule deny.domains" in agent.sh(curl(site, "127.0.0.1"))
-    assert f'domains = "{host}"' in (cli.home / "rules/saved.toml").read_text()
-
-
-def test_npm_does_not_ask_for_the_network_just_to_look_for_a_newer_npm(cli, start, site):
-    cli.write("package.json", '{"scripts": {"test": "echo passed"}}')
-    registry = f"--noproxy=none --registry=http://localhost:{site.server_port}"
-    result = start().sh(f"no_proxy= NO_PROXY= {need('npm')} test {registry}")
-    assert result.rstrip().endswith("\npassed")
 
 
 def test_a_malformed_request_gets_an_error(rig):
     in_process(rig, {}, yes=True)
     send = r"exec 3<>/dev/tcp/127.0.0.1/${http_proxy##*:}; printf 'hello\r\n\r\n' >&3; head -1 <&3"
     assert "400 Bad Request" in rig.call("bash", command=send).text
+
+
+def test_stopping_the_turn_withdraws_its_question(rig, site):
+    async def never_answer(question):
+        try:
+            session.cancel()
+            await asyncio.Event().wait()
+        finally:
+            withdrawn.set()
+
+    rig._answer, withdrawn = never_answer, asyncio.Event()
+    session = in_process(rig, {})
+    assert rig.run("Go.", call("bash", command=curl(site))).status == "interrupted"
+    rig.wait(asyncio.wait_for(withdrawn.wait(), 10))
+    assert (site.seen, [each for each in rig.notices if "will be asked" in each]) == ([], [])

@@ -4,12 +4,23 @@ Only what opens a session is imported here. The rest waits for the first call.
 """
 
 from argparse import ArgumentParser, Namespace
-from asyncio import StreamReader, StreamWriter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-from pegboard import Action, Board, Policy, Result, Session, Subcommand, Verdict, hookimpl
+from pegboard import (
+    Action,
+    Board,
+    Launch,
+    Policy,
+    Result,
+    RunningSandbox,
+    Session,
+    Subcommand,
+    Verdict,
+    hookimpl,
+)
+from pegboard_permissions import _hooks, _network
 from pegboard_permissions._protection import follow_config, protect_what_exists, warn_if_exposed
 from pegboard_permissions._settings import Settings
 from pegboard_permissions._state import State
@@ -23,20 +34,44 @@ def pegboard_session(session: Session) -> None:
     follow_config(session)
     warn_if_exposed(session)
     drop_secrets(session)
-    session.processes.proxy = partial(_serve_proxy, session)
+    session.processes.proxy = partial(_network.serve_proxy, session)
     # Or in each session, whose cache is new, even `npm test` would ask to reach the registry.
     session.processes.environ.setdefault("npm_config_update_notifier", "false")
 
 
 @hookimpl(trylast=True)
-def pegboard_before_request(session: Session) -> None:
+def pegboard_before_request(session: Session) -> str:
     follow_config(session)
+    return session.state(State).take_news()
 
 
-async def _serve_proxy(session: Session, reader: StreamReader, writer: StreamWriter) -> None:
-    from pegboard_permissions._proxy import Proxy
+@hookimpl
+def pegboard_hooks() -> list[Callable[..., object]]:
+    return [_hooks.pegboard_permissions_address]
 
-    await session.state(Proxy).serve(session, reader, writer)
+
+pegboard_ports_verdict = hookimpl(optionalhook=True)(_network.judge_port)
+pegboard_web_verdict = hookimpl(optionalhook=True)(_network.judge_fetch)
+
+
+@hookimpl
+async def pegboard_prepare_command(session: Session, launch: Launch) -> None:
+    await _network.open_allowed_ports(session, launch)
+
+
+@hookimpl
+def pegboard_before_command(session: Session, launch: Launch, sandbox: RunningSandbox) -> None:
+    _network.before_command(session, launch, sandbox)
+
+
+@hookimpl
+async def pegboard_before_turn(session: Session) -> None:
+    await _network.before_turn(session)
+
+
+@hookimpl
+async def pegboard_before_stop(session: Session) -> str:
+    return await _network.before_stop(session)
 
 
 @hookimpl
@@ -64,7 +99,6 @@ async def pegboard_before_change(session: Session, paths: Sequence[Path] | None)
         from pegboard_permissions._watch import Watch
 
         protect_what_exists(session)
-        session.state(State).host_answers.clear()
         await session.state(Watch).before(session)
 
 
@@ -72,9 +106,9 @@ async def pegboard_before_change(session: Session, paths: Sequence[Path] | None)
 def pegboard_after_call(session: Session, action: Action, result: Result) -> str:
     from pegboard_permissions._watch import Watch, hint
 
-    news = session.state(State).news
-    lines = [*news, session.state(Watch).tampering(session), hint(session, action, result)]
-    news.clear()
+    _network.after_call(session)
+    news = session.state(State).take_news()
+    lines = [news, session.state(Watch).tampering(session), hint(session, action, result)]
     return "\n".join(filter(None, lines))
 
 

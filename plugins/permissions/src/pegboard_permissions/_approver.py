@@ -32,11 +32,20 @@ async def approve(session: Session, action: Action, reason: str) -> Verdict:
     return await ask(session, question, settling_rules(session, action), same)
 
 
-async def ask(session: Session, question: Question, rules: Sequence[Rule], same: object) -> Verdict:
-    """`rules` would settle such questions. Without any, only the very `same` can be remembered."""
+async def ask(
+    session: Session,
+    question: Question,
+    rules: Sequence[Rule],
+    same: object,
+    once: str = "yes, once",
+) -> Verdict:
+    """`rules` would settle such questions. Without any, only the very `same` can be remembered.
+
+    The reason for an `allow` is the label of the user's choice.
+    """
     lines = ", ".join(as_toml(rule.kind, rule.text) for rule in rules)
     choices = [
-        Choice("y", "yes, once"),
+        Choice("y", once),
         Choice("s", f"for this session: {f'allow {lines}' if rules else 'exactly this'}"),
         *([Choice("a", f"always, in this project: save allow {lines}")] if rules else []),
         Choice("n", "no, with a message to the model", wants_text=True),
@@ -53,7 +62,7 @@ async def ask(session: Session, question: Question, rules: Sequence[Rule], same:
             save(session.board, rules)
         except (OSError, UnicodeError) as error:
             session.warn(f"The rule could not be saved in {saved_path(session.board)}: {error}")
-    return Verdict("allow")
+    return Verdict("allow", next(each.label for each in choices if each.key == answer.key))
 
 
 def _states(session: Session) -> list[State]:

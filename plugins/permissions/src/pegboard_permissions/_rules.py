@@ -21,6 +21,9 @@ UNKNOWN = "\0"
 """Stands for text that only running a command would tell. Alone, for any number of words."""
 ANY_WORDS = ("*",)
 WEB_PORTS = (80, 443)
+HOST = re.compile(r"[a-z0-9_.-]{1,253}|[0-9a-f:.]{2,45}")
+LOCALHOST = ("localhost", "127.0.0.1", "::1")
+"""To a rule these are one host."""
 
 Pattern = tuple[tuple[str, ...], ...]
 """For each word of a command, the globs of which it must match one."""
@@ -48,10 +51,17 @@ class Rule:
 
     def matches_host(self, host: str, port: int = 443) -> bool:
         """Without a port, an allowance is for the web's ports and an objection is for all."""
-        host, wanted = host.lower().rstrip("."), self.text.lower()
-        if fnmatchcase(f"{host}:{port}", wanted) and ":" in wanted:
+        host, wanted = host.lower().rstrip("."), self.text.lower().replace("[::1]", "::1")
+        names = LOCALHOST if host in LOCALHOST else (host,)
+        if ":" in wanted and any(fnmatchcase(f"{name}:{port}", wanted) for name in names):
             return True
-        return fnmatchcase(host, wanted) and (port in WEB_PORTS or self.decision != "allow")
+        port_fits = port in WEB_PORTS or self.decision != "allow"
+        return port_fits and any(fnmatchcase(name, wanted) for name in names)
+
+    @property
+    def names_localhost(self) -> bool:
+        text = self.text.lower().replace("[::1]", "::1")
+        return text in LOCALHOST or text.rpartition(":")[0] in LOCALHOST
 
     def matches_command(self, words: Sequence[str], *, perhaps: bool = False) -> bool:
         """With `perhaps`, whatever the shell could make of the words counts too."""
@@ -76,6 +86,11 @@ class Rule:
             if place in places and globs == ANY_WORDS:
                 places.add(place + 1)
         return places
+
+
+def host_text(host: str, port: int) -> str:
+    """The text of the rule that allows a host."""
+    return host if port in WEB_PORTS and host not in LOCALHOST else f"{host}:{port}"
 
 
 def _fits(word: str, glob: str, perhaps: bool) -> bool:

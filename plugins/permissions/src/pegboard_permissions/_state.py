@@ -1,7 +1,7 @@
 """What this plugin keeps for one session."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from pegboard import Board, Session
@@ -18,11 +18,17 @@ class State:
     rules: list[Rule] = field(default_factory=list)
     approved: set[object] = field(default_factory=set)
     """Actions that no rule can describe, which the user has approved for the session."""
-    host_answers: dict[tuple[str, int], str] = field(default_factory=dict)
-    """Until the next command: why a host and port were refused, or nothing if they were not."""
+    latest_command: Sequence[str] = ()
+    has_connected: bool = False
+    """Something has wanted a connection, so there may be questions about hosts."""
     call_times: deque[float] = field(default_factory=deque)
     news: list[str] = field(default_factory=list)
     """What the model is told with its next result."""
+
+    def take_news(self) -> str:
+        text = "\n".join(self.news)
+        self.news.clear()
+        return text
 
 
 def load_rules(board: Board) -> list[Rule]:
