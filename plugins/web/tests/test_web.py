@@ -153,7 +153,8 @@ def test_each_domain_is_asked_about_and_a_redirect_does_not_get_round_that(cli, 
 
 def test_loopback_is_refused_unless_the_user_allows_it(run, site):
     results = run([fetch(site.url(host=host)) for host in ("b.test", "127.0.0.1", "a.test@b.test")])
-    assert ["not a public address" in result for result in results] == [True] * 3
+    assert ["not a public address" in result for result in results] == [True, False, True]
+    assert f"refused localhost:{site.server_port}: it is not in allow.domains" in results[1]
     assert site.requests == []
 
 

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 
-from pegboard import Board, Subcommand, hookimpl
+from pegboard import Board, Session, Subcommand, Verdict, hookimpl
 from pegboard_server import _hooks
 
 __all__: list[str] = []
@@ -14,6 +14,15 @@ DEFAULT_PORT = 4747
 @hookimpl
 def pegboard_hooks() -> list[Callable[..., object]]:
     return [_hooks.pegboard_routes]
+
+
+@hookimpl(optionalhook=True)
+def pegboard_permissions_address(session: Session, address: str, port: int) -> Verdict | None:
+    from pegboard_server._marker import is_served
+
+    if is_served(session.board, address, port):
+        return Verdict("deny", "it is Pegboard's own server, which no agent may reach")
+    return None
 
 
 @hookimpl

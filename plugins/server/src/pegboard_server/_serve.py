@@ -22,6 +22,7 @@ from pegboard_server._errors import AsciiResponse, handle_errors
 from pegboard_server._guard import MAX_BODY_BYTES, Guard
 from pegboard_server._hooks import pegboard_routes
 from pegboard_server._host import VERSION, Host
+from pegboard_server._marker import marked
 
 PASSWORD_VARIABLE = "PEGBOARD_SERVER_PASSWORD"
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
@@ -43,7 +44,10 @@ async def serve(board: Board, arguments: Namespace) -> None:
     for routers in await board.call_hook(pegboard_routes, board=board):
         for router in routers:
             app.include_router(router)
-    with _listen(arguments.host, arguments.port) as listener:
+    with (
+        _listen(arguments.host, arguments.port) as listener,
+        marked(board, listener.getsockname()[1]),
+    ):
         address, port = listener.getsockname()[:2]
         is_local = ipaddress.ip_address(address).is_loopback
         if not is_local and not arguments.allow_host:

@@ -1,10 +1,12 @@
 """Tools that fetch web pages and search the web."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Annotated
 
 from pegboard import CallContext, Effects, Session, Tool, ToolError, hookimpl, tool
-from pegboard_web._addresses import host_of
+from pegboard_web import _hooks
+from pegboard_web._addresses import goes_by_port, host_of
 from pegboard_web._settings import Settings
 
 __all__: list[str] = []
@@ -21,7 +23,7 @@ class _Pages:
         self.texts: dict[str, str] = {}
 
 
-@tool(effects=lambda url, **_: Effects(network=[host_of(url)]))
+@tool()
 async def web_fetch(
     context: CallContext, url: str, offset: Annotated[int, "in characters"] = 0
 ) -> str:
@@ -30,7 +32,7 @@ async def web_fetch(
 
     texts = context.session.state(_Pages).texts
     if not offset or url not in texts:
-        texts[url] = await fetch(url, context.session.board.settings(Settings))
+        texts[url] = await fetch(context.session, url)
     text = texts[url] = texts.pop(url)
     for old in list(texts)[:-KEPT_PAGES]:
         del texts[old]
@@ -57,13 +59,22 @@ async def web_search(context: CallContext, query: str) -> str:
 def pegboard_tools(session: Session) -> list[Tool]:
     settings, offered = session.board.settings(Settings), not session.model.small
 
+    def fetching(url: str, **_: object) -> Effects:
+        host = host_of(url)
+        return Effects(network=[] if goes_by_port(host, settings.allow_private) else [host])
+
     def searching(query: str) -> Effects:
         return Effects(network=[host_of(settings.engine_url)])
 
     return [
-        replace(web_fetch, offered=offered),
+        replace(web_fetch, offered=offered, effects=fetching),
         replace(web_search, offered=offered, effects=searching),
     ]
+
+
+@hookimpl
+def pegboard_hooks() -> list[Callable[..., object]]:
+    return [_hooks.pegboard_web_verdict]
 
 
 @hookimpl

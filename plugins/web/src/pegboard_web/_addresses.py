@@ -11,6 +11,7 @@ from pegboard import ToolError
 
 _HOST = re.compile(r"[a-z0-9_.-]{1,253}|[0-9a-f:.]{2,45}")
 _NAT64 = "64:ff9b::/96"
+LOCALHOST = {"localhost": ["127.0.0.1", "::1"], "127.0.0.1": ["127.0.0.1"], "::1": ["::1"]}
 
 
 def host_of(url: str) -> str:
@@ -23,6 +24,11 @@ def host_of(url: str) -> str:
         if parsed.scheme in ("http", "https") and _HOST.fullmatch(host):
             return host
     raise ToolError(f"{url[:200]} is not a whole http:// or https:// address.")
+
+
+def goes_by_port(host: str, allowed: Sequence[str]) -> bool:
+    """Localhost is judged as it is for commands, unless the user has opened all its ports."""
+    return host in LOCALHOST and not any(_covers(e, host, LOCALHOST[host][0]) for e in allowed)
 
 
 async def permitted_addresses(host: str, allowed: Sequence[str]) -> list[str]:

@@ -6,8 +6,9 @@ from contextlib import aclosing, asynccontextmanager
 
 import httpx
 
-from pegboard import ToolError
-from pegboard_web._addresses import host_of, permitted_addresses
+from pegboard import Session, ToolError
+from pegboard_web._addresses import LOCALHOST, goes_by_port, host_of, permitted_addresses
+from pegboard_web._hooks import pegboard_web_verdict
 from pegboard_web._settings import Settings
 
 MAX_BYTES = 5 << 20
@@ -32,20 +33,52 @@ async def explained(host: str, seconds: float) -> AsyncIterator[None]:
         raise ToolError(f"{host} could not be read: {error or type(error).__name__}") from error
 
 
-async def fetch(address: str, settings: Settings) -> str:
+async def fetch(session: Session, address: str) -> str:
+    settings = session.board.settings(Settings)
     host, url = host_of(address), httpx.URL(address.strip())
+    port, by_port = _port(url), goes_by_port(host, settings.allow_private)
+    if by_port:  # The user's time to answer is no part of the time limit.
+        await _require(session, url, LOCALHOST[host][:1], is_approved=False)
     # The transport alone follows no redirect, keeps no cookie and takes no proxy, which would
     # look the name up for itself.
     async with explained(host, settings.timeout), httpx.AsyncHTTPTransport() as transport:
         for _ in range(MAX_REDIRECTS + 1):
-            addresses = await permitted_addresses(host, settings.allow_private)
+            if by_port:
+                addresses = LOCALHOST[host]
+            else:
+                addresses = await permitted_addresses(host, settings.allow_private)
+                await _require(session, url, addresses, is_approved=True)
             async with aclosing(await _get(transport, url, addresses)) as response:
                 if not response.has_redirect_location:
                     return await _text(response, url)
                 url = url.join(response.headers["location"])
-            if host_of(str(url)) != host:  # Only this host has been approved.
+            # Only this host has been approved and, on localhost, only this port.
+            if host_of(str(url)) != host or (by_port and _port(url) != port):
                 return f"[This redirects to another host. To follow, fetch {url}]"
     raise ToolError(f"{host} redirected more than {MAX_REDIRECTS} times.")
+
+
+def _port(url: httpx.URL) -> int:
+    port = (443 if url.scheme == "https" else 80) if url.port is None else url.port
+    if not 0 < port < 1 << 16:
+        raise ToolError(f"{port} is not a port.")
+    return port
+
+
+async def _require(
+    session: Session, url: httpx.URL, addresses: list[str], is_approved: bool
+) -> None:
+    facts = {"session": session, "url": str(url), "port": _port(url), "is_approved": is_approved}
+    for address in addresses:
+        verdicts = await session.board.call_hook(pegboard_web_verdict, address=address, **facts)
+        for verdict in verdicts:
+            if verdict and verdict.decision != "allow":
+                raise ToolError(verdict.reason or "Refused.")
+        if not (verdicts or is_approved):
+            raise ToolError(
+                "Refused: no plugin decides which ports of localhost may be fetched. "
+                "The user can list localhost in plugins.web.allow_private."
+            )
 
 
 async def _get(

@@ -1,0 +1,69 @@
+"""One localhost: the sandbox's servers open for the user, and the user's for the sandbox."""
+
+from collections.abc import Callable
+
+from pegboard import Action, Launch, Result, RunningSandbox, Session, Verdict, hookimpl
+from pegboard_ports import _hooks
+from pegboard_ports._settings import Settings
+from pegboard_ports._state import State, published_ports
+
+__all__: list[str] = []
+
+
+@hookimpl
+def pegboard_hooks() -> list[Callable[..., object]]:
+    return [_hooks.pegboard_ports_verdict]
+
+
+@hookimpl
+def pegboard_settings() -> type:
+    return Settings
+
+
+@hookimpl
+async def pegboard_before_command(
+    session: Session, launch: Launch, sandbox: RunningSandbox
+) -> None:
+    if sandbox.has_own_network:
+        from pegboard_ports._bridge import before_command
+
+        await before_command(session, launch, sandbox)
+
+
+@hookimpl
+async def pegboard_after_call(session: Session, action: Action, result: Result) -> str | None:
+    effects = action.effects
+    # What is left is a command, or a look at a job's output.
+    may_be_output = not (effects.reads or effects.writes or effects.network)
+    if not session.state(State).bridges:
+        return None
+    from pegboard_ports._news import clash, news
+
+    lines = [await news(session)]
+    if may_be_output:
+        lines.append(clash(session, effects.command, result.text))
+    return "\n".join(filter(None, lines))
+
+
+@hookimpl
+async def pegboard_before_request(session: Session) -> str | None:
+    if not session.state(State).bridges:
+        return None
+    from pegboard_ports._news import news
+
+    return await news(session)
+
+
+@hookimpl
+async def pegboard_before_stop(session: Session) -> str | None:
+    """The answer may hand the user an address that does not lead to the agent's server."""
+    if not session.state(State).bridges:
+        return None
+    from pegboard_ports._news import news
+
+    return await news(session, only_problems=True)
+
+
+@hookimpl(optionalhook=True)
+def pegboard_permissions_address(session: Session, port: int) -> Verdict | None:
+    return Verdict("allow") if port in published_ports(session) else None
