@@ -160,3 +160,14 @@ def test_a_missing_shell_or_an_oversized_command_is_an_error(rig):
         "bash", sandbox="danger-full-access", settings={"bash": {"shell": sys.prefix + "/no"}}
     )
     assert "No such file" in run(rig, "ls").text
+
+
+@pytest.mark.parametrize("options", [(), ("--sandbox", "danger-full-access")])
+def test_a_command_longer_than_one_argument_may_be_runs_as_it_is(cli, server, options):
+    text = "".join(f'{number:06} é🙂 "$HOME" `id` \\n $1 \'\n' for number in range(8000))
+    command = f"cat > big.txt <<'EOF'\n{text}EOF\necho $# arguments; exit 3"
+    assert len(command.encode()) > 260_000
+    server.script += [call("bash", command=command), "Done."]
+    cli("exec", *options, "Go.")
+    assert server.results == ["0 arguments\n[Exit status 3]"]
+    assert (cli.workspace / "big.txt").read_text() == text

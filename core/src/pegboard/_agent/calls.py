@@ -108,11 +108,12 @@ async def _prepare(session: Session, call: Call) -> _Ready | Result:
 
 async def _authorize(session: Session, ready: _Ready) -> Verdict | Result:
     action = ready.action
-    for path in (*action.effects.reads, *action.effects.writes):
-        if not session.limits.can_read(path):
-            return Verdict("deny", f"the sandbox hides {session.files.label(path)}")
     try:
         verdict = await judge(session, action)
+        # After the policies, as one of them may have had the user reveal the file.
+        for path in (*action.effects.reads, *action.effects.writes):
+            if not session.limits.can_read(path):
+                return Verdict("deny", f"the sandbox hides {session.files.label(path)}")
         if verdict.decision != "ask":
             return verdict
         if ready.tool.preview:

@@ -88,11 +88,11 @@ def _search(policy: SandboxPolicy, roots: tuple[Path, ...]) -> Matches:
         _look(policy, str(folder), found)
     found.hidden -= {policy.cwd, *policy.cwd.parents}
     found.read_only |= {root for root in roots if policy._matches_read_only(_in(str(root)))}
-    folders = deque(map(str, roots))
+    folders = deque(starts := dict.fromkeys(map(str, roots)))
     for _ in range(MAX_FOLDERS):
         if not folders or len(found) > MAX_MATCHES:
             return found
-        folders += _look(policy, folders.popleft(), found)
+        folders += (each for each in _look(policy, folders.popleft(), found) if each not in starts)
     found.whole = not folders
     return found
 

@@ -1,11 +1,14 @@
 """The shell tool. Each command is a new process, started by the supervisor in the sandbox."""
 
+import os
+import sys
 from dataclasses import dataclass, replace
 from typing import Annotated
 
 from pegboard import (
     CallContext,
     Effects,
+    PromptLayer,
     ReplPart,
     Result,
     Session,
@@ -17,6 +20,10 @@ from pegboard import (
 from pegboard_bash._jobs import Jobs, job_output, job_stop
 
 __all__: list[str] = []
+
+MAX_COMMAND_BYTES = 900_000
+PIECE = 30_000
+"""Characters, of up to four bytes each."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +44,21 @@ def _effects(command: str, escalate: bool | str, **_: object) -> Effects:
     )
 
 
+def _shell(session: Session) -> str:
+    return session.board.settings(Settings).shell or session.processes.shell
+
+
+def _in_pieces(command: str) -> list[str]:
+    """What follows `-c`. The kernel takes at most 128 KiB in one argument."""
+    if (size := len(os.fsencode(command))) > MAX_COMMAND_BYTES:
+        raise ToolError("The command is too long: over 900 kB. Write the text to a file instead.")
+    if size <= PIECE * 4:
+        return [command]
+    pieces = [command[start : start + PIECE] for start in range(0, len(command), PIECE)]
+    joined = "".join(f"${{{number}}}" for number in range(1, len(pieces) + 1))
+    return [f'eval "set --; {joined}"', "bash", *pieces]
+
+
 @tool(effects=_effects)
 async def bash(
     context: CallContext,
@@ -51,7 +73,7 @@ async def bash(
         raise ToolError("command is empty, or holds a NUL character.")
     if timeout is not None and not timeout > 0:
         raise ToolError("timeout is a number of seconds above 0.")
-    argv = [settings.shell or context.session.processes.shell, "-c", command]
+    argv = [_shell(context.session), "-c", *_in_pieces(command)]
     if background and context.own_limits:
         raise ToolError("This was approved to run in the foreground only. Leave out background.")
     if background:
@@ -71,6 +93,15 @@ async def bash(
 def pegboard_tools(session: Session) -> list[Tool]:
     offered = not session.model.small
     return [bash, replace(job_output, offered=offered), replace(job_stop, offered=offered)]
+
+
+@hookimpl
+def pegboard_prompt_layers(session: Session) -> list[PromptLayer]:
+    shell = _shell(session)
+    version = " (version 3.2)" if sys.platform == "darwin" and shell == "/bin/bash" else ""
+    return (
+        [] if session.model.small else [PromptLayer("shell", f"Shell: {shell}{version}", order=9)]
+    )
 
 
 @hookimpl

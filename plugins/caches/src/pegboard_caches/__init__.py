@@ -5,13 +5,15 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
-from pegboard import Board, Launch, Session, Subcommand, hookimpl
+from pegboard import Board, Launch, PromptLayer, Session, Subcommand, hookimpl
 from pegboard_caches._settings import Settings
 
 if TYPE_CHECKING:
     from pegboard_caches._caches import Caches
 
 __all__: list[str] = []
+
+PROMPT = "- Package caches work as usual. What you add to them is kept for this project only."
 
 
 class _State:
@@ -26,6 +28,12 @@ class _State:
 def pegboard_session(session: Session) -> Iterator[None]:
     with session.state(_State).closing:
         yield
+
+
+@hookimpl
+def pegboard_prompt_layers(session: Session) -> list[PromptLayer]:
+    applies = session.limits.in_force and not session.model.small
+    return [PromptLayer("caches", PROMPT, order=13)] if applies else []
 
 
 @hookimpl

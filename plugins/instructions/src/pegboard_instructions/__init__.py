@@ -67,16 +67,17 @@ def _environment(session: Session) -> str:
         f"Working folder: {session.cwd}{' (in a git repository)' if in_git else ''}",
         f"System: {SYSTEMS.get(sys.platform, sys.platform)}",
         f"Date: {datetime.date.today()}",
-        f"Sandbox: {_sandbox(session)}",
     ]
     if not session.interactive:
         facts.append("Nobody is there to answer questions, so use your own judgement.")
-    return "\n".join(facts)
+    return "\n".join([*facts, f"Sandbox: {_sandbox(session)}"])
 
 
 def _sandbox(session: Session) -> str:
     policy = session.limits.in_force
     if policy is None:
         return "none"
-    roots = ", ".join([*map(str, policy.writable), "$TMPDIR"])
-    return f"writes only in {roots}; network {'on' if policy.network else 'off'}"
+    writes = f"writes only in {', '.join([*map(str, policy.writable), '$TMPDIR'])}"
+    if session.processes.proxy and not policy.network:  # Its plugin says how hosts are reached.
+        return writes
+    return f"{writes}; network {'on' if policy.network else 'off'}"

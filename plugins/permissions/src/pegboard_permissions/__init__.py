@@ -11,8 +11,10 @@ from pathlib import Path
 from pegboard import (
     Action,
     Board,
+    Command,
     Launch,
     Policy,
+    PromptLayer,
     Result,
     RunningSandbox,
     Session,
@@ -21,6 +23,8 @@ from pegboard import (
     hookimpl,
 )
 from pegboard_permissions import _hooks, _network
+from pegboard_permissions._briefing import Briefing
+from pegboard_permissions._gaps import report_gaps
 from pegboard_permissions._protection import follow_config, protect_what_exists, warn_if_exposed
 from pegboard_permissions._settings import Settings
 from pegboard_permissions._state import State
@@ -30,19 +34,42 @@ __all__: list[str] = []
 
 
 @hookimpl
-def pegboard_session(session: Session) -> None:
+async def pegboard_session(session: Session) -> None:
     follow_config(session)
     warn_if_exposed(session)
     drop_secrets(session)
     session.processes.proxy = partial(_network.serve_proxy, session)
-    # Or in each session, whose cache is new, even `npm test` would ask to reach the registry.
+    # Or even `npm test` would now and then ask to reach the registry.
     session.processes.environ.setdefault("npm_config_update_notifier", "false")
+    await report_gaps(session)
+
+
+@hookimpl
+def pegboard_prompt_layers(session: Session) -> list[PromptLayer]:
+    return [PromptLayer("permissions", session.state(Briefing).prompt(session), order=12)]
 
 
 @hookimpl(trylast=True)
-def pegboard_before_request(session: Session) -> str:
+async def pegboard_before_request(session: Session) -> str:
     follow_config(session)
+    await report_gaps(session)
+    session.state(Briefing).update(session)
     return session.state(State).take_news()
+
+
+@hookimpl
+def pegboard_commands(session: Session) -> list[Command]:
+    from pegboard_permissions._adjusting import add_dir, permissions
+    from pegboard_permissions._env_files import EnvFiles
+
+    reveal = session.state(EnvFiles).command
+    return [
+        Command(
+            "permissions", "show or change what the agent may do", partial(permissions, session)
+        ),
+        Command("add-dir", "let the agent write in another folder", partial(add_dir, session)),
+        Command("reveal", "let the agent read a hidden .env file", partial(reveal, session)),
+    ]
 
 
 @hookimpl
@@ -56,6 +83,9 @@ pegboard_web_verdict = hookimpl(optionalhook=True)(_network.judge_fetch)
 
 @hookimpl
 async def pegboard_prepare_command(session: Session, launch: Launch) -> None:
+    from pegboard_permissions._env_files import EnvFiles
+
+    session.state(EnvFiles).notice(session, launch.policy)
     await _network.open_allowed_ports(session, launch)
 
 
@@ -76,9 +106,13 @@ async def pegboard_before_stop(session: Session) -> str:
 
 @hookimpl
 def pegboard_policies(session: Session) -> list[Policy]:
+    from pegboard_permissions._env_files import EnvFiles
     from pegboard_permissions._judge import judge
 
-    return [Policy("permissions", partial(judge, session))]
+    return [
+        Policy("reveal", partial(session.state(EnvFiles).ask_about, session)),
+        Policy("permissions", partial(judge, session)),
+    ]
 
 
 class _Approver:
@@ -103,12 +137,15 @@ async def pegboard_before_change(session: Session, paths: Sequence[Path] | None)
 
 
 @hookimpl
-def pegboard_after_call(session: Session, action: Action, result: Result) -> str:
+async def pegboard_after_call(session: Session, action: Action, result: Result) -> str:
+    from pegboard_permissions._env_files import EnvFiles
     from pegboard_permissions._watch import Watch, hint
 
     _network.after_call(session)
     news = session.state(State).take_news()
     lines = [news, session.state(Watch).tampering(session), hint(session, action, result)]
+    if action.effects.command is not None:
+        lines.append(await session.state(EnvFiles).news(session))
     return "\n".join(filter(None, lines))
 
 

@@ -3,8 +3,10 @@
 import json
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from pegboard import Action, Choice, Question, Session, Verdict
+from pegboard_permissions._folders import add_folder, folder_to_offer
 from pegboard_permissions._rule_files import as_toml, save, saved_path
 from pegboard_permissions._rules import Rule
 from pegboard_permissions._settling import settling_rules
@@ -29,7 +31,8 @@ async def approve(session: Session, action: Action, reason: str) -> Verdict:
         question = replace(question, detail=action.preview, syntax="diff")
     else:
         question = replace(question, detail=arguments)
-    return await ask(session, question, settling_rules(session, action), same)
+    folder = None if effects.command is not None else folder_to_offer(session, effects.writes)
+    return await ask(session, question, settling_rules(session, action), same, folder=folder)
 
 
 async def ask(
@@ -38,6 +41,7 @@ async def ask(
     rules: Sequence[Rule],
     same: object,
     once: str = "yes, once",
+    folder: Path | None = None,
 ) -> Verdict:
     """`rules` would settle such questions. Without any, only the very `same` can be remembered.
 
@@ -48,15 +52,23 @@ async def ask(
         Choice("y", once),
         Choice("s", f"for this session: {f'allow {lines}' if rules else 'exactly this'}"),
         *([Choice("a", f"always, in this project: save allow {lines}")] if rules else []),
+        *(
+            [Choice("d", f"yes, and add {folder} to the workspace for this session")]
+            if folder
+            else []
+        ),
         Choice("n", "no, with a message to the model", wants_text=True),
     ]
     answer = await session.ask(replace(question, choices=tuple(choices)))
     if answer is None or answer.key not in [choice.key for choice in choices[:-1]]:
         said = f": {answer.text}" if answer and answer.text else ""
         return Verdict("deny", f"the user said no{said}", skip_rest=True)
-    for state in _states(session) if answer.key != "y" else ():
+    if folder and answer.key == "d":
+        add_folder(session, folder)
+    for state in _states(session) if answer.key in ("s", "a") else ():
         state.rules += rules
-        state.approved.add(same)
+        if not rules:
+            state.approved.add(same)
     if answer.key == "a":
         try:
             save(session.board, rules)

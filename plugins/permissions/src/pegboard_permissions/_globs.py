@@ -35,7 +35,9 @@ def expression(glob: str, board: Board, *, anywhere: bool = True) -> str:
     """
     start, rest = split(glob, board)
     start = start or (None if anywhere else board.project)
-    prefix = re.escape(start.as_posix().rstrip("/")) if start else "[^/]*"
+    prefix = re.escape((start or board.project).as_posix().rstrip("/"))
+    if not start:  # `src/` must not match every file of a project that is kept in ~/src.
+        prefix = f"(?:{prefix}|(?!{prefix}(?:/|$))[^/]*)"
     return (
         prefix + "".join(map(_translate, _TOKEN.findall(f"/{rest}" if rest else ""))) + "(?:/.*)?"
     )

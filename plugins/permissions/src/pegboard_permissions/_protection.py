@@ -1,16 +1,18 @@
 """What the agent may not read or write, whatever the approval mode."""
 
 import os
+import re
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar, cast
 
 import pegboard
 from pegboard import Session
 from pegboard_permissions import _globs
+from pegboard_permissions._rules import Kind
 from pegboard_permissions._settings import Settings
 from pegboard_permissions._state import ANSWER, State, load_rules, rules_of
 
@@ -31,34 +33,45 @@ CREDENTIALS = (
 )
 
 
-def follow_config(session: Session) -> None:
+def is_env_file(path: Path) -> bool:
+    return bool(re.fullmatch(ENV_FILES, path.as_posix(), re.DOTALL))
+
+
+def follow_config(session: Session, *, again: bool = False) -> None:
     """Read the rules and set the limits: at first, and again whenever the config has changed."""
     state = session.state(State)
-    if state.board is session.board:
+    if state.board is session.board and not again:
         return
     earlier = session.parent.state(State) if session.parent and not state.board else state
     answers = [rule for rule in earlier.rules if rule.source == ANSWER]
-    rules = [*load_rules(session.board), *answers]
-    _lift_denials(session)
-    state.rules = rules
+    state.rules = [*load_rules(session.board), *answers]
+    state.revealed = list(earlier.revealed)
+    _lift(session)
     _protect(session)
+    _enforce_denials(session)
+    protect_what_exists(session)
     state.board = session.board
 
 
-def _lift_denials(session: Session) -> None:
-    """Take out what the rules put in the limits. What still holds is then put back."""
-    policy = session.limits.policy
-    unread, unwritten = (
-        [rule.text for rule in rules_of(session, "deny", kind)] for kind in ("read", "write")
-    )
-    hidden, read_only = _literal(session, unread), _real(_literal(session, unwritten))
-    patterns = [_globs.expression(glob, session.board) for glob in unread]
-    session.limits.policy = replace(
-        policy,
-        read_only=tuple(path for path in policy.read_only if path not in read_only),
-        hidden=tuple(path for path in policy.hidden if path not in hidden),
-        hidden_files=tuple(each for each in policy.hidden_files if each not in patterns),
-    )
+def _lift(session: Session) -> None:
+    """Take out what the rules and `reveal` put in the limits. What still holds is then put back."""
+    policy, added = session.limits.policy, session.state(State).added
+    patterns = tuple(each for each in policy.hidden_files if not each.endswith(ENV_FILES))
+    policy = replace(policy, hidden_files=patterns)
+    for field, items in added.items():
+        kept: Any = tuple(each for each in getattr(policy, field) if each not in items)
+        policy = replace(policy, **{field: kept})
+    session.limits.policy = policy
+    added.clear()
+
+
+def _add(session: Session, **fields: Iterable[object]) -> None:
+    """Extend the limits until `_lift`. What is there already, as from a parent, then stays."""
+    for field, items in fields.items():
+        present: Any = getattr(session.limits.policy, field)
+        if new := tuple(each for each in dict.fromkeys(items) if each not in present):
+            session.limits.policy = replace(session.limits.policy, **{field: present + new})
+            session.state(State).added.setdefault(field, set()).update(new)
 
 
 def _protect(session: Session) -> None:
@@ -71,8 +84,8 @@ def _protect(session: Session) -> None:
     denials = list(rules_of(session, "deny", "read"))
     revealed = [p for p in _literal(session, reveal) if not any(r.matches_path(p) for r in denials)]
     credentials = _real(_globs.home(board) / name for name in CREDENTIALS)
-    denied = [rule.text for rule in denials]
-    unless = "".join(f"(?!{_globs.expression(glob, board)}$)" for glob in reveal)
+    exceptions = [_globs.expression(glob, board) for glob in reveal]
+    exceptions += [re.escape(path.as_posix()) for path in session.state(State).revealed]
     skills = [folders.config / "skills", folders.data / "skills"]
     settings = [board.project / ".pegboard", session.cwd / ".pegboard"]
     shown = [path for path in policy.visible if not any(r.matches_path(path) for r in denials)]
@@ -80,20 +93,24 @@ def _protect(session: Session) -> None:
     session.limits.policy = replace(
         policy,
         read_only=_once(*policy.read_only, *own, *_real([*settings, sys.prefix, sys.base_prefix])),
-        hidden=_once(
-            *policy.hidden,
-            *own,
-            *(path for path in credentials if path not in revealed),
-            *_literal(session, denied),
-        ),
+        hidden=_once(*policy.hidden, *own, *(path for path in credentials if path not in revealed)),
         visible=_once(*shown, *_real([folders.cache / "output", *skills]), *revealed),
-        hidden_files=_once(
-            *policy.hidden_files,
-            unless + ENV_FILES,
-            *(_globs.expression(glob, board) for glob in denied if _globs.split(glob, board)[1]),
-        ),
+        hidden_files=(*policy.hidden_files, "".join(f"(?!{e}$)" for e in exceptions) + ENV_FILES),
     )
-    protect_what_exists(session)
+    if session.cwd != board.project and session.cwd.is_relative_to(board.project):
+        _add(session, searched=[board.project])  # Its other packages have .env files too.
+
+
+def _enforce_denials(session: Session) -> None:
+    board = session.board
+    for kind, field in (("read", "hidden_files"), ("write", "read_only_files")):
+        for rule in rules_of(session, "deny", cast(Kind, kind)):
+            start, wildcards = _globs.split(rule.text, board)
+            if wildcards:
+                _add(session, **{field: [_globs.expression(rule.text, board)]})
+                _add(session, searched=[start] if start else [])
+            elif start and kind == "read":
+                _add(session, hidden=[start])
 
 
 def warn_if_exposed(session: Session) -> None:
@@ -103,21 +120,21 @@ def warn_if_exposed(session: Session) -> None:
 
 def protect_what_exists(session: Session) -> None:
     """A placeholder for these would mislead other programs, so each waits until it exists."""
-    policy = session.limits.policy
+    policy, added = session.limits.policy, session.state(State).added
+    if gone := {path for path in added.get("read_only", ()) if not os.path.exists(path)}:
+        added["read_only"] -= gone
+        kept = tuple(path for path in policy.read_only if path not in gone)
+        session.limits.policy = replace(policy, read_only=kept)
     wanted = [
         root / name for root in policy.writable for name in (".git", ".pegboard", ".mcp.json")
     ]
     wanted += _literal(session, [rule.text for rule in rules_of(session, "deny", "write")])
-    present = _real(path for path in wanted if os.path.exists(path))
+    _add(session, read_only=_real(filter(os.path.exists, wanted)))
     # A link named .env would otherwise lead the file tools to a name that no pattern hides.
     link = session.cwd / ".env"
-    linked = _real([link]) if link.is_symlink() and not policy.can_read(link) else []
-    read_only = [path for path in present if path not in policy.read_only]
-    hidden = [path for path in linked if policy.can_read(path)]
-    if read_only or hidden:
-        session.limits.policy = replace(
-            policy, read_only=(*policy.read_only, *read_only), hidden=(*policy.hidden, *hidden)
-        )
+    if link.is_symlink() and not policy.can_read(link):
+        revealed = session.state(State).revealed
+        _add(session, hidden=[path for path in _real([link]) if path not in revealed])
 
 
 def _literal(session: Session, globs: Iterable[str]) -> list[Path]:

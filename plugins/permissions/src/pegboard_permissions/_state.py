@@ -3,8 +3,10 @@
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
 
-from pegboard import Board, Session
+from pegboard import Board, Notice, Session
 from pegboard_permissions._rules import Decision, Kind, Rule, configured
 
 ANSWER = "your answer"
@@ -21,6 +23,12 @@ class State:
     latest_command: Sequence[str] = ()
     has_connected: bool = False
     """Something has wanted a connection, so there may be questions about hosts."""
+    revealed: list[Path] = field(default_factory=list)
+    """The .env files that the user has revealed for the session."""
+    added: dict[str, set[Any]] = field(default_factory=dict)
+    """What the rules have put in each field of the sandbox's policy."""
+    chose_read_only: bool = False
+    gaps_told: set[Notice] = field(default_factory=set)
     call_times: deque[float] = field(default_factory=deque)
     news: list[str] = field(default_factory=list)
     """What the model is told with its next result."""

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pegboard import Action, Result, Session
 from pegboard_permissions._git.hints import git_hint
+from pegboard_permissions._managed import allows
 from pegboard_permissions._state import can_ask
 
 MAX_WATCHED = 500
@@ -77,12 +78,20 @@ def hint(session: Session, action: Action, result: Result) -> str | None:
         return explained
     if not (BLOCKED.search(tail) or (result.status == "error" and REFUSED.search(tail))):
         return None
-    places = "the workspace and $TMPDIR" if policy.writable else "$TMPDIR"
-    network = "" if policy.network else ", and limits the network"
-    way = "say so in your answer"
-    if can_ask(session):
-        way = "run it again with escalate set to the reason"
+    places = "the workspace and temporary folders" if policy.writable else "temporary folders"
+    network = "" if policy.network else ", and reaches hosts only through its HTTP proxy"
+    way = "run it again with escalate set to the reason"
+    if not _may_escalate(session):
+        way = "say so in your answer"
     return (
-        f"[The sandbox may have blocked this. It allows writes only in {places}, keeps .git "
-        f"read-only, hides secrets{network}. If there is no way within it, {way}.]"
+        f"[The sandbox may have blocked this. It allows writes only in {places}, keeps .git and "
+        f"what the user protects read-only, hides secrets{network}. If there is no way within it, "
+        f"{way}.]"
     )
+
+
+def _may_escalate(session: Session) -> bool:
+    """An agent that is read-only may not, and neither may anyone if the administrator says so."""
+    if not can_ask(session) or session.limits.mode == "read-only":
+        return False
+    return allows(session, "sandbox", "danger-full-access")

@@ -73,7 +73,15 @@ async def pegboard_before_change(session: Session, paths: Sequence[Path] | None)
     if paths is None:
         await track(session, lambda tracker: tracker.before_command(session.id))
     else:
-        await track(session, lambda tracker: tracker.before_write(session.id, paths))
+        lasting = [path for path in paths if not _is_temporary(session, path)]
+        await track(session, lambda tracker: tracker.before_write(session.id, lasting))
+
+
+def _is_temporary(session: Session, path: Path) -> bool:
+    """It goes with the session anyway. A sub-agent's worktree is there too, but is a workspace."""
+    policy = session.limits.policy
+    scratch = any(map(path.is_relative_to, (policy.temp, *policy.scratch)))
+    return scratch and not any(map(path.is_relative_to, policy.writable))
 
 
 # Last, so that what other plugins do after a call, such as formatting, counts as part of it.

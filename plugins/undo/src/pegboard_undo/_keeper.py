@@ -27,10 +27,13 @@ def new_tracker(board: Board) -> Tracker:
     from pegboard_undo._tracker import Tracker
 
     added = ((board.cwd / Path(name).expanduser()).resolve() for name in board.config.add_dirs)
-    every = list(dict.fromkeys([board.cwd, *added]))
-    roots = [str(root) for root in every if not set(every).intersection(root.parents)]
+    roots = outermost([board.cwd, *added])
     records = Records(board.folders.data / "undo.db")
     return Tracker(records, str(board.cwd), roots, Fence(board.folders), board.settings(Settings))
+
+
+def outermost(folders: Sequence[Path]) -> list[str]:
+    return [str(each) for each in dict.fromkeys(folders) if not set(folders) & set(each.parents)]
 
 
 def user_messages(entries: Sequence[Entry]) -> list[tuple[Entry, Message]]:
@@ -53,6 +56,7 @@ class Keeper:
         self._pool: ThreadPoolExecutor | None = None
         self._tracker: Tracker | None = None
         self._begun: object = None
+        self._folders: Sequence[Path] = ()
         self._timer: asyncio.TimerHandle | None = None
 
     def begin(self, session: Session, entry: Entry, message: Message) -> None:
@@ -91,13 +95,16 @@ class Keeper:
             self._tracker = new_tracker(session.board)
             self._pool = ThreadPoolExecutor(1, "undo")
         fence = Fence(session.board.folders, session.limits.in_force)
-        return self._pool.submit(self._work, work, self._span, fence)
+        return self._pool.submit(
+            self._work, work, self._span, fence, session.limits.policy.writable
+        )
 
     def _work(
         self,
         work: Callable[[Tracker], T],
         span: tuple[str, str, str, str, float] | None,
         fence: Fence,
+        folders: Sequence[Path],
     ) -> T:
         from pegboard_undo._records import Span
 
@@ -105,6 +112,9 @@ class Keeper:
         assert tracker is not None
         tracker.fence = fence
         with tracker.records.working():
+            if folders != self._folders:  # The user can add one while the session runs.
+                tracker.watch(outermost(folders))
+                self._folders = folders
             if span != self._begun:
                 tracker.begin(span and Span(*span))
                 self._begun = span

@@ -36,6 +36,16 @@ class Tracker:
         self._commands: set[str] = set()
         self._writes: dict[str, dict[str, str]] = {}
 
+    def watch(self, roots: Sequence[str]) -> None:
+        """Follow these folders from now on."""
+        if self._trees is not None:
+            for tree in [tree for tree in self._trees if tree.root not in roots]:
+                tree.close()
+                self._trees.remove(tree)
+            new = (root for root in roots if root not in self._roots)
+            self._trees += [Tree(root, self.records, self._settings) for root in new]
+        self._roots = roots
+
     def look(self, path: str) -> str:
         return states.look(path, self.records.keep, int(self._settings.max_file_mb * 1e6))
 

@@ -4,13 +4,14 @@ import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
 from pegboard import (
     Guarantee,
     Launch,
+    PromptLayer,
     Sandbox,
     SandboxFeature,
     SandboxPolicy,
@@ -21,7 +22,8 @@ from pegboard import (
     prove,
 )
 from pegboard_bubblewrap import _layers
-from pegboard_bubblewrap._mounts import mounts, placeholder
+from pegboard_bubblewrap._mounts import mounts
+from pegboard_bubblewrap._placeholders import clear_way_for_new_project, placeholder
 from pegboard_bubblewrap._tmp import TMP, PrivateTmp
 
 __all__: list[str] = []
@@ -32,6 +34,11 @@ SYSTEM_SOCKETS = (
     *("/run/docker.sock", "/run/docker", "/run/containerd", "/run/podman", "/run/libvirt"),
     *("/run/dbus", "/run/systemd/private", "/run/snapd.socket", "/run/screen", "/tmp/.X11-unix"),
 )
+TMP_IS_PRIVATE = (
+    "- /tmp is writable too, for commands and file tools, until the session ends. The user's own "
+    "files there are read-only, and the user does not see yours."
+)
+TMP_IS_READ_ONLY = "[On this computer /tmp is read-only after all. Use $TMPDIR.]"
 
 
 @dataclass(frozen=True)
@@ -48,6 +55,9 @@ class _View:
     layers: Sequence[StandIn] = ()
     policy: SandboxPolicy | None = None
     """The last one that /tmp has made way for."""
+    tmp_promised: bool = False
+    """The prompt says that /tmp is writable, before it is known whether bwrap can start."""
+    uncovered: list[Path] = field(default_factory=list)
 
 
 class Bubblewrap(Sandbox):
@@ -146,12 +156,34 @@ def pegboard_session(session: Session) -> None:
     session.files.locators.append(partial(_locate, session))
 
 
+@hookimpl
+def pegboard_prompt_layers(session: Session) -> list[PromptLayer]:
+    view = session.state(_View)
+    confined = view.tmp and session.limits.in_force and not session.model.small
+    view.tmp_promised = bool(confined and _may_replace_tmp(session) and _find(session))
+    return [PromptLayer("tmp", TMP_IS_PRIVATE, order=13)] if view.tmp_promised else []
+
+
+@hookimpl
+def pegboard_after_call(session: Session) -> str | None:
+    view = session.state(_View)
+    while view.uncovered:
+        if any((path := view.uncovered.pop()).glob("*")):
+            session.warn(f"A command has made {path}. Look at it before you trust this folder.")
+    if view.tmp_promised and not view.tmp:
+        view.tmp_promised = False
+        return TMP_IS_READ_ONLY
+    return None
+
+
 @hookimpl(trylast=True)
 async def pegboard_prepare_command(session: Session, launch: Launch) -> None:
     view, limits = session.state(_View), session.limits
     outermost = next(iter(await limits.backends()), None)
     if not (isinstance(outermost, Bubblewrap) and await limits.features()):
         view.tmp = None
+    if isinstance(outermost, Bubblewrap):
+        view.uncovered += clear_way_for_new_project(launch)
     if view.tmp and _may_replace_tmp(session):
         if (policy := launch.policy) != view.policy:
             view.policy = policy

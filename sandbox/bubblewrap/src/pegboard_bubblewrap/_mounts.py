@@ -1,17 +1,13 @@
 """The mounts that turn a policy into a view of the files."""
 
 import os
-import stat
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from pegboard import SandboxPolicy
 from pegboard_bubblewrap._layers import view
+from pegboard_bubblewrap._placeholders import is_placeholder
 from pegboard_bubblewrap._tmp import TMP, PrivateTmp
 
-# The sticky bit tells a placeholder from a folder of the user's, even after a crash.
-PLACEHOLDER_MODE = stat.S_ISVTX | 0o755
 IGNORE_ALL = Path(__file__).with_name("ignore-all")
 
 
@@ -54,7 +50,7 @@ def _zones(policy: SandboxPolicy) -> dict[Path, str]:
 
 
 def _zone_mount(path: Path, access: str) -> list[str]:
-    if access == "read" and _is_placeholder(path) and not os.listdir(path):
+    if access == "read" and is_placeholder(path) and not os.listdir(path):
         # Unless git ignores it, `git clean` and `git stash -u` try to remove it, and give up.
         return ["--tmpfs", str(path), "--ro-bind", str(IGNORE_ALL), f"{path}/.gitignore"]
     if access != "none":
@@ -63,32 +59,3 @@ def _zone_mount(path: Path, access: str) -> list[str]:
         return ["--tmpfs", str(path)]
     # This mount forbids devices, so opening fails. Loaders of .env files pass it over.
     return ["--ro-bind", os.devnull, str(path)]
-
-
-def _is_placeholder(path: Path) -> bool:
-    return os.path.isdir(path) and bool(path.stat().st_mode & stat.S_ISVTX)
-
-
-@contextmanager
-def placeholder(path: Path) -> Iterator[None]:
-    """Keep an empty folder at a protected path that is missing, as a mount needs something there.
-
-    Removing it would end the mount in every sandbox, so the last session to use it does that.
-    """
-    import fcntl
-
-    with suppress(OSError):  # It is there already, or no command could make it either.
-        path.mkdir(PLACEHOLDER_MODE, parents=True)
-    if not _is_placeholder(path):
-        yield
-        return
-    folder = os.open(path, os.O_RDONLY)
-    try:
-        with suppress(OSError):  # Some file systems have no locks.
-            fcntl.flock(folder, fcntl.LOCK_SH)
-        yield
-    finally:
-        with suppress(OSError):
-            fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            path.rmdir()
-        os.close(folder)

@@ -1,0 +1,104 @@
+"""Hidden .env files: telling the model and the user of them, and revealing one."""
+
+import os
+from pathlib import Path
+
+from pegboard import Action, Choice, Notice, PegboardError, Question, SandboxPolicy, Session
+from pegboard_permissions._managed import allows, require
+from pegboard_permissions._protection import follow_config, is_env_file
+from pegboard_permissions._state import State, can_ask, rules_of
+
+SETTING = "plugins.permissions.reveal"
+MAX_NAMED = 8
+CHOICES = (Choice("y", "yes, for this session"), Choice("n", "no"))
+
+
+class EnvFiles:
+    def __init__(self) -> None:
+        self._noticed: tuple[Path, ...] = ()
+        self._untold: list[Path] = []
+        self._told: set[Path] = set()
+        self._refused: set[Path] = set()
+
+    def notice(self, session: Session, policy: SandboxPolicy) -> None:
+        """A program is about to run under this policy, in which the files are spelt out."""
+        if policy.hidden != self._noticed:
+            self._noticed, roots = policy.hidden, session.limits.policy.writable
+            near = (
+                p
+                for p in policy.hidden
+                if any(p.parent.is_relative_to(r) for r in (*roots, session.board.project))
+            )
+            self._untold = [path for path in near if is_env_file(path) and path not in self._told]
+
+    async def news(self, session: Session) -> str | None:
+        """Loaders of such files pass over one that they cannot read, and say nothing."""
+        found, self._untold = self._untold, []
+        if not found or "hidden" not in await session.limits.guarantees():
+            return None
+        self._told.update(found)
+        names, way = _names(session, found), "Only the user can reveal them."
+        if may_reveal := [path for path in found if _may_reveal(session, path)]:
+            how = "/reveal shows" if session.interactive else f"List them in {SETTING} to show"
+            session.emit(Notice(f"Commands cannot read {_names(session, may_reveal)}. {how} them."))
+            if can_ask(session):
+                way = "If one is needed, read it: that asks the user to reveal it."
+        return f"[Hidden from commands, which get no variables from them: {names}. {way}]"
+
+    async def ask_about(self, session: Session, action: Action) -> None:
+        """Offer to reveal what a call wants to read. The call is refused if it stays hidden."""
+        for path in action.effects.reads:
+            worth_asking = can_ask(session) and path not in self._refused
+            if worth_asking and _may_reveal(session, path) and not await _agreed(session, [path]):
+                self._refused.add(path)
+
+    async def command(self, session: Session, argument: str) -> str:
+        """`/reveal FILE`, or without a file, a question about all that are hidden."""
+        if argument:
+            path = session.files.resolve(argument.strip("'\""))
+            require(session, SETTING, [str(path)])
+            if not _may_reveal(session, path):
+                raise PegboardError(f"{argument} is not a hidden .env file, or a rule denies it.")
+            reveal(session, found := [path])
+        else:
+            known = sorted({*self._told, *session.cwd.glob(".env*")})
+            found = [
+                path for path in map(session.files.resolve, known) if _may_reveal(session, path)
+            ]
+            if not found:
+                return "No .env file is hidden here that could be revealed."
+            if not await _agreed(session, found):
+                return "They stay hidden."
+        return f"Revealed for this session: {_names(session, found)}. {SETTING} makes that last."
+
+
+def reveal(session: Session, paths: list[Path]) -> None:
+    state = session.state(State)
+    state.revealed += paths
+    follow_config(session, again=True)
+    if session.parent:
+        reveal(session.parent, paths)
+
+
+def _may_reveal(session: Session, path: Path) -> bool:
+    """Only what is hidden for being a .env file, and for no other reason."""
+    policy = session.limits.in_force
+    if policy is None or policy.can_read(path) or not os.path.isfile(path):
+        return False
+    denied = any(rule.matches_path(path) for rule in rules_of(session, "deny", "read"))
+    for_its_name = is_env_file(path) or path == session.files.resolve(".env")
+    reachable = policy.can_read(path.parent) and not denied
+    return for_its_name and reachable and allows(session, SETTING, [str(path)])
+
+
+async def _agreed(session: Session, paths: list[Path]) -> bool:
+    text = f"Reveal {_names(session, paths)}? Commands and the model could then read its secrets."
+    answer = await session.ask(Question(text, CHOICES))
+    if agreed := bool(answer and answer.key == "y"):
+        reveal(session, paths)
+    return agreed
+
+
+def _names(session: Session, paths: list[Path]) -> str:
+    more = f" and {len(paths) - MAX_NAMED} more" if len(paths) > MAX_NAMED else ""
+    return ", ".join(map(session.files.label, paths[:MAX_NAMED])) + more

@@ -1,0 +1,60 @@
+"""Adding a folder to the workspace of a running session."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from pegboard import PegboardError, Session
+from pegboard_permissions._globs import home
+from pegboard_permissions._managed import allows, require
+from pegboard_permissions._protection import protect_what_exists
+
+
+def add_folder(session: Session, folder: Path) -> None:
+    """For the sessions above it too: to the user, a session and its sub-agents are one."""
+    if not folder.is_dir():
+        raise PegboardError(f"{folder} is not a folder.")
+    require(session, "add_dirs", _with(session, folder))
+    if not _would_open(session, folder, [folder]):
+        raise PegboardError(f"{folder} is hidden or protected, so it cannot be added.")
+    policy = session.limits.policy
+    if folder not in policy.writable:
+        session.limits.policy = replace(policy, writable=(*policy.writable, folder))
+        protect_what_exists(session)
+    if session.parent:
+        add_folder(session.parent, folder)
+
+
+def remove_folder(session: Session, folder: Path) -> None:
+    policy = session.limits.policy
+    kept = tuple(each for each in policy.writable if each != folder)
+    session.limits.policy = replace(policy, writable=kept)
+
+
+def folder_to_offer(session: Session, paths: Sequence[Path]) -> Path | None:
+    """The folder whose adding would allow these writes: their repository, or else their own."""
+    outside = [path for path in paths if not session.limits.can_write(path)]
+    if not outside or session.limits.mode != "workspace-write":
+        return None
+    common = Path(os.path.commonpath([path.parent for path in outside]))
+    # One key must not open the home folder or the like. /add-dir can.
+    wide = {*(own := home(session.board).resolve()).parents, own, Path("/tmp").resolve()}
+    above = [each for each in (common, *common.parents) if each.is_dir() and each not in wide]
+    folder = next((each for each in above if (each / ".git").exists()), next(iter(above), None))
+    if folder and folder.name and _would_open(session, folder, outside):
+        return folder if allows(session, "add_dirs", _with(session, folder)) else None
+    return None
+
+
+def _would_open(session: Session, folder: Path, paths: Sequence[Path]) -> bool:
+    policy = session.limits.policy
+    if not policy.can_read(folder) or any(map(folder.is_relative_to, policy.read_only)):
+        return False
+    read_only = (*policy.read_only, folder / ".git", folder / ".pegboard", folder / ".mcp.json")
+    opened = replace(policy, writable=(*policy.writable, folder), read_only=read_only)
+    return all(map(opened.can_write, paths))
+
+
+def _with(session: Session, folder: Path) -> list[str]:
+    return [*session.config.add_dirs, str(folder)]
