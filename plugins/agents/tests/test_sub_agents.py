@@ -104,7 +104,7 @@ def test_a_change_in_a_worktree_comes_back_as_a_diff_to_apply(cli, server):
 
     child = json.dumps(server.requests[2])
     assert "Mind the gap." in child
-    assert ".env" not in child
+    assert ".env" not in json.dumps(server.requests[2]["messages"][1:])  # The prompt names it.
     assert "uncommitted\n+more" in seen[0]
     assert seen[1] == "uncommitted\n"
     files = {p.name: p.read_text() for p in cli.workspace.glob("[a-z]*") if p.is_file()}

@@ -78,7 +78,7 @@ class SandboxPolicy:
     """Regular expressions for whole paths, with `/`. A backend finds the matches in `hidden`."""
     network: bool = False
     scratch: tuple[Path, ...] = ()
-    """More folders that are always writable, and that are no part of the workspace."""
+    """Always writable too, and no part of the workspace. A backend finds them in `writable`."""
     read_only_files: tuple[str, ...] = ()
     """Expressions like `hidden_files`. A backend finds the matches in `read_only`."""
     searched: tuple[Path, ...] = ()

@@ -80,6 +80,8 @@ class Pool:
             if proxy and not policy.network and "ports" in await limits.features():
                 # With no loopback of its own, it is let through to a port of the host's.
                 policy = replace(policy, ports=(*policy.ports, await _serve(sandbox, proxy)))
+            # A backend need know of only one kind of writable folder.
+            policy = replace(policy, writable=(*policy.writable, *policy.scratch))
             await sandbox._open(list(await limits.backends()), policy)
             if proxy and sandbox.has_own_network:
                 await _serve(sandbox, proxy)
