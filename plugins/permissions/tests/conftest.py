@@ -1,12 +1,12 @@
 """The real command in the middle of a turn, with the test as its model and as its user."""
 
 import queue
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import pytest
 
-from pegboard.testing import call
-from support import eventually
+from pegboard.testing import Rig, call
+from support import eventually, lacking
 
 LAST_CHOICE = "no, with a message to the model"
 
@@ -87,3 +87,10 @@ def start(cli, server, repl):
 
     with ExitStack() as running:
         yield start
+
+
+@pytest.fixture(scope="session")
+def both_backends(tmp_path_factory):
+    with closing(Rig(tmp_path_factory.mktemp("backends"))) as rig:
+        if len(rig.wait(rig.start("bubblewrap", "landlock").limits.backends())) < 2:
+            lacking("bubblewrap and Landlock do not both work here")

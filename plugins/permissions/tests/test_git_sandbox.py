@@ -1,15 +1,20 @@
+"""What an approved git command can and cannot leave behind in a repository."""
+
 import subprocess
-from contextlib import closing
+import threading
+from dataclasses import replace
 
 import pytest
 
-from pegboard.testing import Rig
-from support import lacking, need
+from support import eventually, need
 
 IDENTITY = ("-c", "user.name=test", "-c", "user.email=test@example.test")
 AUTHOR = {f"GIT_{who}_{what}": "t" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
 LANDLOCK_ALONE = ("--no-plugin", "bubblewrap")
 COMMIT = "git add -A && git commit -qm second"
+UNDONE = "Pegboard undid these changes"
+
+pytestmark = pytest.mark.usefixtures("both_backends")
 
 
 def in_process(rig, permissions=None, **config):
@@ -20,15 +25,9 @@ def in_process(rig, permissions=None, **config):
     )
 
 
-@pytest.fixture(scope="module", autouse=True)
-def _both_backends(tmp_path_factory):
-    with closing(Rig(tmp_path_factory.mktemp("backends"))) as rig:
-        if len(rig.wait(in_process(rig).limits.backends())) < 2:
-            lacking("bubblewrap and Landlock do not both work here")
-
-
 def git(folder, *arguments):
-    return subprocess.check_output([need("git"), "-C", folder, *IDENTITY, *arguments], text=True)
+    options = (*IDENTITY, "-c", "protocol.file.allow=always")
+    return subprocess.check_output([need("git"), "-C", folder, *options, *arguments], text=True)
 
 
 def repository(folder):
@@ -39,6 +38,16 @@ def repository(folder):
 
 def sh(rig, command):
     return rig.call("bash", command=command)
+
+
+def approved(rig, command):
+    return sh(rig, f"git commit -qm a --allow-empty && {command}")
+
+
+def steering(folder):
+    names = ("config", "config.worktree", "commondir", "post-commit", "origin", "strategy")
+    found = (path for path in (folder / ".git").rglob("*") if path.name in names)
+    return {path: path.read_text() for path in found if path.is_file()}
 
 
 @pytest.mark.parametrize("options", [(), LANDLOCK_ALONE], ids=["both", "landlock"])
@@ -70,30 +79,124 @@ def test_git_passes_over_the_stand_in_for_a_missing_settings_folder(rig):
     assert sh(rig, "touch .pegboard/b").status == "error"
 
 
-def test_a_push_is_recorded_and_git_failures_that_the_sandbox_causes_are_explained(rig):
+def test_an_approved_command_cannot_plant_what_git_would_later_run(rig):
     repository(rig.workspace)
-    rig.write(".env.test", "a")
+    repository(library := rig.workspace.with_name("library"))
+    git(rig.workspace, "submodule", "-q", "add", library, "vendor/logs")
+    git(rig.workspace, "worktree", "add", "-q", rig.workspace.with_name("linked"))
+    in_process(rig, yes=True)
+    before, module = steering(rig.workspace), ".git/modules/vendor/logs"
+    files = ("hooks/post-commit", "commondir", "worktrees/linked/commondir", "remotes/origin")
+    for command in (
+        *(f"mkdir -p .git/remotes && echo x > .git/{name}" for name in files),
+        f"echo x > {module}/hooks/post-commit; rm {module}/HEAD; echo x > {module}/../HEAD",
+        "rm -r .git/hooks && ln -s ../own .git/hooks",
+        "mkdir .git/rebase-merge && echo x/../own > .git/rebase-merge/strategy",
+        "git config core.fsmonitor ./own; git config include.path ../own; git config alias.a '!a'",
+        "git -C vendor/logs config core.pager ./own; git config submodule.a.update '!a'",
+        "git config -f .git/config.worktree core.hooksPath own; git config filter.lfs.clean own",
+        "git init -q --bare own; git config remote.a.url ./own; git config remote.b.url $PWD/own",
+        "git config remote.c.url 'ext::sh own'; git config remote.d.url ssh://-oProxyCommand=own",
+        "git config branch.a.remote own; git config branch.a.mergeoptions '-s own'",
+        f"git config core.worktree ..//own; git config -f {module}/config core.worktree $PWD/own",
+    ):
+        assert UNDONE in approved(rig, command).text, command
+        assert steering(rig.workspace) == before, command
+    assert not (rig.workspace / ".git/hooks").is_symlink()
+    assert not (rig.workspace / ".git/modules/vendor/HEAD").exists()
+    assert "spells out a git command" in sh(rig, "echo 'git add .' > script; sh script").text
+
+
+def test_harmless_settings_are_kept_beside_those_that_are_named_as_left_out(rig):
+    repository(rig.workspace)
+    in_process(rig, yes=True)
+    told = sh(rig, "git config user.name '-a \"b\" #c' && git config core.hooksPath .husky").text
+    assert "sandbox: core.hookspath." in told
+    assert git(rig.workspace, "config", "--local", "user.name") == '-a "b" #c\n'
+
+
+def test_a_rebase_that_stops_leaves_no_command_for_the_user_to_run(rig):
+    repository(rig.workspace)
+    in_process(rig, yes=True)
+    assert "the exec steps" in approved(rig, "git rebase -x false -x 'touch ran' HEAD~1").text
+    git(rig.workspace, "rebase", "--continue")
+    assert not (rig.workspace / "ran").exists()
+
+
+def test_the_users_git_status_enters_no_repository_of_the_agents(rig):
+    repository(rig.workspace)
+    git(rig.workspace, "update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},empty")
+    (rig.workspace / "empty").mkdir()
+    in_process(rig, yes=True)
+    for name in ("empty", "new"):
+        made = f"git init -q {name} && git -C {name} commit -qm a --allow-empty"
+        armed = f"git -C {name} config core.fsmonitor 'touch {rig.workspace}/ran' && git add {name}"
+        assert UNDONE in approved(rig, f"{made} && {armed}").text
+        (rig.workspace / "ran").unlink(missing_ok=True)
+        git(rig.workspace, "status")
+        assert not (rig.workspace / "ran").exists()
+    git(rig.workspace / "new", "status")
+    assert (rig.workspace / "ran").exists(), "so the check above can fail"
+
+
+def test_the_user_sees_no_steering_while_a_command_runs_and_loses_no_staging_to_it(rig):
+    repository(rig.workspace)
+    rig.write("mine", "")
+    before, seen = steering(rig.workspace), []
+
+    def user():
+        eventually((rig.workspace / "waiting").exists)
+        seen.append(steering(rig.workspace))
+        git(rig.workspace, "add", "mine")
+        rig.write("go", "")
+
+    in_process(rig, yes=True)
+    (thread := threading.Thread(target=user)).start()
+    wait = "touch waiting && git add waiting && until [ -e go ]; do sleep 0.05; done"
+    told = sh(rig, f"git config core.pager own && {wait}").text
+    thread.join()
+    assert seen == [before]
+    assert "Another program changed .git/index" in told
+    assert git(rig.workspace, "ls-files") == "mine\n"
+
+
+def test_a_repository_that_is_added_in_mid_session_is_protected_and_can_be_committed_to(rig):
+    repository(other := rig.workspace.with_name("other"))
+    (other / ".env").write_text("secret")
+    limits = in_process(rig, permissions={"allow": {"execute": ["local git"]}}).limits
+    assert sh(rig, "touch ../other/a").status == "error"
+    limits.policy = replace(limits.policy, writable=(*limits.policy.writable, other))
+    assert sh(rig, "touch ../other/a && ! touch ../other/.git/a").status == "ok"
+    assert sh(rig, f"cd ../other && {COMMIT}").status == "ok"
+    assert git(other, "ls-files") == "a\n"
+    assert not rig.questions
+
+
+@pytest.mark.parametrize("setting", [None, "core.splitIndex", "core.sparseCheckout"])
+def test_the_user_is_told_what_a_rule_cannot_hide_and_no_commit_deletes_it(rig, setting):
+    repository(rig.workspace)
+    if setting:
+        git(rig.workspace, "config", setting, "true")
+    rig.write("customers/a", "secret")
     git(rig.workspace, "add", "-A")
     git(rig.workspace, "commit", "-qm", "second")
-    git(rig.workspace, "init", "-q", "--bare", "remote")
-    git(rig.workspace, "remote", "add", "origin", "./remote")
-    in_process(rig, yes=True)
-    assert "config is read-only" in sh(rig, "git push -u origin HEAD").text
-    assert "origin/" in git(rig.workspace, "branch", "-r")
-    assert "`reveal`" in sh(rig, "git diff").text
-    assert sh(rig, "git diff -- . ':!.env.test'").status == "ok"
-    assert "may not match" in sh(rig, "git restore .env.test").text
+    in_process(rig, permissions={"deny": {"read": ["customers/"]}}, yes=True)
+    assert (sh(rig, "git commit -am x --allow-empty").status == "ok") == (not setting)
+    assert git(rig.workspace, "ls-tree", "--name-only", "HEAD") == "customers\n"
+    wanted = "cannot change that repository" if setting else "cannot be wholly enforced"
+    rig.write(".env", "")
+    sh(rig, "true")
+    assert sum(wanted in notice for notice in rig.notices) == 1
 
 
-def test_an_approved_git_command_cannot_plant_what_git_would_later_run(rig):
-    repository(rig.workspace)
+def test_links_in_a_repository_of_the_agents_making_show_it_nothing_hidden(rig):
+    rig.write("../.ssh/id", "secret")
+    rig.write(".env", "")
     in_process(rig, yes=True)
-    before = (rig.workspace / ".git/config").read_text()
-    for path in ("hooks/post-commit", "config", "commondir"):
-        result = sh(rig, f"git commit -qm a --allow-empty && echo made && echo x > .git/{path}")
-        assert (result.status, result.text[:4]) == ("error", "made")
-    assert (rig.workspace / ".git/config").read_text() == before
-    assert sh(rig, "touch .git/later").status == "error"
+    assert sh(rig, "git init -q && ln -sf ../../../.ssh/id .git/info/exclude").status == "ok"
+    for line in ("cat .git/info/exclude", "git tag -d a; cat .git/info/exclude"):
+        assert "secret" not in sh(rig, line).text
+    assert (rig.workspace.parent / ".ssh/id").read_text() == "secret"
 
 
 def test_a_git_file_that_points_anywhere_opens_nothing(rig):

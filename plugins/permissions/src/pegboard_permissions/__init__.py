@@ -84,9 +84,11 @@ pegboard_web_verdict = hookimpl(optionalhook=True)(_network.judge_fetch)
 @hookimpl
 async def pegboard_prepare_command(session: Session, launch: Launch) -> None:
     from pegboard_permissions._env_files import EnvFiles
+    from pegboard_permissions._git.writing import prepare
 
     session.state(EnvFiles).notice(session, launch.policy)
     await _network.open_allowed_ports(session, launch)
+    await prepare(session, launch)
 
 
 @hookimpl

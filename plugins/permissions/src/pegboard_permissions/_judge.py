@@ -7,7 +7,8 @@ from functools import partial
 from pathlib import Path
 
 from pegboard import Action, Session, Verdict
-from pegboard_permissions._git.writing import git_limits, repositories
+from pegboard_permissions._git.repositories import repositories
+from pegboard_permissions._git.writing import git_limits
 from pegboard_permissions._protection import follow_config
 from pegboard_permissions._rules import Decision, Kind
 from pegboard_permissions._settings import Settings

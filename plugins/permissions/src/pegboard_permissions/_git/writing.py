@@ -1,52 +1,119 @@
 """The second sandbox, in which an approved git command may write the repository."""
 
-import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pegboard import SandboxPolicy, Session
+from pegboard import Launch, SandboxPolicy, Session, StandIn, ToolError
+from pegboard_permissions._git.repositories import repositories
+from pegboard_permissions._git.view import View, configure, view_for
 
 # Through these, git could later be made to run a program outside the sandbox.
-STEERING = ("config", "config.worktree", "hooks", "commondir", "gitdir", "modules", "worktrees")
+STEERING_FILES = ("config", "config.worktree", "commondir", "gitdir")
+STEERING_FOLDERS = ("hooks", "modules", "worktrees")
+# Housekeeping in the background would be killed with the sandbox. And refs that were moved from
+# the real folder into a draft's `packed-refs` would be missing until the command ends.
+SETTINGS = {"gc.auto": "0", "maintenance.auto": "false", "gc.packRefs": "false"}
 
 
-def repositories(session: Session) -> Iterator[Path]:
-    """The git folders of the project and of added folders. A linked worktree has two."""
-    for root in dict.fromkeys((session.board.project, *session.limits.policy.writable)):
-        dot_git = root / ".git"
-        if dot_git.is_symlink():
-            continue
-        if dot_git.is_dir():
-            yield dot_git
-        elif named := _pointer(dot_git, "gitdir:"):
-            # The agent may have written this file, so the other end has to bear it out.
-            common = named.parent.parent
-            if _pointer(named / "gitdir") == dot_git and (common / "objects").is_dir():
-                yield from (common, named)
-            elif any(named.is_relative_to(above / ".git/modules") for above in root.parents):
-                yield named
+@dataclass
+class Opening:
+    """What one approved call may write. It is set up when the call starts its first program."""
+
+    objects: tuple[Path, ...]
+    """Only this call's limits have these among the writable folders."""
+    cleanup: ExitStack
+    writable: tuple[Path, ...] = ()
+    read_only: tuple[Path, ...] = ()
+    stand_ins: tuple[StandIn, ...] = ()
 
 
-def _pointer(path: Path, prefix: str = "") -> Path | None:
-    with suppress(OSError, ValueError):
-        if path.is_file() and path.stat().st_size < 4096:
-            text = os.fsdecode(path.read_bytes()).removeprefix(prefix).strip()
-            return Path(os.path.realpath(path.parent / text))
-    return None
+@dataclass
+class Writing:
+    opening: Opening | None = None
+    has_recovered: bool = False
 
 
 @contextmanager
 def git_limits(session: Session) -> Iterator[SandboxPolicy]:
-    policy, folders = session.limits.policy, list(repositories(session))
-    with ExitStack() as stack:
-        for folder in folders:
-            stack.enter_context(_own_commondir(folder))
-        steering = (folder / name for folder in folders for name in STEERING)
-        kept = [path for path in steering if path.exists() or path.name == "hooks"]
-        read_only = (*(path for path in policy.read_only if path not in folders), *kept)
-        yield replace(policy, writable=(*policy.writable, *folders), read_only=read_only)
+    policy, writing = session.limits.policy, session.state(Writing)
+    objects = tuple(each.common / "objects" for each in repositories(session))
+    with ExitStack() as cleanup:
+        writing.opening = Opening(objects, cleanup)
+        cleanup.callback(setattr, writing, "opening", None)
+        yield replace(policy, writable=(*policy.writable, *objects))
+
+
+async def prepare(session: Session, launch: Launch) -> None:
+    """Shape any program's sandbox for git, which it or its children may run."""
+    writing, mounts = session.state(Writing), "mounts" in await session.limits.features()
+    opening = writing.opening
+    if opening and not set(opening.objects) <= set(launch.policy.writable):
+        opening = None  # This is another program, such as a language server.
+    if mounts and (opening or not writing.has_recovered):
+        writing.has_recovered = True
+        _recover(session)
+    view = view_for(session, launch.policy, mounts)
+    view.protect(launch)
+    if not opening:
+        view.for_reading(launch)
+        return
+    if not opening.writable:
+        (_open_drafts if mounts else _open_in_place)(session, opening, view)
+    policy = launch.policy
+    read_only = (path for path in policy.read_only if path not in opening.writable)
+    launch.policy = replace(
+        policy,
+        writable=(*policy.writable, *opening.writable),
+        read_only=(*read_only, *opening.read_only),
+        stand_ins=(*policy.stand_ins, *opening.stand_ins),
+    )
+    configure(launch, SETTINGS)
+
+
+def _open_drafts(session: Session, opening: Opening, view: View) -> None:
+    from pegboard_permissions._git.carrying import finish
+    from pegboard_permissions._git.draft import new_draft, shared_folders
+
+    for hidden in view.hidden:
+        if hidden.problem:
+            tree = hidden.repository.tree
+            raise ToolError(
+                f"git could delete a hidden folder from {tree}, as {hidden.problem}, so this was "
+                "not run. Ask the user to run it."
+            )
+    commons = {each.common for each in view.repositories}
+    for real in sorted(each for each in commons if commons.isdisjoint(each.parents)):
+        shared = shared_folders(real)
+        draft = opening.cleanup.enter_context(new_draft(session, real, view, shared))
+        opening.cleanup.callback(finish, session, draft)
+        opening.writable += tuple(shared)
+        opening.stand_ins += tuple(draft.stand_ins)
+
+
+def _recover(session: Session) -> None:
+    if not any((session.board.folders.cache / "git").glob("draft-*")):
+        return
+    from pegboard_permissions._git.carrying import finish
+    from pegboard_permissions._git.draft import abandoned
+
+    for draft in abandoned(session, [each.common for each in repositories(session)]):
+        session.warn(
+            f"Saving what a git command had done in {draft.real} when Pegboard was killed."
+        )
+        finish(session, draft)
+
+
+def _open_in_place(session: Session, opening: Opening, view: View) -> None:
+    """Without mounts there can be no draft, so all that steers git is read-only."""
+    both = (folder for each in view.repositories for folder in (each.common, each.folder))
+    opening.writable = tuple(dict.fromkeys(both))
+    for folder in opening.writable:
+        opening.cleanup.enter_context(_own_commondir(folder))
+        files = (folder / name for name in STEERING_FILES)
+        folders = (folder / name for name in STEERING_FOLDERS)
+        opening.read_only += (*filter(Path.exists, files), *folders)
 
 
 @contextmanager
