@@ -24,6 +24,7 @@ def pegboard_settings() -> type:
 async def pegboard_before_command(
     session: Session, launch: Launch, sandbox: RunningSandbox
 ) -> None:
+    session.state(State).lacks_network = not (sandbox.has_own_network or launch.policy.network)
     if sandbox.has_own_network:
         from pegboard_ports._bridge import before_command
 
@@ -32,10 +33,14 @@ async def pegboard_before_command(
 
 @hookimpl
 async def pegboard_after_call(session: Session, action: Action, result: Result) -> str | None:
-    effects = action.effects
-    # What is left is a command, or a look at a job's output.
-    may_be_output = not (effects.reads or effects.writes or effects.network)
-    if not session.state(State).bridges:
+    effects, state = action.effects, session.state(State)
+    # What is left is a confined command, or a look at a job's output.
+    may_be_output = not (effects.reads or effects.writes or effects.network or effects.escalate)
+    if state.lacks_network and may_be_output:
+        from pegboard_ports._blocked import after_output
+
+        return await after_output(session, result.text)
+    if not state.bridges:
         return None
     from pegboard_ports._news import clash, news
 

@@ -24,6 +24,10 @@ class State:
     """What the user has been told since the last command started."""
     news: list[str] = field(default_factory=list)
     """What the model is told next."""
+    lacks_network: bool = False
+    """The latest command's sandbox has no network of its own, and may not use the host's."""
+    why_closed: str = ""
+    """In the user's own session: what came of offering to open the network."""
 
 
 def root(session: Session) -> Session:
