@@ -145,6 +145,11 @@ def test_the_usual_clients_find_the_proxy(cli, start, tmp_path, program, argumen
     assert f"The sandbox refused {host}" in start().sh(f"{need(program)} {arguments}")
 
 
+def test_nodes_own_fetch_finds_the_proxy_or_the_model_is_told_how(start):
+    result = start().sh(f"""{need("node")} -e 'fetch("https://a.test")'""")
+    assert "The sandbox refused a.test" in result or "NODE_USE_ENV_PROXY=1" in result
+
+
 def test_npm_does_not_ask_for_the_network_just_to_look_for_a_newer_npm(cli, start):
     cli.write("package.json", '{"scripts": {"test": "echo passed"}}')
     assert start().sh(f"{need('npm')} test").rstrip().endswith("\npassed")

@@ -1,6 +1,10 @@
 """The user's own services are reached after one question or a rule, and no others are."""
 
+import os
+import subprocess
 import sys
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
@@ -34,8 +38,8 @@ def test_a_denial_holds_for_every_name_of_localhost(start, service):
     agent = start(config=allowing("localhost:*", more='deny.domains = ["[::1]:8080"]'))
     assert "matches the rule deny.domains" in agent.sh("curl -sS 127.0.0.1:8080")
     assert "matches the rule deny.domains" in agent.call("web_fetch", url="http://localhost:8080")
-    service(8081)
-    assert (agent.sh("curl -sS localhost:8081"), own.connections) == ("8081 has /", 0)
+    service(80)
+    assert (agent.sh("curl -sS localhost"), own.connections) == ("80 has /", 0)
 
 
 def test_one_question_for_a_port_names_the_command_and_comes_before_any_connection(
@@ -123,3 +127,27 @@ def test_without_a_plugin_to_decide_no_port_is_reached(start, service):
         agent.terminal.send("y")
         assert "no plugin decides" in agent.heard()
     assert own.connections == 0
+
+
+def test_pegboard_sandbox_tells_of_a_refusal_while_the_command_runs(cli, service):
+    service(5432)
+    script = "curl -s localhost:5432; cat"
+    with cli.start("sandbox", "--", "sh", "-c", script, stdin=subprocess.PIPE) as process:
+        assert "refused localhost:5432" in process.stderr.readline()
+
+
+def network_of(process):
+    with suppress(OSError):
+        return os.readlink(process / "ns/net")
+
+
+def test_an_idle_sandbox_frees_its_mirrors_and_the_next_command_has_them_again(cli, start, service):
+    shortcut = "import pegboard_ports._bridge as bridge\nbridge.IDLE_SECONDS = 0"
+    cli.environ["PYTHONPATH"] = str(cli.write("../quick/sitecustomize.py", shortcut).parent)
+    service(8080)
+    agent = start(config=allowing("localhost:8080"))
+    sandbox = agent.sh("readlink /proc/self/ns/net").strip()
+    processes = Path("/proc").glob("[0-9]*")
+    inside = next(each for each in processes if network_of(each) == sandbox)
+    eventually(lambda: f":{8080:04X} " not in (inside / "net/tcp").read_text())
+    assert agent.sh("curl -sS localhost:8080") == "8080 has /"

@@ -1,11 +1,13 @@
 import asyncio
 import socket
 import threading
-from contextlib import closing
+from contextlib import closing, nullcontext
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 
 import pytest
 
+from pegboard import Sandbox
 from pegboard.testing import Rig, call
 from support import lacking, need
 
@@ -98,3 +100,25 @@ def test_stopping_the_turn_withdraws_its_question(rig, site):
     assert rig.run("Go.", call("bash", command=curl(site))).status == "interrupted"
     rig.wait(asyncio.wait_for(withdrawn.wait(), 10))
     assert (site.seen, [each for each in rig.notices if "will be asked" in each]) == ([], [])
+
+
+def test_a_backend_that_shares_the_loopback_is_given_the_allowed_ports(rig):
+    class Shared(Sandbox):
+        name = "shared"
+
+        async def guarantees(self):
+            return frozenset({"writes", "network"})
+
+        async def features(self):
+            return frozenset({"ports"})
+
+        def wrap(self, argv, policy):
+            given.append(policy.ports)
+            return nullcontext(list(argv))
+
+    given, backend = [], SimpleNamespace(pegboard_sandboxes=lambda: [Shared()])
+    allowed = ["localhost:5432", "[::1]:3000", "127.0.0.1:6379", "*:22", "a.test:23", "localhost:*"]
+    rules = {"allow": {"domains": allowed}, "deny": {"domains": ["localhost:6379"]}}
+    rig.start("bash", "permissions", backend, settings={"permissions": rules})
+    proxy = int(rig.call("bash", command="echo ${http_proxy##*:}").text)
+    assert given == [(3000, 5432, proxy)]

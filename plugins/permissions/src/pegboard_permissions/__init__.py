@@ -143,7 +143,7 @@ async def pegboard_after_call(session: Session, action: Action, result: Result) 
     from pegboard_permissions._env_files import EnvFiles
     from pegboard_permissions._watch import Watch, hint
 
-    _network.after_call(session)
+    _network.after_call(session, action, result)
     news = session.state(State).take_news()
     lines = [news, session.state(Watch).tampering(session), hint(session, action, result)]
     if action.effects.command is not None:

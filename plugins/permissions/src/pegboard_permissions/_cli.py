@@ -26,6 +26,7 @@ from pegboard import (
 from pegboard_permissions._state import State
 
 DRAIN_SECONDS = 0.1
+NEWS_SECONDS = 0.5
 
 
 def _tell(event: Event) -> None:
@@ -43,10 +44,14 @@ async def run_confined(board: Board, arguments: Namespace) -> int:
         threading.Thread(target=_feed, args=(loop, process.stdin), daemon=True).start()
         streams = ((process.stdout, sys.stdout.buffer), (process.stderr, sys.stderr.buffer))
         copies = [asyncio.create_task(_copy(process, *pair)) for pair in streams]
-        status = await process.wait()
-        await asyncio.wait(copies, timeout=DRAIN_SECONDS)
-        for line in session.state(State).news:
-            _tell(Notice(line))
+        ending = asyncio.create_task(process.wait())
+        while not ending.done():
+            await asyncio.wait([ending], timeout=NEWS_SECONDS)
+            if ending.done():
+                await asyncio.wait(copies, timeout=DRAIN_SECONDS)
+            for line in session.state(State).take_news().splitlines():  # There is no model to tell.
+                _tell(Notice(line))
+        status = ending.result()
     await asyncio.gather(*copies)  # Closing the session has ended the streams.
     return status if status >= 0 else 128 - status
 

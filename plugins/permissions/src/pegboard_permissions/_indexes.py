@@ -2,6 +2,7 @@
 
 import configparser
 import ipaddress
+import os
 import re
 import tomllib
 from collections.abc import Callable, Iterator, Mapping
@@ -43,7 +44,7 @@ class Index:
 
 
 def _ini(text: str) -> Values:
-    parser = configparser.RawConfigParser(strict=False, allow_no_value=True, delimiters=("=",))
+    parser = configparser.RawConfigParser(strict=False)
     parser.read_string(f"[top]\n{text}")
     for section in parser.values():
         yield from ((key, value) for key, value in section.items() if value)
@@ -155,7 +156,7 @@ def configured_indexes(session: Session) -> dict[str, list[Index]]:
         indexes = found.setdefault(tool.registry, [])
         indexes += _indexes(iter(environ.items()), tool.main_variables, tool.other_variables, "")
         for path in _files(session, tool.files, environ):
-            writable = session.limits.policy.can_write(path.resolve())
+            writable = session.limits.policy.can_write(Path(os.path.realpath(path)))
             label = session.files.label(path) if writable else ""
             with suppress(OSError, ValueError, RecursionError, SyntaxError, configparser.Error):
                 if path.is_file() and path.stat().st_size <= MAX_FILE_BYTES:

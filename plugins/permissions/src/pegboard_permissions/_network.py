@@ -1,18 +1,14 @@
 """The network's part in each hook. What only a connection needs is imported when one comes."""
 
-import re
 import socket
 from asyncio import StreamReader, StreamWriter
 from collections.abc import Iterator
 from dataclasses import replace
 
-from pegboard import Launch, RunningSandbox, Session, Verdict
-from pegboard_permissions._rules import WEB_PORTS
+from pegboard import Action, Launch, Result, RunningSandbox, Session, Verdict
+from pegboard_permissions._proxy_settings import advice, point_at_proxy
+from pegboard_permissions._rules import LOCALHOST, WEB_PORTS
 from pegboard_permissions._state import State, rules_of
-
-JAVA_OPTIONS = ("MAVEN_OPTS", "GRADLE_OPTS", "SBT_OPTS")
-# Maven 3.9 and 4 heed the standard properties only when told to.
-MAVEN_SWITCHES = ("aether.connector.http", "aether.transport.apache")
 
 
 async def serve_proxy(session: Session, reader: StreamReader, writer: StreamWriter) -> None:
@@ -51,7 +47,9 @@ async def before_turn(session: Session) -> None:
         await ask_postponed(session)
 
 
-def after_call(session: Session) -> None:
+def after_call(session: Session, action: Action, result: Result) -> None:
+    if action.effects.command and session.state(State).has_proxy and (text := advice(result.text)):
+        session.state(State).news.append(f"[{text}]")
     if session.state(State).has_connected:
         from pegboard_permissions._hosts import note_open_question
 
@@ -67,26 +65,10 @@ async def before_stop(session: Session) -> str:
 
 
 def before_command(session: Session, launch: Launch, sandbox: RunningSandbox) -> None:
-    session.state(State).latest_command = launch.argv
+    state = session.state(State)
+    state.latest_command, state.has_proxy = launch.argv, sandbox.proxy_port is not None
     if sandbox.proxy_port:
-        _point_at_proxy(launch.env, sandbox.proxy_port)
-
-
-def _point_at_proxy(env: dict[str, str], port: int) -> None:
-    """For programs that ignore the usual variables, or whose own settings would come first."""
-    address = f"http://127.0.0.1:{port}"
-    env |= dict.fromkeys(("YARN_HTTP_PROXY", "YARN_HTTPS_PROXY"), address)
-    env |= dict.fromkeys(("npm_config_proxy", "npm_config_https_proxy"), address)
-    env["NODE_USE_ENV_PROXY"] = "1"
-    # Servers print the first as their address, and browsers' tools use the second.
-    env["no_proxy"] = env["NO_PROXY"] = f"{env.get('no_proxy', 'localhost')},0.0.0.0,.localhost"
-    # Not JAVA_TOOL_OPTIONS, with which every Java program would print a line.
-    options = " ".join(
-        [f"-D{s}.proxyHost=127.0.0.1 -D{s}.proxyPort={port}" for s in ("http", "https")]
-        + [f"-D{switch}.useSystemProperties=true" for switch in MAVEN_SWITCHES]
-    )
-    for name in JAVA_OPTIONS:
-        env[name] = f"{env.get(name, '')} {options}".lstrip()
+        point_at_proxy(launch.env, sandbox.proxy_port)
 
 
 async def open_allowed_ports(session: Session, launch: Launch) -> None:
@@ -103,5 +85,7 @@ async def open_allowed_ports(session: Session, launch: Launch) -> None:
 def _named_ports(session: Session) -> Iterator[int]:
     for rule in rules_of(session, "allow", "domains"):
         if rule.names_localhost:
-            found = re.search(r"(?<!:):(\d{1,5})$", rule.text)
-            yield from [int(found[1])] if found else WEB_PORTS
+            if rule.text.lower().strip("[]") in LOCALHOST:
+                yield from WEB_PORTS
+            elif (port := rule.text.rpartition(":")[2]).isdecimal() and 0 < int(port) < 1 << 16:
+                yield int(port)

@@ -59,7 +59,10 @@ def registry_of(session: Session, host: str, port: int) -> Registry | None:
     wanted, configured = host_text(host, port), configured_indexes(session)
     names, found = [], list[Index]()
     for name, (index, downloads) in PUBLIC.items():
-        own = configured.get(name, [])
+        # The agent must not be able to pass off one of the user's services as a registry.
+        own = [
+            each for each in configured.get(name, ()) if not (each.project_file and each.is_local)
+        ]
         if wanted not in (*index, *downloads, *(each.text for each in own)):
             continue
         # Who has set a mirror in place of the public index may not want that opened.
@@ -69,7 +72,5 @@ def registry_of(session: Session, host: str, port: int) -> Registry | None:
         found += [*map(Index, public), *own]
     hosts: dict[str, Index] = {}
     for each in sorted(found, key=lambda each: each.text != wanted):
-        # The agent may have written that file, and this computer's services are asked one by one.
-        if each.text == wanted or not (each.project_file and each.is_local):
-            hosts.setdefault(each.text, each)
+        hosts.setdefault(each.text, each)
     return Registry(tuple(names), tuple(hosts.values())[:MAX_HOSTS]) if names else None

@@ -21,6 +21,8 @@ class State:
     approved: set[object] = field(default_factory=set)
     """Actions that no rule can describe, which the user has approved for the session."""
     latest_command: Sequence[str] = ()
+    has_proxy: bool = False
+    """The latest command's sandbox has one."""
     has_connected: bool = False
     """Something has wanted a connection, so there may be questions about hosts."""
     revealed: list[Path] = field(default_factory=list)

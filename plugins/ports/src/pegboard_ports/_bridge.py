@@ -55,6 +55,7 @@ class Bridge:
         self._diag: dict[str, socket.socket] = {}
         self._services: dict[int, tuple[str, ...]] = {}
         self._relays: set[asyncio.Task[None]] = set()
+        self._has_said_limit = False
         self._lock = asyncio.Lock()
         self._stirred = asyncio.Event()
 
@@ -91,7 +92,8 @@ class Bridge:
             for port in sorted(ports):
                 server = self.servers.setdefault(port, Server(port))
                 server.addresses = found[port]
-                if not server.forward:  # A port that was taken may be free by now.
+                # A port that was taken may be free by now, and the sandbox may have ended.
+                if not server.forward and self._diag:
                     server.problem = await self._open_on_host(server)
 
     async def _open_on_host(self, server: Server) -> str:
@@ -114,10 +116,11 @@ class Bridge:
         async with self._lock:
             self._services = self._listeners("host")
             ports = sorted(self._services.keys() - self.servers.keys() - {self._sandbox.proxy_port})
-            if len(ports) > MAX_MIRRORS:
+            if len(ports) > MAX_MIRRORS and not self._has_said_limit:
+                self._has_said_limit = True
                 limit = f"only the lowest {MAX_MIRRORS} of this computer's listening ports"
                 report(self._session, f"Commands in the sandbox can reach {limit}.")
-                del ports[MAX_MIRRORS:]
+            del ports[MAX_MIRRORS:]
             for port in self.mirrors.keys() - ports:
                 self.mirrors.pop(port).close()
             for port in ports - self.mirrors.keys():

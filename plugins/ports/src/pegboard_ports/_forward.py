@@ -67,16 +67,18 @@ class Forward:
         self._servers: list[asyncio.Server] = []
 
     async def start(self) -> None:
-        for each in self._sockets:
-            self._servers.append(
-                await asyncio.start_server(self._accept, sock=each, backlog=BACKLOG)
-            )
+        # Only serving can be interrupted, so `close` knows of every server by then.
+        self._servers = [
+            await asyncio.start_server(self._accept, sock=s, backlog=BACKLOG, start_serving=False)
+            for s in self._sockets
+        ]
+        for server in self._servers:
+            if server.sockets:
+                await server.start_serving()
 
     def close(self) -> None:
         for server in self._servers:
             server.close()
-        for each in self._sockets:
-            each.close()
 
     def _accept(self, reader: StreamReader, writer: StreamWriter) -> None:
         if len(self._relays) >= MAX_CONNECTIONS:
