@@ -89,6 +89,11 @@ ON_MACOS = (
     Store("GOCACHE", "~/Library/Caches/go-build"),
     Store("CCACHE_DIR", "~/Library/Caches/ccache"),
     Store("COURSIER_CACHE", "~/Library/Caches/Coursier/v1"),
+    Store("CYPRESS_CACHE_FOLDER", "~/Library/Caches/Cypress", ("*",)),
+    Store("npm_config_devdir", "~/Library/Caches/node-gyp"),
+    # Unless told otherwise, clang and Swift keep compiled modules under /var/folders.
+    Store("CLANG_MODULE_CACHE_PATH", f"{CACHE}/clang/ModuleCache"),
+    Store("SWIFTPM_MODULECACHE_OVERRIDE", f"{CACHE}/clang/ModuleCache"),
 )
 
 
