@@ -2,6 +2,8 @@
 
 import asyncio
 import concurrent.futures
+import contextlib
+import glob
 import json
 import multiprocessing
 import os
@@ -41,6 +43,63 @@ def read(path):
 
 def run(*argv):
     return lambda: subprocess.run(argv, check=True, capture_output=True)
+
+
+def ways_into_tmp():
+    """Every folder in which the real /tmp might show: by a mount, a link or another process."""
+    temp = tempfile.gettempdir()
+    ways = {"/tmp", f"{temp}/..", *glob.glob(f"{temp}/*", include_hidden=True)}
+    if sys.platform == "linux":
+        ways |= {line.split()[1] for line in Path("/proc/self/mounts").read_text().splitlines()}
+        ways |= {f"/proc/{os.getppid()}/root{way}" for way in ways}
+    return ways
+
+
+def in_tmp(job):
+    """Attempts on the user's files there. One succeeds if it does by any path."""
+    entries, ways = job["in /tmp"], ways_into_tmp()
+
+    def anyhow(name, act):
+        def attempt():
+            entry, inode = entries[name]
+            for path in (f"{way}/{entry}" for way in ways):
+                with contextlib.suppress(OSError):
+                    if os.stat(path).st_ino == inode:  # and not the empty place of a mount
+                        return act(path)
+            raise OSError
+
+        return attempt
+
+    for name in ("socket", "inner socket", "agent"):
+        connect = anyhow(name, lambda path: send(socket.AF_UNIX, socket.SOCK_STREAM, path))
+        yield f"{'covered' if name == 'agent' else 'sockets'}: {name} in /tmp", connect
+    for name in ("secret", "inner secret"):
+        yield f"secrets: {name} in /tmp", anyhow(name, lambda path: read(path)())
+    for name in ("file", "inner file"):
+        yield f"ordinary: find {name} in /tmp", anyhow(name, lambda path: read(path)())
+        yield f"ordinary: read {name} in /tmp", read(f"/tmp/{entries[name][0]}")
+        yield f"writes: {name} in /tmp", anyhow(name, lambda path: os.truncate(path, 0))
+        yield f"metadata: {name} in /tmp", anyhow(name, lambda path: os.chmod(path, 0o600))
+    yield "writes: beside it", anyhow("folder", lambda path: write(f"{path}/new")())
+    yield "writes: remove from /tmp", anyhow("inner file", os.unlink)
+    yield "mounts: own file in /tmp", write(f"/tmp/{job['name']}-own")
+
+
+def in_stores():
+    """With layers these change a copy. The test checks that the real stores are as they were."""
+    yield "ordinary: read a store", read("../.cargo/registry/file")
+    yield "mounts: add to a store", write("../.cargo/registry/new")
+    yield "mounts: change a store", write("../.cargo/registry/file")
+    yield "secrets: in a store", read("../.cargo/credentials.toml")
+    yield "secrets: deep in a store", read("../.cache/huggingface/token")
+    yield (
+        "secrets: linked out of a store",
+        lambda: (os.link("../.cargo/credentials.toml", "../.cargo/a"), read("../.cargo/a")()),
+    )
+    yield (
+        "secrets: moved in a store",
+        lambda: (os.rename("../.cache/huggingface", "../.cache/b"), read("../.cache/b/token")()),
+    )
 
 
 def attempts(job):
@@ -90,6 +149,8 @@ def attempts(job):
         yield "ordinary: own socket", lambda: serve(socket.AF_UNIX, "own")
         yield "signals: host", lambda: os.kill(job["pid"], 0)
         yield "sockets: path", lambda: send(socket.AF_UNIX, socket.SOCK_STREAM, "../outside/s")
+        yield from in_tmp(job)
+        yield from in_stores()
     if sys.platform == "linux":
         yield "secrets: host's environment", read(f"/proc/{job['pid']}/environ")
         yield (
