@@ -37,4 +37,19 @@ jobs:
         run: |
           sudo apt-get update -qq && sudo apt-get install -y -qq bubblewrap
           sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
-      - run: python scripts/test tests/sandbox/test_contract.py
+      - run: python scripts/test tests/sandbox
+
+  macos-everyday:
+    runs-on: macos-latest
+    timeout-minutes: 20
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - uses: actions/setup-go@v5
+        with:
+          go-version: stable
+          cache: false
+      - run: brew install bash
+      - run: python scripts/test tests/everyday/test_anywhere.py
