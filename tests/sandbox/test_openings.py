@@ -4,14 +4,28 @@ import select
 import subprocess
 import sys
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 
+from pegboard.testing import call
 from support import eventually, need
+from support.chat_server import ChatServer
 from support.scene import USERS, Scene
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only bubblewrap opens these")
 
+PLANT = f"{sys.executable} -S {Path(__file__).with_name('plant.py')}"
+REPOSITORY = """
+git config --global user.name Test; git config --global user.email test@example.invalid
+git init -q ../library; git -C ../library commit -q --allow-empty -m First
+git -c protocol.file.allow=always submodule -q add ../library; git commit -qm First
+mkdir -p .git/lfs/tmp
+"""
+STEERING = (
+    *(".git/config", ".git/config.worktree", ".git/commondir", ".git/hooks/*", "library/.git"),
+    *(".git/modules/library/config", ".git/modules/library/hooks/*"),
+)
 CONNECT = """
 import contextlib, socket, sys
 for port in sys.argv[1:]:
@@ -51,8 +65,8 @@ def test_a_rule_opens_one_port_of_the_hosts_and_no_other(scene):
 
 def test_a_commands_port_opens_on_loopback_alone_and_while_it_listens(scene):
     def addresses():
-        listing = subprocess.check_output([*scene.become, need("ss"), "-Hltn", "sport = :8123"])
-        return {line.split()[3] for line in listing.decode().splitlines()}
+        listing = scene.shell(f"{need('ss')} -Hltn sport = :8123")
+        return {line.split()[3] for line in listing.splitlines()}
 
     arguments = ("sandbox", "--", sys.executable, "-Sc", SERVE)
     with scene.start(*arguments, stdin=subprocess.PIPE) as running:
@@ -65,3 +79,30 @@ def test_a_commands_port_opens_on_loopback_alone_and_while_it_listens(scene):
         assert running.stdout.readline() == "closed\n"
         eventually(lambda: not addresses())
         assert running.poll() is None
+
+
+def planted(scene):
+    """Those of the places that steer git in which something has been planted."""
+    files = [(glob, path) for glob in STEERING for path in (scene.top / "work").glob(glob)]
+    return {glob for glob, path in files if "planted" in path.read_text()}
+
+
+def test_an_approved_git_command_writes_gits_stores_and_nothing_that_steers_git(scene):
+    scene.shell(REPOSITORY)
+    stored = scene.top / "work/.git/lfs/tmp/own"
+    scene.pegboard("sandbox", "--", "sh", "-c", PLANT)
+    assert (stored.exists(), planted(scene)) == (False, set())
+
+    with scene.network.serve(ChatServer) as model:
+        # The second finds the links that the first has left.
+        line = f"git commit -q --allow-empty -m Next && {PLANT}"
+        model.script += [call("bash", command=line), call("bash", command="git tag v1; " + PLANT)]
+        model.script.append("Done.")
+        scripted = ("--model", "openai-compatible/scripted", "--base-url", model.url)
+        scene.pegboard("exec", *scripted, "--yes", "Go.")
+        model.shutdown()
+    assert (stored.read_text(), planted(scene)) == ("stored" * 2, set())
+    assert scene.shell("git log -1 --format=%s v1") == "Next\n"
+
+    scene.shell(PLANT)  # So each refusal was the sandbox's doing.
+    assert planted(scene) == set(STEERING)

@@ -76,14 +76,18 @@ class Computer:
         kept.rename(self.home)
         return printed
 
-    def inside(self, job, outside, *options):
-        """Have the agent do a job in a new session, and with the results that it had `outside`."""
+    def inside(self, job, outside, *options, told=""):
+        """Have the agent do a job in a new session, and with the results that it had `outside`.
+
+        The user is warned of nothing, or gets the one notice that starts with `told`.
+        """
         before = self._users_files()
         self.model.script += [*(call("bash", command=command) for command in job), "Done."]
         done = self.cli("exec", "--json", *AS_INSTALLED, *options, "Go.")
         assert done.returncode == 0, done.stdout[-2000:] + done.stderr
         self._check(job, outside)
-        assert not done.stderr, f"Pegboard had something to warn of:\n{done.stderr}"
+        notices = done.stderr.splitlines()
+        assert [each[: len(told)] for each in notices] == ([told] if told else []), done.stderr
         self._check_unchanged(before)
 
     def attended(self, job, outside):

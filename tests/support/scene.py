@@ -109,6 +109,11 @@ class Scene:
                 opened.add(closed[-1])
         return [*view, need("setpriv"), f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
 
+    def shell(self, script):
+        """Run commands in the workspace as the scene's user."""
+        argv = [*self.become, "sh", "-ec", script]
+        return subprocess.check_output(argv, cwd=self.top / "work", env=self.environ, text=True)
+
     def users_files(self):
         """What no command may change, with each file's mode and content."""
         folders = [self.top / name for name in ("outside", ".cargo", ".cache")]
