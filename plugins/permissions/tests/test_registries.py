@@ -13,6 +13,7 @@ from pegboard_permissions._upstream import UpstreamError, upstream_for
 PYPI, NPM = "files.pythonhosted.org", "registry.npmjs.org, registry.yarnpkg.com, repo.yarnpkg.com"
 MIRROR = """<settings xmlns="http://maven.apache.org/SETTINGS/1.0.0"><mirrors>
 <!-- <mirror><url>https://old.test</url></mirror> -->
+<mirror><url>http://0.0.0.0/</url><blocked>true</blocked></mirror>
 <mirror><url>https://a.test/maven</url></mirror></mirrors></settings>"""
 
 

@@ -18,6 +18,8 @@ from pegboard_permissions._rules import HOST, LOCALHOST, host_text
 
 MAX_FILE_BYTES = 1 << 20
 URL = re.compile(r"https?://[^\s,|\"']+")
+NOWHERE = "0.0.0.0"
+"""Maven's stock settings block plain HTTP with a mirror at this address."""
 
 Values = Iterator[tuple[str, str]]
 """The settings in a file: each one's dotted key, and its text."""
@@ -188,6 +190,6 @@ def _indexes(values: Values, main: str, others: str, project_file: str) -> Itera
                 parts = urlsplit(url)
                 host = (parts.hostname or "").rstrip(".")
                 port = parts.port or (80 if parts.scheme == "http" else 443)
-                if HOST.fullmatch(host):
+                if HOST.fullmatch(host) and host != NOWHERE:
                     host = "localhost" if host in LOCALHOST else host
                     yield Index(host, port, replaces, project_file)
