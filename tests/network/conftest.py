@@ -1,6 +1,7 @@
 """The real command in a network of the test's own, with the test as its model and as its user."""
 
 import queue
+import signal
 import socket
 import threading
 from contextlib import ExitStack, closing, suppress
@@ -184,6 +185,9 @@ def start(cli, server, repl):
         agent = Agent(server)
         if attended:
             agent.terminal = repl(*options, "Go.", columns=240, rows=40)
+            # pexpect gives it half a second to end, which a busy computer may not meet.
+            running.callback(agent.terminal.wait_for_exit)
+            running.callback(agent.terminal.child.kill, signal.SIGKILL)
         else:
             agent.process = running.enter_context(cli.start("exec", *options, "Go."))
             running.callback(agent.process.terminate)
