@@ -3,13 +3,12 @@
 import asyncio
 import os
 import socket
-import stat
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from pegboard._types.sandbox import SandboxPolicy
+from pegboard._workspace.covered import Covered
 from pegboard._workspace.direct import DirectSpawner
 from pegboard._workspace.launch import RunningSandbox
 from pegboard._workspace.limits import Limits
@@ -22,7 +21,7 @@ Proxy = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]
 class _Current:
     sandbox: RunningSandbox
     policy: SandboxPolicy | None
-    covered: dict[Path, object]
+    covered: Covered
 
 
 class Pool:
@@ -45,7 +44,7 @@ class Pool:
                 # The new one comes first, so that what the two share is never let go.
                 sandbox = await self._open(policy, proxy)
                 self._owners[sandbox] = owner
-                self._current[key] = _Current(sandbox, policy, _covered(policy))
+                self._current[key] = _Current(sandbox, policy, Covered(policy))
                 if current:
                     retiring = asyncio.create_task(self._retire(current.sandbox))
                     self._retiring.add(retiring)
@@ -114,28 +113,4 @@ async def _serve(sandbox: RunningSandbox, proxy: Proxy) -> int:
 
 
 def _fits(current: _Current, policy: SandboxPolicy | None) -> bool:
-    same = policy is current.policy or policy == current.policy
-    return same and current.sandbox._alive and current.covered == _covered(current.policy)
-
-
-def _covered(policy: SandboxPolicy | None) -> dict[Path, object]:
-    """Which file is at each path of the policy. Saving a file anew takes it from under a mount."""
-    if policy is None:
-        return {}
-    found: dict[Path, object] = {}
-    for path, access in (*((s.place, "") for s in policy.stand_ins), *policy.zones.items()):
-        with suppress(OSError):
-            status = os.stat(path)
-            in_workspace = access == "none" and policy.can_write(path.parent)
-            if in_workspace or not stat.S_ISDIR(status.st_mode):
-                # A new file often gets the number of the one that was just deleted.
-                found[path] = status.st_ino, status.st_ctime_ns
-            else:  # A backend may also cover a read-only folder for as long as it is empty.
-                found[path] = status.st_ino, access == "read" and _is_empty(path)
-    return found
-
-
-def _is_empty(path: Path) -> bool:
-    with suppress(OSError), os.scandir(path) as listing:
-        return next(listing, None) is None
-    return False
+    return policy == current.policy and current.sandbox._alive and current.covered.unchanged()

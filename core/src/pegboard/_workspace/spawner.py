@@ -67,7 +67,7 @@ class Spawner(RunningSandbox):
         self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], pipes: bool
     ) -> Process:
         self._transports = [each for each in self._transports if not each.is_closing()]
-        with ExitStack() as sent, ExitStack() as on_failure:
+        with ExitStack() as sent:
             stdout, their_stdout = await self._reader(sent)
             stderr, their_stderr = await self._reader(sent) if pipes else (None, their_stdout)
             if pipes:
@@ -76,17 +76,14 @@ class Spawner(RunningSandbox):
                 stdin, their_stdin = None, os.open(os.devnull, os.O_RDONLY)
                 sent.callback(os.close, their_stdin)
 
-            channel = await self._request(COMMAND, (their_stdin, their_stdout, their_stderr))
-            on_failure.enter_context(channel)
-            await _send(channel, {"argv": list(argv), "cwd": str(cwd), "env": dict(env)})
-            on_failure.pop_all()
+            job = {"argv": list(argv), "cwd": str(cwd), "env": dict(env)}
+            channel = await self._request(COMMAND, job, (their_stdin, their_stdout, their_stderr))
             return Process(channel, stdin, stdout, stderr)
 
     async def new_socket(
         self, family: int = socket.AF_INET, kind: int = socket.SOCK_STREAM, protocol: int = 0
     ) -> socket.socket:
-        with await self._request(SOCKET) as channel:
-            await _send(channel, [family, kind, protocol])
+        with await self._request(SOCKET, [family, kind, protocol]) as channel:
             await self._readable(channel)
             _, descriptors, _, _ = socket.recv_fds(channel, 1, 1)
         if not descriptors:
@@ -130,7 +127,9 @@ class Spawner(RunningSandbox):
             for wake in self._waiting:
                 wake.set()
 
-    async def _request(self, kind: bytes, streams: Sequence[int] = ()) -> socket.socket:
+    async def _request(
+        self, kind: bytes, job: object = None, streams: Sequence[int] = ()
+    ) -> socket.socket:
         """The channel of a new request, once the spawner has acknowledged it.
 
         Our copies of the descriptors stay open until then, as macOS may drop one that is closed
@@ -140,9 +139,14 @@ class Spawner(RunningSandbox):
         channel.setblocking(False)
         with their_channel, ExitStack() as on_failure:
             on_failure.enter_context(channel)
+            line = f"{json.dumps(job)}\n".encode() if job else b""
+            sent = channel.send(line)  # As much as fits, which is usually all.
             socket.send_fds(self._control, [kind], [their_channel.fileno(), *streams])
             await self._readable(channel)
             channel.recv(1)
+            their_channel.close()
+            if sent < len(line):
+                await asyncio.get_running_loop().sock_sendall(channel, line[sent:])
             on_failure.pop_all()
         return channel
 
@@ -180,10 +184,6 @@ class Spawner(RunningSandbox):
         )
         self._transports.append(transport)
         return asyncio.StreamWriter(transport, protocol, None, loop), theirs
-
-
-async def _send(channel: socket.socket, job: object) -> None:
-    await asyncio.get_running_loop().sock_sendall(channel, f"{json.dumps(job)}\n".encode())
 
 
 def bare_python(script: Path) -> list[str]:

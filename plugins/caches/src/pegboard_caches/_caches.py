@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -53,8 +54,8 @@ class Caches:
         launch.env |= plan.variables
         launch.policy = replace(
             policy,
-            scratch=(*policy.scratch, *plan.scratch),
-            visible=tuple(dict.fromkeys(policy.visible + limits.policy.visible)),
+            scratch=_joined(policy.scratch, plan.scratch),
+            visible=_joined(policy.visible, limits.policy.visible),
             stand_ins=policy.stand_ins + plan.layers,
         )
 
@@ -83,7 +84,7 @@ class Caches:
         if not policy.writable:
             plan.scratch += runner_caches(policy.cwd, self._closing)
             plan.variables |= runner_variables(policy.temp, environ)
-        self._show_to_file_tools(plan)
+        self._show_to_file_tools(layers)
         return plan
 
     async def _layers(self, places: list[Path], policy: SandboxPolicy) -> tuple[StandIn, ...]:
@@ -117,12 +118,14 @@ class Caches:
             kept = [before] if before and option.startswith("-") else []
             plan.variables[name] = " ".join([*kept, option.format(own=folder, real=place)])
 
-    def _show_to_file_tools(self, plan: Plan) -> None:
+    def _show_to_file_tools(self, layers: Sequence[StandIn]) -> None:
         """So that the model can read the source of what it has fetched."""
         limits = self._session.limits
-        kept = [*(layer.source / "upper" for layer in plan.layers), self._cache.substitutes]
-        if new := [path for path in kept if path not in limits.policy.visible]:
-            limits.policy = replace(limits.policy, visible=(*limits.policy.visible, *new))
+        limits.policy = replace(
+            limits.policy,
+            visible=_joined(limits.policy.visible, [each.source / "upper" for each in layers]),
+            scratch=_joined(limits.policy.scratch, [self._cache.substitutes]),
+        )
 
     def _cannot_layer(self, place: Path) -> None:
         why = "this system cannot layer it" if place.is_dir() else "it is not a folder"
@@ -130,3 +133,7 @@ class Caches:
         if text not in self._told:
             self._told.add(text)
             self._session.warn(text)
+
+
+def _joined(first: Sequence[Path], second: Sequence[Path]) -> tuple[Path, ...]:
+    return tuple(dict.fromkeys([*first, *second]))

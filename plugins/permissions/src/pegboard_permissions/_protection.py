@@ -19,6 +19,7 @@ from pegboard_permissions._state import ANSWER, State, load_rules, rules_of
 T = TypeVar("T")
 
 ENV_FILES = r".*/\.env(?:\.(?!(?:[^/]*\.)?(?:example|sample|template|dist)$)[^/]*)?"
+OWN_NAMES = (".git", ".pegboard", ".mcp.json")
 CREDENTIALS = (
     *(".ssh", ".gnupg", ".netrc", ".git-credentials", ".config/git/credentials", ".config/gh"),
     *(".aws", ".azure", ".config/gcloud", ".oci", ".config/doctl", ".kube", ".config/rclone"),
@@ -125,11 +126,11 @@ def protect_what_exists(session: Session) -> None:
         added["read_only"] -= gone
         kept = tuple(path for path in policy.read_only if path not in gone)
         session.limits.policy = replace(policy, read_only=kept)
-    wanted = [
-        root / name for root in policy.writable for name in (".git", ".pegboard", ".mcp.json")
-    ]
-    wanted += _literal(session, [rule.text for rule in rules_of(session, "deny", "write")])
-    _add(session, read_only=_real(filter(os.path.exists, wanted)))
+    wanted = [os.path.join(root, name) for root in policy.writable for name in OWN_NAMES]
+    wanted += map(str, _literal(session, [r.text for r in rules_of(session, "deny", "write")]))
+    known = set(map(str, session.limits.policy.read_only))
+    if new := [path for path in wanted if path not in known and os.path.exists(path)]:
+        _add(session, read_only=_real(new))
     # A link named .env would otherwise lead the file tools to a name that no pattern hides.
     link = session.cwd / ".env"
     if link.is_symlink() and not policy.can_read(link):
