@@ -100,6 +100,10 @@ def test_one_answer_covers_a_day_of_local_git(twins):
     twins.same("git rebase trunk", "git status", fails=True)
     twins.same("echo both > a.txt && git add a.txt && GIT_EDITOR=true git rebase --continue")
     twins.same("git cherry-pick HEAD@{3} trunk~1^2", "git cherry-pick --abort", fails=True)
+    twins.user("echo tool > a.txt")
+    assert "add 'a.txt'" in twins.agent.call("git", action="add", paths=["a.txt"])
+    assert "1 file changed" in twins.agent.call("git", action="commit", message="By the\n\ntool")
+    twins.user("echo tool > a.txt; git commit -am 'By the' -m tool", twins.outside)
     for line in ("git reset --hard HEAD~1", "git checkout a.txt", "git push"):
         assert twins.agent.asks("bash", command=line)
     assert not twins.agent.works("touch .git/later")
@@ -153,6 +157,7 @@ def test_submodules(twins):
     for line in ("echo 'gitdir: ../own' > lib/.git", "mv vendor/second gone", "mv vendor gone"):
         assert not twins.agent.works(line)
         assert not twins.agent.works(f'git add a.txt && bash -c "{line.replace(".git", ".gi?")}"')
+    assert "cannot be moved or removed" in twins.agent.sh("git rm lib")
 
 
 def test_hooks_and_linked_worktrees(twins):
@@ -179,8 +184,9 @@ def test_hidden_files_are_left_alone(twins):
         "echo more >> a.txt && git status && git diff && git diff HEAD --stat",
         "git stash && git stash pop",
         "git commit -am three",
-        "git switch -c topic HEAD~1 && echo new > new.txt && git add -A && git commit -m four",
-        "git rebase main && git switch main && git merge topic && git reset HEAD~1 && git add .",
+        "git switch -c topic HEAD~1",
+        "echo new > new.txt && git add -A && git commit -m four",
+        "git rebase main && git switch main && git merge topic && git reset HEAD~1",
     )
     twins.user("echo secret > .env; echo secret2 | tee -a .env.test data/private/a*")
     agent = twins.agent

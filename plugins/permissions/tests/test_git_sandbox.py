@@ -139,7 +139,7 @@ def test_the_users_git_status_enters_no_repository_of_the_agents(rig):
     assert (rig.workspace / "ran").exists(), "so the check above can fail"
 
 
-def test_the_user_sees_no_steering_while_a_command_runs_and_loses_no_staging_to_it(rig):
+def test_the_user_sees_no_steering_while_a_command_runs_and_loses_nothing_to_it(rig):
     repository(rig.workspace)
     rig.write("mine", "")
     before, seen = steering(rig.workspace), []
@@ -148,16 +148,17 @@ def test_the_user_sees_no_steering_while_a_command_runs_and_loses_no_staging_to_
         eventually((rig.workspace / "waiting").exists)
         seen.append(steering(rig.workspace))
         git(rig.workspace, "add", "mine")
+        git(rig.workspace, "switch", "-qc", "mine")
         rig.write("go", "")
 
     in_process(rig, yes=True)
     (thread := threading.Thread(target=user)).start()
     wait = "touch waiting && git add waiting && until [ -e go ]; do sleep 0.05; done"
-    told = sh(rig, f"git config core.pager own && {wait}").text
+    told = sh(rig, f"git config core.pager own && git switch -c other && {wait}").text
     thread.join()
     assert seen == [before]
-    assert "Another program changed .git/index" in told
-    assert git(rig.workspace, "ls-files") == "mine\n"
+    assert "Another program changed .git/HEAD" in told
+    assert git(rig.workspace, "status", "-sb") == "## mine\nA  mine\nA  waiting\n?? go\n"
 
 
 def test_a_repository_that_is_added_in_mid_session_is_protected_and_can_be_committed_to(rig):
@@ -187,6 +188,23 @@ def test_the_user_is_told_what_a_rule_cannot_hide_and_no_commit_deletes_it(rig, 
     rig.write(".env", "")
     sh(rig, "true")
     assert sum(wanted in notice for notice in rig.notices) == 1
+
+
+def test_a_branch_whose_hidden_files_differ_loses_none_of_them(rig):
+    repository(rig.workspace)
+    for branch, name in (("a", "private/a"), ("b", "private/b"), ("c", ".env.test")):
+        git(rig.workspace, "switch", "-qc", branch)
+        rig.write(name, "secret")
+        git(rig.workspace, "add", "-A")
+        git(rig.workspace, "commit", "-qm", branch)
+    in_process(rig, permissions={"deny": {"read": ["private/"]}}, yes=True)
+    for line in ("git switch b", "git add .env.test"):
+        assert "cannot stage or update .env.test" in sh(rig, line).text
+    git(rig.workspace, "switch", "-q", "a")
+    assert "stage in the next" in sh(rig, "git switch b; git commit -am x").text
+    assert "checked out: private/b." in sh(rig, "git switch b").text
+    assert sh(rig, "git switch -c d && git add -A && git commit -am x --allow-empty").status == "ok"
+    assert git(rig.workspace, "ls-tree", "-r", "--name-only", "d") == "private/a\nprivate/b\n"
 
 
 def test_links_in_a_repository_of_the_agents_making_show_it_nothing_hidden(rig):

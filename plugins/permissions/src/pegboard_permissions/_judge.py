@@ -22,7 +22,7 @@ def judge(session: Session, action: Action) -> Verdict:
 
 def decide(session: Session, action: Action) -> Verdict:
     git = _needs_git(session, action)
-    within = partial(git_limits, session) if git else None
+    within = partial(git_limits, session, action.effects.command or "") if git else None
     for decision in ("deny", "ask"):
         if reason := next(_objections(session, decision, action), None):
             return Verdict(decision, reason, within=within)

@@ -74,7 +74,7 @@ def hint(session: Session, action: Action, result: Result) -> str | None:
     policy, tail = session.limits.in_force, result.text[-4000:]
     if policy is None or action.effects.command is None or action.unconfined:
         return None
-    if explained := git_hint(tail):
+    if explained := git_hint(session, tail):
         return explained
     if not (BLOCKED.search(tail) or (result.status == "error" and REFUSED.search(tail))):
         return None

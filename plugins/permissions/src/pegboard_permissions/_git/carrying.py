@@ -3,8 +3,8 @@
 import os
 import shutil
 import time
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from pegboard import Session
@@ -20,7 +20,10 @@ MAX_NAMED = 10
 
 def finish(session: Session, draft: Draft) -> None:
     carrier, news = _Carrier(session, draft), session.state(State).news
-    carrier.carry()
+    with carrier.noting_failure(Path()):
+        carrier.carry()
+    if carrier.has_failed:
+        carrier.problems.insert(0, f"The command's copy of {draft.real} is kept in {draft.after}.")
     if carrier.left_out:
         news.append(
             "[Pegboard undid these changes to the repository, as it keeps only those that cannot "
@@ -30,7 +33,7 @@ def finish(session: Session, draft: Draft) -> None:
     for problem in carrier.problems[:MAX_NAMED]:
         session.warn(problem)
         news.append(f"[{problem} The user has been told.]")
-    shutil.rmtree(draft.home, ignore_errors=True)
+    draft.close(keep=carrier.has_failed)
 
 
 class _Carrier:
@@ -38,29 +41,35 @@ class _Carrier:
 
     def __init__(self, session: Session, draft: Draft) -> None:
         self._session, self._draft = session, draft
-        self._folders = vetting.sound_folders(draft.before, draft.after)
+        self.has_failed = False
         self.left_out: list[str] = []
         self.problems: list[str] = []
 
     def carry(self) -> None:
         draft = self._draft
+        folders = vetting.sound_folders(draft.before, draft.after)
         before, after = _listing(draft.before), _listing(draft.after)
         deleted = sorted(before - after, reverse=True)
         # An index is checked against its submodules, so it comes after all that is theirs.
         present = sorted(after, key=lambda name: (name.name == "index", -len(name.parts)))
         for name in (*deleted, *present):
-            try:
+            with self.noting_failure(name):
                 if not _same(draft.before / name, draft.after / name):
-                    self._carry(name)
-            except (OSError, index.Unreadable) as error:
-                self.problems.append(f"{self._label(name)} could not be saved: {error}.")
+                    self._carry(name, next(each for each in name.parents if each in folders))
         for tree, source in draft.submodules.items():
             self._fill_submodule(tree, source)
 
-    def _carry(self, name: Path) -> None:
+    @contextmanager
+    def noting_failure(self, name: Path) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, index.Unreadable) as error:
+            self.has_failed = True
+            self.problems.append(f"{self._label(name)} could not be saved: {error}.")
+
+    def _carry(self, name: Path, folder: Path) -> None:
         draft = self._draft
         before, after, real = draft.before / name, draft.after / name, draft.real / name
-        folder = next(each for each in name.parents if each in self._folders)
         inner = name.relative_to(folder).as_posix()
         if not (is_real(after) and is_real(real)):
             self.left_out.append(self._label(name))
@@ -105,34 +114,38 @@ class _Carrier:
 
     def _carry_index(self, folder: Path) -> None:
         draft, name, own = self._draft, folder / "index", self._draft.real / folder
-        paths = before, after, real = draft.before / name, draft.after / name, draft.real / name
-        skipped = set(map(os.fsencode, draft.record.skipped.get(str(own), ())))
+        before, after, real = draft.before / name, draft.after / name, draft.real / name
         common = own.parent.parent if own.parent.name == "worktrees" else own
         repository = Repository(draft.tree_of(own) or own, own, common)
-        untouched = _same(before, real)
-        if repository.has_setting("splitIndex") and not skipped:
-            self._replace(name, untouched)
+        if repository.has_setting("splitIndex"):
+            self._replace(name, untouched=_same(before, real))
             return
-        old, new, current = (index.parse(read(path), repository.algorithm) for path in paths)
-        if new.staged == old.staged and not untouched:
-            return
-        if stale := {entry[0] for entry in old.staged ^ new.staged} & skipped:
-            self.problems.append(
-                "git could not update these hidden files, so they differ from what is now checked "
-                f"out: {_some(map(os.fsdecode, sorted(stale)))}."
-            )
+        old, new = (index.parse(read(path), repository.algorithm) for path in (before, after))
+        as_written = new
+        if str(own) in draft.record.skipped:
+            new = new.skipping(set(map(os.fsencode, draft.record.skipped[str(own)])), False)
+            self._report_stale(repository, old.differences(new))
         added = {
             each: repository.tree / os.fsdecode(each) for each in new.submodules - old.submodules
         }
-        if foreign := [
-            each for each, tree in added.items() if vetting.is_foreign(tree, draft.real)
-        ]:
-            self.left_out += (f"staging the repository {os.fsdecode(each)}" for each in foreign)
-            new = new.without(foreign)
-        if skipped or foreign:
-            rewrite(after, bytes(new.skipping(skipped, False)))
+        foreign = [each for each, tree in added.items() if vetting.is_foreign(tree, draft.real)]
+        self.left_out += (f"staging the repository {os.fsdecode(each)}" for each in foreign)
+        new = new.taking(foreign, old)
+        if not _same(before, real):  # What the user has staged meanwhile stays staged.
+            current = index.parse(read(real), repository.algorithm)
+            new = new.taking(old.differences(current), current)
+        if new is not as_written:
+            rewrite(after, bytes(new))
         if not _same(after, real):
-            self._replace(name, untouched=current.staged == old.staged)
+            self._replace(name, untouched=True)
+
+    def _report_stale(self, repository: Repository, changed: set[bytes]) -> None:
+        paths = (repository.tree / os.fsdecode(name) for name in sorted(changed))
+        if stale := [path for path in paths if not self._session.limits.can_read(path)]:
+            self.problems.append(
+                "git could not update these hidden files, so they differ from what is now checked "
+                f"out: {_some(map(self._session.files.label, stale))}."
+            )
 
     def _fill_submodule(self, tree: Path, source: Path) -> None:
         for link in sorted(

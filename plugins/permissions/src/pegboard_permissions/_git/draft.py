@@ -38,7 +38,7 @@ class Record:
     trees: dict[str, str] = field(default_factory=dict)
     """The working tree of each git folder."""
     skipped: dict[str, list[str]] = field(default_factory=dict)
-    """For each git folder, the hidden files that were marked in its index."""
+    """For each git folder whose tree has hidden files, those that were marked in its index."""
     submodules: list[str] = field(default_factory=list)
     """Empty ones. Each has a draft too, named by its number, as its `.git` has to be checked."""
 
@@ -68,6 +68,12 @@ class Draft:
     def stand_ins(self) -> list[StandIn]:
         places = {self.real: self.after, **self.submodules}
         return [StandIn(place, source, "write") for place, source in places.items()]
+
+    def close(self, *, keep: bool) -> None:
+        """It will not be finished again, even if its files are kept."""
+        (self.home / "record.json").unlink()
+        if not keep:
+            shutil.rmtree(self.home, ignore_errors=True)
 
     def tree_of(self, folder: Path) -> Path | None:
         """The working tree of a real git folder, if it had one."""
@@ -160,11 +166,12 @@ def _adapt(draft: Draft, view: View) -> None:
     own = [each for each in view.repositories if each.folder.is_relative_to(draft.real)]
     record.trees = {str(each.folder): str(each.tree) for each in own}
     for hidden in view.hidden:
-        if hidden.tracked and hidden.repository in own:
+        if hidden.repository in own:
+            record.skipped[str(hidden.repository.folder)] = list(map(os.fsdecode, hidden.tracked))
+        if hidden.repository in own and hidden.tracked:
             path = draft.after / hidden.repository.folder.relative_to(draft.real) / "index"
             copied = index.parse(read(path), hidden.repository.algorithm)
             rewrite(path, bytes(copied.skipping(hidden.tracked)))
-            record.skipped[str(hidden.repository.folder)] = list(map(os.fsdecode, hidden.tracked))
     record.submodules = [str(tree) for tree, of in view.empty_submodules.items() if of in own]
     for source in draft.submodules.values():
         source.mkdir()

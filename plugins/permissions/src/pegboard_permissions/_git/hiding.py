@@ -33,6 +33,10 @@ class Hidden:
     problem: str = ""
     """Why git could take a hidden folder for deleted after all."""
 
+    @property
+    def has_folder(self) -> bool:
+        return any(map(os.path.isdir, self.paths))
+
 
 def hidden_in(repository: Repository, policy: SandboxPolicy) -> Hidden | None:
     tree = repository.tree
@@ -40,11 +44,13 @@ def hidden_in(repository: Repository, policy: SandboxPolicy) -> Hidden | None:
     if not (paths := tuple(path for path in inside if not policy.can_read(path))):
         return None
     has_folder = any(map(os.path.isdir, paths))
+    names, data = set(_names(tree, paths)), read(repository.folder / "index")
+    if not (has_folder or index.may_name(data, names)):
+        return Hidden(repository, paths)
     try:
-        real = index.parse(read(repository.folder / "index"), repository.algorithm)
+        real = index.parse(data, repository.algorithm)
     except index.Unreadable as error:
         return Hidden(repository, paths, problem=str(error) if has_folder else "")
-    names = set(_names(tree, paths))
     folders = tuple(name + b"/" for name in names)
     tracked = frozenset(
         entry.name

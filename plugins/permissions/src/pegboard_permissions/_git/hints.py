@@ -2,6 +2,8 @@
 
 import re
 
+from pegboard import Session
+
 # What git says does not name the cause, and it may go on to report success.
 TROUBLES = {
     r"error: .*: (unsupported file type|can only add regular files)": (
@@ -17,12 +19,27 @@ TROUBLES = {
         "`git commit`: not for an alias or a script. Its hooks and settings that run programs "
         "cannot be changed from the sandbox at all."
     ),
+    r"Could not remove submodule work tree|(?m:^fatal: could not remove ')": (
+        "In the sandbox, a submodule cannot be moved or removed."
+    ),
     r"gpg failed to sign|Couldn't (load public key|get agent socket)": (
         "The user signs commits, and the sandbox hides the keys. Do not turn signing off unasked."
     ),
 }
+LISTED_FILES = re.compile(
+    r"(?:would be overwritten by \w+|will not be\supdated in the index):\n((?:.+\n?){1,50})"
+)
+HIDDEN = (
+    "git cannot stage or update {}, which the sandbox hides. It may well be unchanged, and a "
+    "stash will not help: the user has to reveal it, or run this."
+)
 
 
-def git_hint(output: str) -> str | None:
+def git_hint(session: Session, output: str) -> str | None:
     found = [text for sign, text in TROUBLES.items() if re.search(sign, output)]
+    listed = (line.strip() for lines in LISTED_FILES.findall(output) for line in lines.splitlines())
+    if hidden := [
+        name for name in listed if not session.limits.can_read(session.board.project / name)
+    ]:
+        found.append(HIDDEN.format(", ".join(hidden)))
     return f"[{' '.join(found)}]" if found else None

@@ -60,14 +60,23 @@ class Index:
             bit = SKIP_WORKTREE if skip and not entry.flags & STAGE else 0
             return entry._replace(extended=entry.extended & ~SKIP_WORKTREE | bit)
 
+        if not names:
+            return self
         entries = (changed(entry) if entry.name in names else entry for entry in self.entries)
         return replace(self, entries=tuple(entries))
 
-    def without(self, names: Collection[bytes]) -> "Index":
-        """The cached trees go too, as they still hold those entries."""
-        entries = tuple(entry for entry in self.entries if entry.name not in names)
+    def differences(self, other: "Index") -> set[bytes]:
+        return {name for name, *_ in self.staged ^ other.staged}
+
+    def taking(self, names: Collection[bytes], other: "Index") -> "Index":
+        """With these entries as the other has them. The cached trees no longer hold, and go."""
+        if not names:
+            return self
+        entries = [entry for entry in self.entries if entry.name not in names]
+        entries += (entry for entry in other.entries if entry.name in names)
+        entries.sort(key=lambda entry: (entry.name, entry.flags & STAGE))
         extensions = tuple(each for each in self.extensions if not each.startswith(b"TREE"))
-        return replace(self, entries=entries, extensions=extensions)
+        return replace(self, entries=tuple(entries), extensions=extensions)
 
     def __bytes__(self) -> bytes:
         version = 4 if self.version == 4 else 3 if any(e.extended for e in self.entries) else 2
@@ -90,6 +99,11 @@ def parse(data: bytes, algorithm: str) -> Index:
         return _parse(data, algorithm) if data else Index(algorithm)
     except (struct.error, ValueError, IndexError) as error:
         raise Unreadable("its index is damaged") from error
+
+
+def may_name(data: bytes, names: Collection[bytes]) -> bool:
+    """A quick look before parsing. Only version 4 does not write each name out."""
+    return data[4:8] == struct.pack(">I", 4) or any(name + b"\0" in data for name in names)
 
 
 def _parse(data: bytes, algorithm: str) -> Index:

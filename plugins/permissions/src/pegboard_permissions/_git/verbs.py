@@ -1,5 +1,7 @@
 """What git's subcommands do. Each function takes a command's words, with `git -C` unwrapped."""
 
+from collections.abc import Sequence
+
 from pegboard_permissions._rules import UNKNOWN
 from pegboard_permissions._words import Words, has, operands, program_name
 
@@ -20,6 +22,10 @@ EVERYDAY_WRITES = frozenset(
 OTHER_WRITES = frozenset(
     {"filter-branch", "filter-repo", "maintenance", "pack-refs", "prune", "push", "read-tree"}
     | {"reflog", "repack", "replace", "subtree", "symbolic-ref", "update-ref"}
+)
+SWITCHING = frozenset(
+    {"am", "bisect", "checkout", "cherry-pick", "merge", "pull", "read-tree", "rebase", "reset"}
+    | {"revert", "switch"}
 )
 # With one of these as its first operand, a verb changes nothing. "" stands for no operand.
 LISTINGS = {
@@ -127,6 +133,18 @@ def danger(words: Words) -> str:
         "worktree": forced and "remove" in arguments,
     }
     return "discards work that may be saved nowhere else" if discards.get(verb) else ""
+
+
+def stages_after_switching(commands: Sequence[Words]) -> bool:
+    """Whether one command brings in another commit's files, and a later one stages unnamed ones."""
+    switched = False
+    for verb, arguments in map(_split, commands):
+        stages_all = verb == "commit" and has(arguments, r"-[a-z]*a.*|--all")
+        if switched and (stages_all or verb in ("add", "stage", "stash")):
+            return True
+        only_branches = has(arguments, "-[a-z]*[bc]|--create") and len(operands(arguments)) == 1
+        switched = switched or (verb in SWITCHING and not only_branches)
+    return False
 
 
 def checked_out(words: Words) -> Words:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 from pegboard import Launch, SandboxPolicy, Session, StandIn
@@ -26,6 +27,7 @@ class View:
     info: list[StandIn] = field(default_factory=list)
     indexes: list[StandIn] = field(default_factory=list)
     settings: dict[str, str] = field(default_factory=dict)
+    """Git's, for commands that only read."""
     versions: dict[str, object] = field(default_factory=dict)
     """Of each file that all this follows from."""
 
@@ -36,20 +38,16 @@ class View:
         same = policy is self.policy or policy == self.policy
         return same and all(_version(path) == was for path, was in self.versions.items())
 
-    def protect(self, launch: Launch) -> None:
-        """What holds whether or not the command may write the repository."""
-        policy, kept = launch.policy, (*self.submodule_links, *self.empty_submodules)
-        if kept or self.info:
-            stand_ins = (*policy.stand_ins, *self.info)
-            launch.policy = replace(
-                policy, read_only=(*policy.read_only, *kept), stand_ins=stand_ins
-            )
+    @cached_property
+    def protected(self) -> SandboxPolicy:
+        """The limits, with what holds whether or not the command may write the repository."""
+        policy, kept = self.policy, (*self.submodule_links, *self.empty_submodules)
+        stand_ins = (*policy.stand_ins, *self.info)
+        return replace(policy, read_only=(*policy.read_only, *kept), stand_ins=stand_ins)
 
-    def for_reading(self, launch: Launch) -> None:
-        if self.indexes:
-            stand_ins = (*launch.policy.stand_ins, *self.indexes)
-            launch.policy = replace(launch.policy, stand_ins=stand_ins)
-        configure(launch, self.settings)
+    @cached_property
+    def for_reading(self) -> SandboxPolicy:
+        return replace(self.protected, stand_ins=(*self.protected.stand_ins, *self.indexes))
 
 
 @dataclass

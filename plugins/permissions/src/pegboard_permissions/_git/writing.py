@@ -23,6 +23,7 @@ class Opening:
 
     objects: tuple[Path, ...]
     """Only this call's limits have these among the writable folders."""
+    command: str
     cleanup: ExitStack
     writable: tuple[Path, ...] = ()
     read_only: tuple[Path, ...] = ()
@@ -36,11 +37,11 @@ class Writing:
 
 
 @contextmanager
-def git_limits(session: Session) -> Iterator[SandboxPolicy]:
+def git_limits(session: Session, command: str) -> Iterator[SandboxPolicy]:
     policy, writing = session.limits.policy, session.state(Writing)
     objects = tuple(each.common / "objects" for each in repositories(session))
     with ExitStack() as cleanup:
-        writing.opening = Opening(objects, cleanup)
+        writing.opening = Opening(objects, command, cleanup)
         cleanup.callback(setattr, writing, "opening", None)
         yield replace(policy, writable=(*policy.writable, *objects))
 
@@ -55,13 +56,13 @@ async def prepare(session: Session, launch: Launch) -> None:
         writing.has_recovered = True
         _recover(session)
     view = view_for(session, launch.policy, mounts)
-    view.protect(launch)
     if not opening:
-        view.for_reading(launch)
+        launch.policy = view.for_reading
+        configure(launch, view.settings)
         return
-    if not opening.writable:
+    if not (opening.writable or opening.stand_ins):
         (_open_drafts if mounts else _open_in_place)(session, opening, view)
-    policy = launch.policy
+    policy = view.protected
     read_only = (path for path in policy.read_only if path not in opening.writable)
     launch.policy = replace(
         policy,
@@ -76,13 +77,7 @@ def _open_drafts(session: Session, opening: Opening, view: View) -> None:
     from pegboard_permissions._git.carrying import finish
     from pegboard_permissions._git.draft import new_draft, shared_folders
 
-    for hidden in view.hidden:
-        if hidden.problem:
-            tree = hidden.repository.tree
-            raise ToolError(
-                f"git could delete a hidden folder from {tree}, as {hidden.problem}, so this was "
-                "not run. Ask the user to run it."
-            )
+    _refuse_to_delete_hidden_folders(opening.command, view)
     commons = {each.common for each in view.repositories}
     for real in sorted(each for each in commons if commons.isdisjoint(each.parents)):
         shared = shared_folders(real)
@@ -90,6 +85,21 @@ def _open_drafts(session: Session, opening: Opening, view: View) -> None:
         opening.cleanup.callback(finish, session, draft)
         opening.writable += tuple(shared)
         opening.stand_ins += tuple(draft.stand_ins)
+
+
+def _refuse_to_delete_hidden_folders(command: str, view: View) -> None:
+    """Only files that are in the index when a line starts can be marked for git to pass over."""
+    from pegboard_permissions._git.verbs import stages_after_switching
+    from pegboard_permissions._shell import parse
+
+    for hidden in (each for each in view.hidden if each.has_folder):
+        danger = f"Not run: git could take a hidden folder in {hidden.repository.tree} for deleted"
+        if hidden.problem:
+            raise ToolError(f"{danger}, as {hidden.problem}. Ask the user to run this.")
+        if stages_after_switching([part.words for part in parse(command).parts]):
+            raise ToolError(
+                f"{danger}. Change branches, merge or reset in one call, and stage in the next."
+            )
 
 
 def _recover(session: Session) -> None:
