@@ -30,6 +30,7 @@ def add_a_package(computer, registry):
 
 def test_uv(computer, registry, add_a_package):
     computer.install("uv", "uvx")
+    computer.environ["PATH"] += f":{computer.home}/.local/bin"
     index = f'[[index]]\nurl = "{registry.url}/simple"\ndefault = true\n'
     computer.write({"~/.config/uv/uv.toml": index, "example.py": MAIN_PY})
     computer.shell("uv init --bare && uv tool install older")
@@ -37,9 +38,11 @@ def test_uv(computer, registry, add_a_package):
         "uv add older newer": "+ newer==1.0",
         "uv run example.py": BOTH,
         "uvx newer": "I am newer",
-        "uv tool list": "older v1.0",
+        "uv tool install newer && older && newer": "I am older\nI am newer",
     }
-    add_a_package(job, {"uv sync && .venv/bin/python example.py": BOTH}, ".venv")
+    add_a_package(
+        job, {"uv sync && .venv/bin/python example.py": BOTH, "newer": "I am newer"}, ".venv"
+    )
 
 
 def test_pip(computer, registry, add_a_package):

@@ -39,6 +39,7 @@ STORES = (
     # Python
     Store("UV_PYTHON_INSTALL_DIR", f"{DATA}/uv/python", ("*python*", "pypy*")),
     Store("UV_TOOL_DIR", f"{DATA}/uv/tools", ("[!.]*",)),
+    Store("UV_TOOL_BIN_DIR", "~/.local/bin"),
     Store("WORKON_HOME", f"{DATA}/virtualenvs", ("*",)),
     Store("VIRTUALENV_OVERRIDE_APP_DATA", f"{DATA}/virtualenv"),
     Store("HATCH_DATA_DIR", f"{DATA}/hatch"),
