@@ -45,6 +45,7 @@ def shell_finding(rig, capsys, *plugins):
 
 
 def test_the_doctor_runs_a_command(rig, capsys):
+    rig.environ["LC_ALL"] = "absent.UTF-8"
     assert shell_finding(rig, capsys, "landlock") == (True, "/bin/bash ran a command")
 
 

@@ -89,7 +89,7 @@ async def _commands(session: Session) -> list[Finding]:
         return [Finding("shell", False, str(error))]
     status = await process.communicate(output.extend, COMMAND_SECONDS)
     said = output.decode(errors="replace").strip()
-    if (status, said) == (0, GREETING):
+    if status == 0 and said.endswith(GREETING):  # bash may first warn of a missing locale.
         return [Finding("shell", True, f"{shell} ran a command")]
     ending = f"No end in {COMMAND_SECONDS} s" if status is None else Process.describe(status)
     detail = f"{shell} -c 'echo {GREETING}': {ending}, having printed {said[:500]!r}"
