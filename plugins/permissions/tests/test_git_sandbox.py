@@ -1,14 +1,13 @@
 """What an approved git command can and cannot leave behind in a repository."""
 
-import subprocess
 import threading
 from dataclasses import replace
 
 import pytest
 
-from support import eventually, need
+from support import eventually
+from support.repositories import git, repository
 
-IDENTITY = ("-c", "user.name=test", "-c", "user.email=test@example.test")
 AUTHOR = {f"GIT_{who}_{what}": "t" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
 LANDLOCK_ALONE = ("--no-plugin", "bubblewrap")
 COMMIT = "git add -A && git commit -qm second"
@@ -23,17 +22,6 @@ def in_process(rig, permissions=None, **config):
     return rig.start(
         *plugins, allow_all=False, settings={"permissions": permissions or {}}, **config
     )
-
-
-def git(folder, *arguments):
-    options = (*IDENTITY, "-c", "protocol.file.allow=always")
-    return subprocess.check_output([need("git"), "-C", folder, *options, *arguments], text=True)
-
-
-def repository(folder):
-    folder.mkdir(exist_ok=True)
-    git(folder, "init", "-q")
-    git(folder, "commit", "-qm", "first", "--allow-empty")
 
 
 def sh(rig, command):

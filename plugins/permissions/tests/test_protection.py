@@ -1,5 +1,4 @@
 import os
-import subprocess
 import sys
 from contextlib import closing
 
@@ -7,9 +6,9 @@ import pytest
 
 from pegboard import ToolError
 from pegboard.testing import Rig, call
-from support import lacking, need
+from support import lacking
+from support.repositories import repository
 
-IDENTITY = ("-c", "user.name=test", "-c", "user.email=test@example.test")
 AUTHOR = {f"GIT_{who}_{what}": "t" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
 LANDLOCK_ALONE = ("--no-plugin", "bubblewrap")
 
@@ -27,16 +26,6 @@ def _both_backends(tmp_path_factory):
     with closing(Rig(tmp_path_factory.mktemp("backends"))) as rig:
         if len(rig.wait(in_process(rig).limits.backends())) < 2:
             lacking("bubblewrap and Landlock do not both work here")
-
-
-def git(folder, *arguments):
-    return subprocess.check_output([need("git"), "-C", folder, *IDENTITY, *arguments], text=True)
-
-
-def repository(folder):
-    folder.mkdir(exist_ok=True)
-    git(folder, "init", "-q")
-    git(folder, "commit", "-qm", "first", "--allow-empty")
 
 
 def sh(rig, command):
