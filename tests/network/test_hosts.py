@@ -86,6 +86,29 @@ def test_a_turn_waits_for_its_question_and_the_model_hears_the_answer(start, own
     assert "3128 has" in agent.sh(curl("a.test"))
 
 
+def test_nothing_more_is_asked_or_said_for_a_command_that_has_ended(start, own_proxy):
+    agent = start(attended=True)
+    both = "curl -sm 2 http://a.test/ & sleep 0.5; curl -sm 1 http://b.test/; wait"
+    assert "has yet to say" in agent.sh(both)
+    assert agent.sh("echo other work") == "other work\n"
+    assert "connect to a.test?" in agent.answer("n")
+    agent.sh("true")
+    agent.end_turn()
+    assert "connect to b.test?" not in agent.terminal.text
+
+
+def test_a_browser_that_shows_a_local_page_raises_no_question(cli, start, service):
+    service(8080)
+    agent = start(config=allowing("localhost:8080"), attended=True)
+    options = "--headless --no-sandbox --user-data-dir=$TMPDIR/profile --virtual-time-budget=3000"
+    assert "8080 has /" in agent.sh(
+        f"{need('chromium')} {options} --dump-dom http://localhost:8080"
+    )
+    assert "services for browsers" in agent.sh("curl -s http://clients2.google.com/")
+    agent.end_turn()
+    assert "connect to" not in agent.terminal.text
+
+
 def test_the_users_proxy_gets_their_login_which_commands_never_see(cli, start, own_proxy, service):
     cli.environ["no_proxy"] += ",.inner.test"
     own_proxy.pages["shut.test:443"] = [407]

@@ -33,7 +33,8 @@ def asked(agent, key):
 def test_a_yes_opens_the_network(start):
     agent = start(config=NO_BWRAP, attended=True)
     assert "sandbox blocks" not in agent.sh("chmod 0 /nowhere; echo Operation not permitted")
-    assert "The user has now opened the network" in asked(agent, "y")
+    heard = asked(agent, "y")
+    assert ("The user has now opened the network" in heard, "escalate" in heard) == (True, False)
     assert agent.sh(LISTEN).strip() == "1"
 
 

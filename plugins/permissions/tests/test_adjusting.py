@@ -182,7 +182,7 @@ def test_the_prompt_says_how_things_work_and_escalate_is_hinted_only_where_it_co
     assert "escalate set to" in user.turn(sh("touch /usr/a"))[0]
     prompt = server.requests[0]["messages"][0]["content"]
     assert "network off" not in prompt
-    for topic in ("Network:", "Git:", "/tmp is writable", ".env", "caches", "Shell: /"):
+    for topic in ("Network:", "Git:", "server", "/tmp is writable", ".env", "caches", "Shell: /"):
         assert topic in prompt
 
     user.start("--agent", "review")

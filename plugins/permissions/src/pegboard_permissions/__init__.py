@@ -138,7 +138,7 @@ async def pegboard_before_change(session: Session, paths: Sequence[Path] | None)
         await session.state(Watch).before(session)
 
 
-@hookimpl
+@hookimpl(trylast=True)  # Another plugin may just have had the user open the network.
 async def pegboard_after_call(session: Session, action: Action, result: Result) -> str:
     from pegboard_permissions._env_files import EnvFiles
     from pegboard_permissions._watch import Watch, hint

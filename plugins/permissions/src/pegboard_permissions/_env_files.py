@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from pegboard import Action, Choice, Notice, PegboardError, Question, SandboxPolicy, Session
+from pegboard import Action, Call, Choice, Notice, PegboardError, Question, SandboxPolicy, Session
 from pegboard_permissions._managed import allows, require
 from pegboard_permissions._protection import follow_config, is_env_file
 from pegboard_permissions._state import State, can_ask, rules_of
@@ -48,8 +48,9 @@ class EnvFiles:
     async def ask_about(self, session: Session, action: Action) -> None:
         """Offer to reveal what a call wants to read. The call is refused if it stays hidden."""
         for path in action.effects.reads:
-            worth_asking = can_ask(session) and path not in self._refused
-            if worth_asking and _may_reveal(session, path) and not await _agreed(session, [path]):
+            if path in self._refused or not (can_ask(session) and _may_reveal(session, path)):
+                continue
+            if _is_the_models(session, action.call) and not await _agreed(session, [path]):
                 self._refused.add(path)
 
     async def command(self, session: Session, argument: str) -> str:
@@ -78,6 +79,12 @@ def reveal(session: Session, paths: list[Path]) -> None:
     follow_config(session, again=True)
     if session.parent:
         reveal(session.parent, paths)
+
+
+def _is_the_models(session: Session, call: Call) -> bool:
+    """An attachment is read too, and a program that sends one does not expect a question."""
+    steps = (message.calls for message in reversed(session.messages) if message.calls)
+    return any(each.id == call.id for each in next(steps, ()))
 
 
 def _may_reveal(session: Session, path: Path) -> bool:

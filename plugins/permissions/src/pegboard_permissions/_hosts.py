@@ -1,6 +1,7 @@
 """Whether the agent may connect to a host or a local port: by a rule, or by asking once."""
 
 import asyncio
+import re
 import time
 from dataclasses import dataclass, field
 from functools import partial
@@ -16,6 +17,15 @@ from pegboard_permissions._state import ANSWER, State, can_ask, rules_of
 MAX_NEWS = 10
 MAX_POSTPONED = 3
 ONCE = "yes, until my next message"
+# Chrome contacts these by itself, so every browser test would raise a string of questions.
+BROWSER_SERVICES = re.compile(
+    r"(clients\d|android\.clients|mtalk|accounts)\.google\.com|.*\.gvt\d\.com"
+    r"|(update|safebrowsing|content-autofill|clientservices|[a-z]+-pa)\.googleapis\.com"
+)
+CALLS_HOME = (
+    "The sandbox refused Google's services for browsers, which pages do not need. "
+    "A rule in allow.domains would open them."
+)
 
 
 @dataclass
@@ -26,6 +36,8 @@ class Waiting:
     task: asyncio.Task[None] = field(init=False)
     sessions: set[Session] = field(default_factory=set)
     """Those whose connections have waited for it."""
+    untold: set[Session] = field(default_factory=set)
+    """Those of them that have not heard so since their latest connection."""
     is_late: bool = False
     """A call has ended in the meantime."""
 
@@ -51,6 +63,11 @@ async def check(session: Session, host: str, port: int, client: Client) -> Verdi
     session.state(State).has_connected = True
     started, has_waited = time.monotonic(), False
     while (problem := await _standing_answer(session, host, port)) is None:
+        if BROWSER_SERVICES.fullmatch(host):
+            return Verdict("deny", CALLS_HOME)
+        if has_waited and await client.has_gone():  # It queued behind another host's question.
+            problem = "the command ended before the user could be asked"
+            break
         if not can_ask(session):
             problem = "it is not in allow.domains of [plugins.permissions], and nobody can be asked"
             break
@@ -100,13 +117,14 @@ def tell_model(session: Session, text: str) -> None:
 
 def note_open_question(session: Session) -> None:
     waiting = _questions(session).waiting
-    if waiting and session in waiting.sessions:
+    if waiting and session in waiting.untold:
+        waiting.untold.remove(session)
         waiting.is_late = True
         tell_model(
             session,
             f"The user has yet to say whether commands may reach {waiting.subject}. Connections "
-            "wait for that, which explains any timeout. Run the command again and it gets the "
-            "answer, or end your reply and you are told it. Do not look for another way.",
+            "wait for that. If the command timed out for it, run it again and it gets the answer, "
+            "or end your reply and you are told it. Do not look for another way.",
         )
 
 
@@ -204,6 +222,7 @@ async def _wait_for_answer(session: Session, host: str, port: int, client: Clien
             unsubscribe()
 
     waiting.sessions.add(session)
+    waiting.untold.add(session)
     await asyncio.wait([waiting.task])
     if not waiting.task.cancelled():
         waiting.task.result()

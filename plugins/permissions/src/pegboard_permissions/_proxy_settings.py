@@ -15,6 +15,12 @@ OWN_VARIABLES = (
     "npm_config_proxy",
     "npm_config_https_proxy",
 )
+# Each of these would otherwise raise a question about a host that the work does not need.
+NO_CALLS_HOME = (
+    *("DO_NOT_TRACK", "PIP_DISABLE_PIP_VERSION_CHECK", "NO_UPDATE_NOTIFIER", "CHECKPOINT_DISABLE"),
+    *("NEXT_TELEMETRY_DISABLED", "NUXT_TELEMETRY_DISABLED", "ASTRO_TELEMETRY_DISABLED"),
+    *("GATSBY_TELEMETRY_DISABLED", "STORYBOOK_DISABLE_TELEMETRY", "DOTNET_CLI_TELEMETRY_OPTOUT"),
+)
 # Node 22 has the switch too, but with it every Node program prints a warning.
 QUIET_NODE = 24
 NODE_FAILED = re.compile(r"getaddrinfo (EAI_AGAIN|ENOTFOUND)")
@@ -26,6 +32,7 @@ NODE_ADVICE = (
 
 def point_at_proxy(env: dict[str, str], port: int) -> None:
     env |= dict.fromkeys(OWN_VARIABLES, f"http://127.0.0.1:{port}")
+    env |= {name: "1" for name in NO_CALLS_HOME if name not in env}
     if _node_version(env.get("PATH", "")) >= QUIET_NODE:
         env["NODE_USE_ENV_PROXY"] = "1"
     # Servers print such addresses as their own.

@@ -21,6 +21,7 @@ BLOCKED = re.compile(
     r"Read-only file system|EROFS|Network is unreachable|ENETUNREACH|EAI_AGAIN"
     r"|Could not resolve host|Temporary failure in name resolution"
 )
+ABOUT_THE_NETWORK = re.compile(r"(?i)connect|socket|resol(ve|ution)|unreachable|EAI_AGAIN|listen")
 
 
 class Watch:
@@ -78,8 +79,10 @@ def hint(session: Session, action: Action, result: Result) -> str | None:
         return explained
     if not (BLOCKED.search(tail) or (result.status == "error" and REFUSED.search(tail))):
         return None
+    if policy.network and ABOUT_THE_NETWORK.search(tail):
+        return None
     places = "the workspace and temporary folders" if policy.writable else "temporary folders"
-    network = "" if policy.network else ", and reaches hosts only through its HTTP proxy"
+    network = "" if policy.network else ", and limits the network"
     way = "run it again with escalate set to the reason"
     if not _may_escalate(session):
         way = "say so in your answer"

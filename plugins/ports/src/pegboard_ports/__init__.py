@@ -1,13 +1,17 @@
 """One localhost: the sandbox's servers open for the user, and the user's for the sandbox."""
 
+import sys
 from collections.abc import Callable
 
-from pegboard import Action, Launch, Result, RunningSandbox, Session, Verdict, hookimpl
+from pegboard import Action, Launch, PromptLayer, Result, RunningSandbox, Session, Verdict, hookimpl
 from pegboard_ports import _hooks
 from pegboard_ports._settings import Settings
 from pegboard_ports._state import State, published_ports
 
 __all__: list[str] = []
+
+PUBLISHED = "- A server that you start in the background opens for the user too, at the same port."
+PRIVATE = "- Only your own commands can reach a server that you start. The user cannot."
 
 
 @hookimpl
@@ -18,6 +22,15 @@ def pegboard_hooks() -> list[Callable[..., object]]:
 @hookimpl
 def pegboard_settings() -> type:
     return Settings
+
+
+@hookimpl
+def pegboard_prompt_layers(session: Session) -> list[PromptLayer]:
+    policy = session.limits.in_force
+    if policy is None or policy.network or session.model.small or sys.platform != "linux":
+        return []
+    text = PUBLISHED if session.board.settings(Settings).publish else PRIVATE
+    return [PromptLayer("ports", text, order=13)]
 
 
 @hookimpl
