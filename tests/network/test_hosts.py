@@ -101,9 +101,9 @@ def test_a_browser_that_shows_a_local_page_raises_no_question(cli, start, servic
     service(8080)
     agent = start(config=allowing("localhost:8080"), attended=True)
     options = "--headless --no-sandbox --user-data-dir=$TMPDIR/profile --virtual-time-budget=3000"
-    assert "8080 has /" in agent.sh(
-        f"{need('chromium')} {options} --dump-dom http://localhost:8080"
-    )
+    # Not waiting for it to end, which it sometimes puts off on a busy computer.
+    browser = f"{need('chromium')} {options} --dump-dom http://localhost:8080"
+    assert "8080 has /" in agent.sh(f"grep -m1 has < <({browser} 2>/dev/null)")
     assert "services for browsers" in agent.sh("curl -s http://clients2.google.com/")
     agent.end_turn()
     assert "connect to" not in agent.terminal.text

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
-from pegboard import Board, Launch, PromptLayer, Session, Subcommand, hookimpl
+from pegboard import Action, Board, Launch, PromptLayer, Session, Subcommand, hookimpl
 from pegboard_caches._settings import Settings
 
 if TYPE_CHECKING:
@@ -50,6 +50,12 @@ async def pegboard_prepare_command(session: Session, launch: Launch) -> None:
 
         state.caches = Caches(session, state.closing)
     await state.caches.prepare(launch)
+
+
+@hookimpl
+def pegboard_after_call(session: Session, action: Action) -> str | None:
+    caches, command = session.state(_State).caches, action.effects.command or ""
+    return caches.new_programs() if caches and ("install" in command or "bin" in command) else None
 
 
 @hookimpl

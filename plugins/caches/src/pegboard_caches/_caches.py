@@ -16,6 +16,7 @@ from pegboard_caches._stores import Store, find_stores, place_of
 
 # Without this plugin, the core points these at a folder that ends with the session.
 SET_BY_THE_CORE = ("XDG_CACHE_HOME", "npm_config_cache")
+MAX_NAMED = 8
 
 
 @dataclass
@@ -34,6 +35,7 @@ class Caches:
         self._planned_for: object = None
         self._planning = asyncio.Lock()
         self._told: set[str] = set()
+        self._programs = self._cache.programs()
         self._usable = False
         try:
             closing.enter_context(within_budget(session, self._cache))
@@ -58,6 +60,14 @@ class Caches:
             visible=_joined(policy.visible, limits.policy.visible),
             stand_ins=policy.stand_ins + plan.layers,
         )
+
+    def new_programs(self) -> str | None:
+        """So that the model does not tell the user that they can run one."""
+        known, self._programs = self._programs, self._cache.programs()
+        if new := sorted(self._programs - known):
+            names = ", ".join(new[:MAX_NAMED])
+            return f"[Installed only in this project's sandbox, and not for the user: {names}.]"
+        return None
 
     async def _make_plan(self, policy: SandboxPolicy) -> Plan:
         session = self._session

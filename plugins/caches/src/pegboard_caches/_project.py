@@ -51,6 +51,18 @@ class ProjectCache:
     def substitute_for(self, place: Path) -> Path:
         return self.substitutes / _name(place)
 
+    def programs(self) -> set[str]:
+        """What commands have installed as if for the whole computer, such as by `cargo install`."""
+        globs = (
+            "layers/bin-*/upper/*",
+            "layers/*/upper/bin/*",
+            "substitutes/bin-*/*",
+            "substitutes/*/bin/*",
+        )
+        # A `bin` that is a link leads to the user's own programs.
+        found = (path for glob in globs for path in self.folder.glob(glob))
+        return {path.name for path in found if not path.parent.is_symlink()}
+
     @contextmanager
     def in_use(self) -> Iterator[None]:
         """Keeps it from being cleared."""

@@ -23,8 +23,8 @@ class Store:
     """False if it holds programs, which an empty folder would take away."""
 
 
-CACHE, DATA = "$XDG_CACHE_HOME", "$XDG_DATA_HOME"
-_BASES = {CACHE: "~/.cache", DATA: "~/.local/share"}
+CACHE, DATA, CONFIG = "$XDG_CACHE_HOME", "$XDG_DATA_HOME", "$XDG_CONFIG_HOME"
+_BASES = {CACHE: "~/.cache", DATA: "~/.local/share", CONFIG: "~/.config"}
 _IN_CACHE = (
     "ms-playwright/*",
     "pypoetry/virtualenvs/*",
@@ -80,6 +80,7 @@ STORES = (
     Store("BUNDLE_USER_HOME", "~/.bundle", ("config",)),
     Store("PUB_CACHE", "~/.pub-cache"),
 )
+ON_LINUX = (Store("POETRY_CONFIG_DIR", f"{CONFIG}/pypoetry", ("*.toml",)),)
 # There these tools pay no heed to XDG_CACHE_HOME.
 ON_MACOS = (
     Store("PIP_CACHE_DIR", "~/Library/Caches/pip"),
@@ -100,7 +101,7 @@ ON_MACOS = (
 
 def find_stores(environ: Mapping[str, str]) -> Iterator[tuple[Path, Store]]:
     """Each store with its real path, which need not exist."""
-    for store in (*STORES, *(ON_MACOS if sys.platform == "darwin" else ())):
+    for store in (*STORES, *{"darwin": ON_MACOS, "linux": ON_LINUX}.get(sys.platform, ())):
         # GOPATH may be a list, and go writes to the first. Some values, such as "0", are no path.
         named = environ.get(store.variable, "").split(os.pathsep)[0] if os.name == "posix" else ""
         if named and not os.path.isabs(named):
