@@ -152,6 +152,7 @@ def test_submodules(twins):
         "cd lib && git switch -c fix && echo fix >> l.txt && git commit -am fix",
         "git status --short && git add lib && git commit -m bump && git submodule status",
         f"git submodule add {library} vendor/second && git commit -m second",
+        "git mv a.txt vendor/ && git mv vendor/a.txt .",
         "git -C vendor/second commit --allow-empty -m more && git submodule update",
     )
     for line in ("echo 'gitdir: ../own' > lib/.git", "mv vendor/second gone", "mv vendor gone"):

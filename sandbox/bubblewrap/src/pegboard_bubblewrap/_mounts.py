@@ -24,7 +24,13 @@ def mounts(policy: SandboxPolicy, tmp: PrivateTmp | None) -> list[str]:
             option = "--ro-bind" if each.kind == "read" else "--bind"
             by_place[each.place] = [option, str(source), str(each.place)]
 
-    options = [root, "/", "/", "--dev", "/dev", "--proc", "/proc"]
+    options = [root, "/", "/"]
+    # These come first, and end up under the writable roots' mounts. There they still pin their
+    # folders, but are no boundary, across which `rename` and so `git mv` would fail.
+    options += [
+        word for each in _pinned(policy, zones) for word in ("--bind", str(each), str(each))
+    ]
+    options += ["--dev", "/dev", "--proc", "/proc"]
     last = []
     for path in sorted(by_place, key=lambda path: len(path.parts)):
         options += by_place[path]
@@ -40,13 +46,21 @@ def _zones(policy: SandboxPolicy) -> dict[Path, str]:
     for path in policy.read_only:
         if any(map(path.is_relative_to, opened)) and policy.can_read(path) and path.exists():
             zones.setdefault(path, "read")
-    sources = [each.source for each in policy.stand_ins if each.kind == "write"]
-    zones |= {source: "write" for source in sources if policy.can_write(source)}
-    # A mount cannot be renamed, but a folder above it can, which would free the protected name.
-    # Hidden files are found again after a move, so their folders stay free to move.
-    fixed = (*policy.read_only, *filter(os.path.isdir, policy.hidden), *sources)
+    return zones | dict.fromkeys(filter(policy.can_write, _sources(policy)), "write")
+
+
+def _sources(policy: SandboxPolicy) -> list[Path]:
+    return [each.source for each in policy.stand_ins if each.kind == "write"]
+
+
+def _pinned(policy: SandboxPolicy, zones: dict[Path, str]) -> list[Path]:
+    """A mount cannot be renamed, but a folder above it can, which would free the protected name.
+
+    Hidden files are found again after a move, so their folders stay free to move.
+    """
+    fixed = (*policy.read_only, *filter(os.path.isdir, policy.hidden), *_sources(policy))
     above = {folder for path in fixed if path in zones for folder in path.parents}
-    return zones | dict.fromkeys(sorted(filter(policy.can_write, above)), "write")
+    return sorted(filter(policy.can_write, above - zones.keys()))
 
 
 def _zone_mount(path: Path, access: str) -> list[str]:
