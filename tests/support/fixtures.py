@@ -1,4 +1,5 @@
 import os
+import shutil
 
 import pytest
 from hypothesis import settings
@@ -24,11 +25,21 @@ def server():
         server.shutdown()
 
 
+@pytest.fixture(scope="session")
+def sandbox_proofs(tmp_path_factory):
+    """What a real run has found out about the backends, which most tests need not repeat."""
+    command = Command(tmp_path_factory.mktemp("proofs"))
+    command("sandbox", "--", "true")
+    return list(command.home.glob("cache/sandbox-proofs"))
+
+
 @pytest.fixture
-def cli(tmp_path, server):
+def cli(tmp_path, server, sandbox_proofs):
     """The real command, with `server` as its model."""
     command = Command(tmp_path)
     command.use(server)
+    for folder in sandbox_proofs:
+        shutil.copytree(folder, command.home / "cache" / folder.name)
     return command
 
 

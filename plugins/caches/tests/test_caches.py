@@ -2,11 +2,12 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from pegboard.testing import call
-from support import eventually, need
+from support import eventually, lacking, need
 
 LANDLOCK_ALONE = ("--no-plugin", "bubblewrap")
 
@@ -75,6 +76,28 @@ def test_the_file_tools_read_what_commands_have_fetched_and_cannot_change_it(cli
     cli("exec", "Go.")
     assert ["fn fetched()" in result for result in server.results] == [False, True, True, False]
     assert server.results[-1].startswith("Refused")
+
+
+def test_the_model_is_told_that_a_program_which_it_installs_is_not_the_users(cli, server, home):
+    cli.write("../.local/bin/theirs", "")
+    lines = ("cp /bin/true ~/.local/bin/a", "install -D /bin/true $GOPATH/bin/b", "ls ~/.local/bin")
+    server.script += [*(call("bash", command=line) for line in lines), "Done."]
+    cli("exec", "Go.")
+    assert [result.partition("not for the user")[2] for result in server.results] == [
+        ": a.]",
+        ": b.]",
+        "",
+    ]
+    assert os.listdir(home / ".local/bin") == ["theirs"]
+
+
+def test_poetry_can_save_a_setting_where_the_user_has_none(cli):
+    poetry = Path(__file__).parents[3] / ".tools/poetry/bin/poetry"
+    if not poetry.exists():
+        lacking("run .ci/toolchains to install Poetry")
+    cli.write("pyproject.toml", "[tool.poetry]\npackage-mode = false")
+    assert sh(cli, f"{poetry} config virtualenvs.in-project true --local").returncode == 0
+    assert "in-project = true" in (cli.workspace / "poetry.toml").read_text()
 
 
 def test_what_is_hidden_or_protected_in_a_store_stays_so(cli, home):
