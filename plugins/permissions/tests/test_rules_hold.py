@@ -1,6 +1,7 @@
 """Rules about paths bind commands too, or say that they cannot."""
 
 import os
+import uuid
 from pathlib import Path
 
 import pytest
@@ -135,3 +136,28 @@ def test_a_repository_can_be_cloned_into_the_empty_workspace(cli, start, looked_
     assert agent.works(f"git clone {source} .")
     assert (cli.workspace / "a.txt").read_text() == "a"
     assert not agent.works("git init -q; mkdir -p .pegboard && touch .pegboard/config.toml")
+
+
+def test_a_command_that_could_change_a_path_under_an_ask_rule_is_asked_about(cli, start):
+    cli.write("migrations/1.sql", "a\n")
+    agent = start(rules='ask.write = ["migrations/"]')
+    assert agent.sh("timeout 5 cat migrations/1.sql") == "a\n"
+    for line in ("sed -i s/a/b/ migrations/1.sql", "env cp /dev/null migrations/2.sql"):
+        assert "matches the rule ask.write" in agent.sh(line)
+
+
+def test_removing_its_own_temporary_folders_needs_no_approval(cli, start):
+    cli.write("src/a.py", "")
+    agent, own = start(), f"/tmp/{uuid.uuid4().hex}"
+    assert agent.works(f"mkdir -p {own}/a $TMPDIR/b/c $TMPDIR/clone/.git; ln -s $PWD $TMPDIR/link")
+    assert agent.works(f'rm -rf {own}/* "$TMPDIR/b" && rm -r {own} && test ! -e {own}')
+    for line in (
+        *(
+            "rm -rf $TMPDIR/link/src",
+            "rm -rf $TMPDIR/clone",
+            "rm -rf $TMPDIR/*",
+            "rm -r $TMPDIR/l*/src",
+        ),
+        *("rm -rf $TMPDIR/b src", "TMPDIR=.; rm -rf $TMPDIR/src", f"rm -rf {cli.workspace}/src"),
+    ):
+        assert agent.sh(line).startswith("Refused")

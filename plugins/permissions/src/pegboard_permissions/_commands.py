@@ -13,6 +13,7 @@ from pegboard_permissions._git.verbs import LOCAL_GIT, is_local
 from pegboard_permissions._rules import ANY_WORDS, UNKNOWN, Decision, Kind, Rule, program_path
 from pegboard_permissions._shell import Part, Script
 from pegboard_permissions._state import rules_of
+from pegboard_permissions._temporary import only_cleans_up
 
 
 def objections(session: Session, decision: Decision, script: Script) -> Iterator[str]:
@@ -28,6 +29,9 @@ def objections(session: Session, decision: Decision, script: Script) -> Iterator
 
     words = [*script.sources, *(word for part in script.parts for word in part.words[1:])]
     named: dict[Kind, list[str]] = {"write": script.targets, "read": words}
+    if decision == "ask":  # The sandbox enforces a denial, but it cannot stop to ask.
+        changing = (part for part in script.parts if not (part.wraps or only_reads(part)))
+        named["write"] = [*script.targets, *(word for part in changing for word in part.words[1:])]
     for kind, names in named.items():
         for rule in rules_of(session, decision, kind):
             for path in (session.files.resolve(name.replace(UNKNOWN, "_")) for name in names):
@@ -45,7 +49,7 @@ def judge_script(session: Session, script: Script, tool_allowed: bool, git: bool
         return Verdict("ask", f"what it runs is unclear: {script.unclear}")
     unruled = unallowed(session, script)
     for part in unruled:
-        if harm := programs.danger(part.words):
+        if (harm := programs.danger(part.words)) and not only_cleans_up(session, part):
             return Verdict("ask", f"`{part}` {harm}")
     if not unruled and ruleable(script):
         return Verdict("allow", "rules allow every part")

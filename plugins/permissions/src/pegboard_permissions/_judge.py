@@ -38,8 +38,10 @@ def decide(session: Session, action: Action) -> Verdict:
     # Imported here so that the parser costs nothing until there is a command.
     from pegboard_permissions._commands import judge_script
     from pegboard_permissions._shell import parse
+    from pegboard_permissions._temporary import with_tmpdir_spelt_out
 
-    return replace(judge_script(session, parse(effects.command), allowed, git), within=within)
+    script = parse(with_tmpdir_spelt_out(session, effects.command))
+    return replace(judge_script(session, script, allowed, git), within=within)
 
 
 def _objections(session: Session, decision: Decision, action: Action) -> Iterator[str]:
