@@ -16,25 +16,33 @@ STARTS_A_PROJECT = re.compile(r"\b(clone|create|init|new|degit|copier|cookiecutt
 BEFORE_A_PROJECT = re.compile(r"\.git(ignore|attributes)?|\.DS_Store|(README|LICENSE).*")
 
 
-def clear_way_for_new_project(launch: Launch) -> list[Path]:
-    """`git clone URL .` and project generators want an empty folder, so it gets no placeholder.
+class Unprotected:
+    """The missing paths that a session's commands were free to take, until that is looked into."""
 
-    Returns the paths that this leaves unprotected, for this command alone.
-    """
-    policy = launch.policy
-    if not STARTS_A_PROJECT.search(" ".join(launch.argv)) or not policy.can_write(policy.cwd):
-        return []
-    protected = [path for path in policy.read_only if path.parent == policy.cwd]
-    missing = [path for path in protected if not path.exists() or is_placeholder(path)]
-    present = set(os.listdir(policy.cwd)) - {path.name for path in missing}
-    if not all(map(BEFORE_A_PROJECT.fullmatch, present)):
-        return []
-    for path in missing:
-        with suppress(OSError):
-            path.rmdir()
-    freed = [path for path in missing if not path.exists()]
-    launch.policy = replace(policy, read_only=tuple(p for p in policy.read_only if p not in freed))
-    return freed
+    def __init__(self) -> None:
+        self._paths: list[Path] = []
+
+    def clear_way_for_new_project(self, launch: Launch) -> None:
+        """`git clone URL .` and project generators want an empty folder, with no placeholder."""
+        policy = launch.policy
+        if not STARTS_A_PROJECT.search(" ".join(launch.argv)) or not policy.can_write(policy.cwd):
+            return
+        protected = [path for path in policy.read_only if path.parent == policy.cwd]
+        missing = [path for path in protected if not path.exists() or is_placeholder(path)]
+        present = set(os.listdir(policy.cwd)) - {path.name for path in missing}
+        if not all(map(BEFORE_A_PROJECT.fullmatch, present)):
+            return
+        for path in missing:
+            with suppress(OSError):
+                path.rmdir()
+        freed = [path for path in missing if not path.exists()]
+        read_only = tuple(path for path in policy.read_only if path not in freed)
+        launch.policy = replace(policy, read_only=read_only)
+        self._paths += freed
+
+    def taken(self) -> list[Path]:
+        paths, self._paths = self._paths, []
+        return [path for path in paths if any(path.glob("*"))]
 
 
 def is_placeholder(path: Path) -> bool:
