@@ -5,6 +5,7 @@ import re
 import shutil
 import sys
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -98,6 +99,17 @@ def test_no_port_is_opened_for_a_backend_that_cannot_use_it(rig, features, netwo
     rig.start("bash", backend, network=network).processes.proxy = greet
     assert rig.call("bash", command="echo ran").text.strip() == "ran"
     assert [policy.ports for policy in backend.policies] == [()]
+
+
+def test_a_hidden_file_that_is_saved_while_a_sandbox_starts_gets_a_new_one(rig):
+    save = 'cd "$0"; test -e saved || { touch saved new; mv new secret; }; exec "$@"'
+    backend = Wrapper("/bin/sh", "-c", save, str(rig.workspace))
+    limits = rig.start("bash", backend).limits
+    (rig.workspace / "secret").touch()
+    limits.policy = replace(limits.policy, hidden=(rig.workspace / "secret",))
+    for _ in range(3):
+        rig.call("bash", command="true")
+    assert len(backend.policies) == 2
 
 
 def test_a_newer_bash_is_preferred_unless_the_agent_could_change_it(rig, monkeypatch):

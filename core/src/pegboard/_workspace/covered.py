@@ -10,26 +10,37 @@ Look = Callable[[str], object]
 
 
 class Covered:
-    """What was at each path of a policy when its sandbox started. Checked before each command."""
+    """What is at each path of a policy, to compare with before each command.
+
+    Make it before the sandbox starts, so that a file saved meanwhile counts as a change.
+    """
 
     def __init__(self, policy: SandboxPolicy | None) -> None:
-        looks = _looks(policy) if policy else []
-        self._seen = [(path, look, _tried(look, path)) for path, look in looks]
+        looks = _looks(policy) if policy else {}
+        self._seen = {path: (look, _tried(look, path)) for path, look in looks.items()}
+
+    def accept_placeholders(self) -> None:
+        """A backend may have made an empty folder where a protected path was missing."""
+        for path, (look, seen) in self._seen.items():
+            if look is _protected and seen is None and _tried(os.listdir, path) == []:
+                self._seen[path] = look, _tried(look, path)
 
     def unchanged(self) -> bool:
-        return all(_tried(look, path) == seen for path, look, seen in self._seen)
+        return all(_tried(look, path) == seen for path, (look, seen) in self._seen.items())
 
 
-def _looks(policy: SandboxPolicy) -> list[tuple[str, Look]]:
-    looks: list[tuple[str, Look]] = []
-    for path, access in (*((each.place, "") for each in policy.stand_ins), *policy.zones.items()):
+def _looks(policy: SandboxPolicy) -> dict[str, Look]:
+    # A stand-in's mount keeps its inode from being reused, and shows what is written to it.
+    looks: dict[str, Look] = {str(each.place): _inode for each in policy.stand_ins}
+    looks |= {str(each.source): _inode for each in policy.stand_ins if each.kind == "write"}
+    for path, access in policy.zones.items():
         in_workspace = policy.can_write(path.parent)
-        if not os.path.isdir(path) or (access == "none" and in_workspace):
-            looks.append((str(path), _version))
-        elif access == "read" and in_workspace:
-            looks.append((str(path), _inode_and_emptiness))
+        if access == "read" and in_workspace and not os.path.isfile(path):
+            looks[str(path)] = _protected
+        elif not os.path.isdir(path) or (access == "none" and in_workspace):
+            looks[str(path)] = _version
         else:
-            looks.append((str(path), _inode))
+            looks[str(path)] = _inode
     return looks
 
 
@@ -50,7 +61,10 @@ def _version(path: str) -> object:
     return status.st_ino, status.st_ctime_ns
 
 
-def _inode_and_emptiness(path: str) -> object:
+def _protected(path: str) -> object:
     """A backend may cover a protected folder in another way for as long as it is empty."""
-    with os.scandir(path) as listing:
-        return _inode(path), next(listing, None) is None
+    try:
+        with os.scandir(path) as listing:
+            return _inode(path), next(listing, None) is None
+    except NotADirectoryError:
+        return _version(path)

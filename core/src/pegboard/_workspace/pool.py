@@ -41,10 +41,12 @@ class Pool:
         async with self._lock:
             current = self._current.get(key)
             if not (current and _fits(current, policy)):
-                # The new one comes first, so that what the two share is never let go.
+                covered = Covered(policy)
+                # Before the old one is retired, so that the placeholders and layers stay in place.
                 sandbox = await self._open(policy, proxy)
+                covered.accept_placeholders()
                 self._owners[sandbox] = owner
-                self._current[key] = _Current(sandbox, policy, Covered(policy))
+                self._current[key] = _Current(sandbox, policy, covered)
                 if current:
                     retiring = asyncio.create_task(self._retire(current.sandbox))
                     self._retiring.add(retiring)
