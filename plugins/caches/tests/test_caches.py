@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -62,6 +63,49 @@ def test_what_the_user_installs_between_turns_is_seen(cli, server, repl):
     terminal.enter("Look again.")
     terminal.wait_for("Found.")
     assert server.results[-1] == "a browser, a package"
+
+
+def test_commands_go_on_when_the_user_deletes_a_store_or_all_caches(cli, server, home):
+    def after(change, command):
+        return lambda request: (change(), call("bash", command=command))[1]
+
+    def renew():
+        shutil.rmtree(home / ".cache")
+        cli.write("../.cache/fresh", "")
+
+    def delete_all():
+        kept = cli.home / "cache/caches-1"
+        # Root could delete a folder of any mode.
+        assert all(each.stat().st_mode & 0o700 == 0o700 for each in kept.glob("**/"))
+        shutil.rmtree(kept)
+
+    server.script += [
+        call("bash", command="ls ~/.cache"),
+        after(renew, "ls ~/.cache"),
+        after(lambda: shutil.rmtree(home / ".cargo"), "mkdir $CARGO_HOME/a && echo kept"),
+        after(delete_all, "mkdir ~/.cache/a $GOPATH/a && echo kept"),
+        "Done.",
+    ]
+    cli("exec", "Go.")
+    assert server.results == ["tool\n", "fresh\n", "kept\n", "kept\n"]
+    assert len(list(cli.home.glob("cache/caches-1/*/project"))) == 1
+
+
+def test_a_credential_that_the_user_moves_out_of_a_store_does_not_linger(cli, server, home):
+    cli.write("../.cargo/credentials.toml", "secret")
+    cli.write("../.cache/private/key", "secret")
+    (cli.home / "config.toml").write_text('plugins.permissions.deny.read = ["~/.cache/private"]')
+    cli.write("look.sh", "cat ~/.cargo/credentials.toml ~/.cache/private/key")
+    look = call("bash", command="sh look.sh")
+
+    def log_out(request):
+        (home / ".cargo/credentials.toml").unlink()
+        (home / ".cache/private").rename(home / ".ssh")
+        return look
+
+    server.script += [look, log_out, "Done."]
+    cli("exec", "Go.")
+    assert [result.count("cat: ") for result in server.results] == [2, 2]
 
 
 def test_the_file_tools_read_what_commands_have_fetched_and_cannot_change_it(cli, server):

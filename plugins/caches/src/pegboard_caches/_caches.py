@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -36,20 +36,18 @@ class Caches:
         self._planning = asyncio.Lock()
         self._told: set[str] = set()
         self._programs = self._cache.programs()
-        self._usable = False
-        try:
-            closing.enter_context(within_budget(session, self._cache))
-            self._usable = True
-        except OSError as error:
-            session.warn(f"What commands download cannot be kept in {self._cache.folder}: {error}")
+        self._usable = self._claim(within_budget(session, self._cache))
 
     async def prepare(self, launch: Launch) -> None:
+        if self._usable and not os.access(self._cache.folder, os.F_OK):  # The user has deleted it.
+            self._usable, self.stale = self._claim(self._cache.in_use()), True
         if not self._usable:
             return
         limits = self._session.limits
         async with self._planning:
             wanted = (limits.mode, limits.policy.writable, limits.policy.hidden)
-            if self.stale or self._planned_for != wanted:
+            deleted = not all(os.access(layer.place, os.F_OK) for layer in self._plan.layers)
+            if self.stale or deleted or self._planned_for != wanted:
                 self._plan = await self._make_plan(limits.in_force or launch.policy)
                 self.stale, self._planned_for = False, wanted
         plan, policy = self._plan, launch.policy
@@ -68,6 +66,15 @@ class Caches:
             names = ", ".join(new[:MAX_NAMED])
             return f"[Installed only in this project's sandbox, and not for the user: {names}.]"
         return None
+
+    def _claim(self, using: AbstractContextManager[None]) -> bool:
+        try:
+            self._closing.enter_context(using)
+        except OSError as error:
+            where = self._cache.folder
+            self._session.warn(f"What commands download cannot be kept in {where}: {error}")
+            return False
+        return True
 
     async def _make_plan(self, policy: SandboxPolicy) -> Plan:
         session = self._session

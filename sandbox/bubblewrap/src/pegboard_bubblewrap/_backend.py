@@ -63,5 +63,6 @@ class Bubblewrap(Sandbox):
             # Where the layers are mounted first, nothing in them is hidden yet.
             policy = replace(policy, hidden=(*policy.hidden, *map(_layers.view, layers)))
             options += mounts(without_sockets(policy, self._board.environ), self._view.tmp)
-            start = _layers.launcher(self._program, layers)
+            hidden = (path for path, access in policy.zones.items() if access == "none")
+            start = _layers.launcher(self._program, layers, hidden)
             yield [*start, str(self._program), *options, "--", *argv]

@@ -4,7 +4,7 @@ import asyncio
 import json
 import os
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from pegboard import StandIn, bare_python
@@ -12,12 +12,22 @@ from pegboard import StandIn, bare_python
 MAIN = Path(__file__).with_name("_layers_main.py")
 
 
-def launcher(bwrap: Path, layers: Sequence[StandIn]) -> list[str]:
-    """The start of a command line within which each layer is mounted at its `view`."""
+def launcher(bwrap: Path, layers: Sequence[StandIn], hidden: Iterable[Path] = ()) -> list[str]:
+    """The start of a command line within which each layer is mounted at its `view`.
+
+    `hidden` paths that the host lacks are covered all the same, if a layer still shows them.
+    """
     if not layers:
         return []
     pairs = [(str(layer.place), str(layer.source)) for layer in layers]
-    job = {"bwrap": str(bwrap), "folder": str(layers[0].source.parent), "layers": pairs}
+    gone = {
+        str(path): str(view(layer) / path.relative_to(layer.place))
+        for path in hidden
+        for layer in layers
+        if path.is_relative_to(layer.place) and not os.path.exists(path)
+    }
+    folder = str(layers[0].source.parent)
+    job = {"bwrap": str(bwrap), "folder": folder, "layers": pairs, "gone": gone}
     return [*bare_python(MAIN), json.dumps(job)]
 
 

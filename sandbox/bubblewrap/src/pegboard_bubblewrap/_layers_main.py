@@ -15,7 +15,7 @@ import os
 import sys
 from contextlib import suppress
 
-MS_REMOUNT = 32
+MS_REMOUNT, MNT_DETACH = 32, 2
 libc = ctypes.CDLL(None, use_errno=True)
 
 
@@ -71,21 +71,48 @@ def join(members_file: str, bwrap: str) -> None:
 
 def lay(place: str, source: str) -> None:
     upper, work, view = (os.path.join(source, name) for name in ("upper", "work", "view"))
-    if os.path.ismount(view):
-        # An overlay remembers what it has looked up. This makes it see what the user has added.
-        checked(libc.mount(None, os.fsencode(view), None, MS_REMOUNT, None))
-        return
     for folder in (upper, work, view):
         os.makedirs(folder, 0o700, exist_ok=True)
-    # "volatile" spares the unmount a sync of the whole disk, and leaves a mark for us to remove.
+    # The mount is named after the folders in it, which the user may delete and make anew.
+    name = f"layer-{os.stat(place).st_ino}-{os.stat(upper).st_ino}".encode()
+    if os.path.ismount(view):
+        with open("/proc/self/mounts", "rb") as table:
+            is_current = any(line.startswith(name + b" ") for line in table)
+        if is_current:
+            # An overlay remembers what it has looked up. This makes it see what the user has added.
+            checked(libc.mount(None, os.fsencode(view), None, MS_REMOUNT, None))
+            return
+        checked(libc.umount2(os.fsencode(view), MNT_DETACH))
+    tidy(work)
+    # By descriptor, as a comma or colon in a path would be read as part of the options.
+    folders = (f"/proc/self/fd/{os.open(path, os.O_PATH)}" for path in (place, upper, work))
+    # "volatile" spares the unmount a sync of the whole disk.
+    options = "lowerdir={},upperdir={},workdir={},userxattr,volatile,index=off".format(*folders)
+    checked(libc.mount(name, os.fsencode(view), b"overlay", 0, options.encode()))
+    tidy(work)
+
+
+def tidy(work: str) -> None:
+    """A mount leaves a mark that stops the next one, in a folder that `rm -r` could not remove."""
     with suppress(FileNotFoundError):
         os.chmod(f"{work}/work", 0o700)
         os.unlink(f"{work}/work/incompat/volatile/dirty")
         os.rmdir(f"{work}/work/incompat/volatile")
-    # By descriptor, as a comma or colon in a path would be read as part of the options.
-    folders = (f"/proc/self/fd/{os.open(path, os.O_PATH)}" for path in (place, upper, work))
-    options = "lowerdir={},upperdir={},workdir={},userxattr,volatile".format(*folders)
-    checked(libc.mount(b"overlay", os.fsencode(view), b"overlay", 0, options.encode()))
+        os.rmdir(f"{work}/work/incompat")
+
+
+def covers(gone: dict[str, str]) -> list[str]:
+    """bwrap's options to hide files that the user has removed, and that an overlay still shows.
+
+    It does so while an older sandbox has a mount on one, as it has on whatever it hides.
+    """
+    options = []
+    for path, in_view in gone.items():
+        if os.path.isdir(in_view):
+            options += ["--tmpfs", path, "--remount-ro", path]
+        elif os.path.isfile(in_view):
+            options += ["--ro-bind", os.devnull, path]
+    return options
 
 
 def main() -> None:
@@ -103,7 +130,8 @@ def main() -> None:
             if not argv:
                 print(number)
     if argv:
-        os.execv(argv[0], argv)
+        end = argv.index("--")
+        os.execv(argv[0], [*argv[:end], *covers(job["gone"]), *argv[end:]])
 
 
 if __name__ == "__main__":
