@@ -1,4 +1,5 @@
 import os
+import shutil
 import tempfile
 import uuid
 from pathlib import Path
@@ -113,3 +114,52 @@ def test_a_sub_agent_shares_its_parents_tmp(cli, server):
     task = call("task", agent="explore", prompt="Look.")
     results = run(cli, server, task, sh(f"echo found > {name}"), "See it.", sh(f"cat {name}"))
     assert results[-1] == "found\n"
+
+
+def test_the_users_entries_may_change_their_kind_or_give_up_their_name(cli, server, users):
+    named, unnamed = Path(f"{users}.named"), Path(f"{users}.other")
+
+    def make_it_a_folder(request):
+        named.unlink()
+        named.mkdir()
+        return sh(f"test -d '{named}' && echo folder")
+
+    def remove_both(request):
+        named.rmdir()
+        unnamed.unlink()
+        return call("write", path=str(named), content="the ")
+
+    named.write_text("file\n")
+    unnamed.touch()
+    write = call("write", path=str(unnamed), content="agent's")
+    steps = (sh(f"cat '{named}'"), make_it_a_folder, remove_both, write)
+    results = run(cli, server, *steps, sh(f"cat '{named}' '{unnamed}'"))
+    assert (results[0], results[1], results[-1]) == ("file\n", "folder\n", "the agent's")
+
+
+@pytest.mark.parametrize("mode", ["workspace-write", "read-only"])
+def test_the_sandbox_outlasts_a_growing_log_and_a_sub_agent(cli, server, users, mode):
+    log, which = Path(f"{users}.log"), "readlink /proc/self/ns/pid; cut -d' ' -f22 /proc/1/stat"
+
+    def append(request):
+        log.write_text("more")
+        return sh(which)
+
+    log.touch()
+    task = call("task", agent="explore", prompt="Look.")
+    try:
+        steps = (sh(f"cat '{log}'; {which}"), append, task, sh("true"), "Seen.", sh(which))
+        results = run(cli, server, *steps, options=("--sandbox", mode))
+    finally:
+        log.unlink()
+    assert results[0].startswith("pid:")
+    assert results[0] == results[1] == results[-1]
+
+
+@pytest.mark.parametrize("cleaned", ["", "/.tmp"])
+def test_commands_go_on_after_the_sessions_folder_is_cleaned_away(cli, server, cleaned):
+    def clean(request):
+        shutil.rmtree((cli.workspace / "place").read_text().strip() + cleaned)
+        return sh("mktemp -p /tmp > a && mktemp > b && echo made")
+
+    assert run(cli, server, sh("echo $TMPDIR > place"), clean)[-1] == "made\n"

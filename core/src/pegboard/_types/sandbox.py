@@ -107,7 +107,7 @@ class SandboxPolicy:
 
     @cached_property
     def _without_writes(self) -> "SandboxPolicy":
-        return replace(self, writable=(), visible=(*self.visible, *self.writable))
+        return replace(self, writable=(), visible=(*self.writable, *self.visible))
 
     def _access(self, path: Path) -> Access:
         above = _keys_above(path)

@@ -67,6 +67,8 @@ def _zone_mount(path: Path, access: str) -> list[str]:
     if access == "read" and is_placeholder(path) and not os.listdir(path):
         # Unless git ignores it, `git clean` and `git stash -u` try to remove it, and give up.
         return ["--tmpfs", str(path), "--ro-bind", str(IGNORE_ALL), f"{path}/.gitignore"]
+    if access == "write" and path.is_symlink():  # Older versions of bwrap would follow it.
+        raise OSError(f"{path} is to be writable, and has been replaced by a link.")
     if access != "none":
         return ["--bind" if access == "write" else "--ro-bind", str(path), str(path)]
     if path.is_dir():

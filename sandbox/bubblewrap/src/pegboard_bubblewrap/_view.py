@@ -8,7 +8,7 @@ from pegboard import Launch, SandboxPolicy, Session, StandIn
 from pegboard_bubblewrap._layers import changed_copy
 from pegboard_bubblewrap._settings import find_bwrap
 from pegboard_bubblewrap._sockets import without_sockets
-from pegboard_bubblewrap._tmp import TMP, PrivateTmp
+from pegboard_bubblewrap._tmp import TMP, PrivateTmp, entries
 
 
 class View:
@@ -18,7 +18,8 @@ class View:
         """None once it is known that commands cannot be given one."""
         self.tmp_promised = False
         """The prompt says that /tmp is writable, before it is known whether bwrap can start."""
-        self._made_way_for: SandboxPolicy | None = None
+        self._needed_for: SandboxPolicy | None = None
+        self._needed: set[str] = set()
 
     def open_tmp(self, session: Session) -> None:
         policy, parent = session.limits.policy, session.parent
@@ -29,10 +30,11 @@ class View:
     def replace_tmp(self, session: Session, launch: Launch) -> None:
         if not (self.tmp and may_replace_tmp(session)):
             return
-        if (policy := launch.policy) != self._made_way_for:
-            self._made_way_for = policy
-            self.tmp.make_way([policy.cwd, *without_sockets(policy, session.board.environ).zones])
-        stand_ins = policy.stand_ins + self.tmp.stand_ins(launch.argv)
+        if (policy := launch.policy) != self._needed_for:
+            self._needed_for = policy
+            zones = without_sockets(policy, session.board.environ).zones
+            self._needed = entries([policy.cwd, *zones, *(each.place for each in self.layers)])
+        stand_ins = policy.stand_ins + self.tmp.stand_ins(launch.argv, self._needed)
         launch.policy = replace(policy, stand_ins=stand_ins)
 
     def locate(self, session: Session, path: Path) -> Path:
