@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from pegboard import Session, Tool, hookimpl
+from pegboard_files._coverage import Coverage
 from pegboard_files._mentions import Unread, attach
 from pegboard_files._patch import apply_patch
 from pegboard_files._read import read
@@ -21,6 +22,7 @@ def pegboard_tools(session: Session) -> list[Tool]:
 @hookimpl
 def pegboard_session(session: Session) -> None:
     session.subscribe(session.state(Unread).hear)
+    session.subscribe(session.state(Coverage).hear)
 
 
 @hookimpl(tryfirst=True)  # so that what is attached is counted toward the model's window

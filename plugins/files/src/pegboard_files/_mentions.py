@@ -4,6 +4,7 @@ import os
 import re
 
 from pegboard import Entry, Json, Message, Note, Session
+from pegboard_files._coverage import Coverage
 
 MAX_ATTACHED = 20
 MAX_BARE, MAX_BARE_BYTES = 3, 4000
@@ -46,6 +47,8 @@ async def attach(session: Session) -> None:
         elif result.status != "ok" or _IMAGE.search(name):
             why = "It is not an image." if result.status == "ok" else result.text
             session.warn(f"@{name} is not attached. {why}")
+            if result.status == "ok":
+                session.state(Coverage).forget(session.files.resolve(name))
         else:
             # What a file says must not pass for Pegboard's own words.
             content = re.sub("<(?=/?attached>)", "<\u200b", result.text)

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from pegboard import CallContext, Effects, ToolError, tool
+from pegboard_files._coverage import Coverage, Origin, require_legible
 from pegboard_files._patch_chunks import patched
 from pegboard_files._patch_syntax import Section, parse
 from pegboard_files._text import decode, encode, split_bom
@@ -18,8 +19,15 @@ class _Plan:
         self._context, self._files = context, context.files
         self.contents: dict[Path, bytes | None] = {}
         self.moves: dict[Path, Path] = {}
+        self.origins: dict[Path, Origin] = {}
+        """For each file that is edited or moved, what it came from."""
+        self._deleted: list[Origin] = []
         for section in parse(patch):
             self._take(section)
+        for path, data in self._deleted:
+            if self.contents[path] is not None:
+                require_legible(self._files.label(path), data)
+            context.session.state(Coverage).require_whole(context, path, data)
 
     def _take(self, section: Section) -> None:
         path = self._files.resolve(section.path)
@@ -30,6 +38,8 @@ class _Plan:
         data = self.contents[path] if path in self.contents else self._files.read_to_change(path)
         if data is None:
             raise self._mismatch(section, path, "does not exist")
+        if path not in self.contents:
+            self.origins[path] = Origin(path, data)
         if section.chunks:
             bom, body = split_bom(data, label := self._files.label(path))
             data = bom + encode(patched(decode(body), section.chunks, label))
@@ -41,9 +51,14 @@ class _Plan:
         if os.path.islink(self._context.session.cwd / os.path.expanduser(section.path)):
             raise ToolError(f"{section.path} is a link. Use a command to move or delete it.")
         self.contents[path] = None
+        origin = self.origins.pop(path, None)
         if section.move_to:
             self._create(section, target, data)
             self.moves[target] = path
+        if origin and section.move_to:
+            self.origins[target] = origin
+        elif origin:
+            self._deleted.append(origin)
 
     def _create(self, section: Section, path: Path, data: bytes) -> None:
         if self.contents[path] is not None if path in self.contents else path.exists():
@@ -89,6 +104,10 @@ async def apply_patch(context: CallContext, patch: str) -> str:
     plan = _Plan(context, patch)
     modes = {new: old.stat().st_mode for new, old in plan.moves.items() if old.exists()}
     changes = await context.files.apply(plan.changes)
+    coverage = context.session.state(Coverage)
+    coverage.edited({path: (old, plan.contents[path] or b"") for path, old in plan.origins.items()})
+    for path in plan.contents.keys() - plan.origins.keys():
+        coverage.written(path)
     for path, mode in modes.items():
         if path.exists():
             path.chmod(mode & 0o777)

@@ -25,6 +25,11 @@ def encode(text: str) -> bytes:
     return text.encode(errors="surrogateescape")
 
 
+def as_shown(data: bytes) -> str:
+    """With U+FFFD for what no request can carry."""
+    return data.decode(errors="replace").replace("\0", "\ufffd")
+
+
 def split_lines(text: str) -> list[str]:
     """With their endings. Unlike `splitlines`, this takes no form feed or lone CR for one."""
     return re.findall(r"[^\n]*\n|[^\n]+", text)

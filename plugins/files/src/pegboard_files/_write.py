@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 from pegboard import CallContext, Effects, ToolError, tool
-from pegboard_files._coverage import Coverage
+from pegboard_files._coverage import Coverage, Origin, require_legible
 from pegboard_files._replace import replace, with_endings
 from pegboard_files._slips import with_double_quotes
 from pegboard_files._text import decode, encode, split_bom
@@ -19,14 +19,10 @@ def _written(context: CallContext, path: Path, content: str) -> bytes:
     before = context.files.read_to_change(path)
     if not before:
         return encode(content)
-    context.session.state(Coverage).require_whole(context, path)
     bom, body = split_bom(before, label)
+    require_legible(label, body)
+    context.session.state(Coverage).require_whole(context, path, before)
     old = decode(body)
-    if "\ufffd" in content and body.decode(errors="replace") != old:
-        raise ToolError(
-            f"{label} holds bytes that are not UTF-8, and writing them as \ufffd would lose them. "
-            "Use edit on the other lines."
-        )
     if context.session.model.small:
         _require_no_loss(label, old, content)
     return bom + encode(with_endings(content.removeprefix("\ufeff"), old))
@@ -73,6 +69,7 @@ def _edit_preview(
 async def write(context: CallContext, path: Path, content: str) -> str:
     """Create a file, or replace all of one that you have read."""
     change = await context.files.write(path, _written(context, path, content))
+    context.session.state(Coverage).written(path)
     return f"{'Created' if change.kind == 'add' else 'Replaced'} {context.files.label(path)}."
 
 
@@ -86,5 +83,7 @@ async def edit(
 ) -> str:
     """Replace old_string with new_string in a file that you have read."""
     data, count = _edited(context, path, old_string, new_string, replace_all)
+    origin = Origin(path, context.files.read(path))
     await context.files.write(path, data)
+    context.session.state(Coverage).edited({path: (origin, data)})
     return f"Edited {context.files.label(path)}{f' in {count} places' if count > 1 else ''}."
