@@ -39,6 +39,8 @@ while header := sys.stdin.buffer.readline():
         text = params.get("contentChanges", [document])[0]["text"]
         if "CRASH" in text:
             sys.exit(3)
+        if "FLOOD" in text:
+            print("Content-Length: 9999999999\r\n\r", flush=True)
         publish(document["uri"], document["version"] - 1, "BAD and stale")
         publish(document["uri"] + "-other", 1, "BAD elsewhere")
         if "SILENCE" not in text:

@@ -286,6 +286,11 @@ def test_a_crashed_server_is_started_again_but_not_for_ever(cli, server, repl):
     assert "BAD again" in turn(terminal, server, ask("diagnostics", "a.odd"))
 
 
+def test_a_message_of_any_length_is_not_waited_for(cli, run):
+    cli.write("a.odd", "one\n")
+    assert "over 64 MiB" in run(read("a.odd"), edit("a.odd", "one", "FLOOD"))[1]
+
+
 def test_the_projects_own_server_is_found_and_runs_in_the_sandbox(cli, run):
     outside = cli.workspace.parent / "outside"
     cli.write(".venv/bin/ty", f"#!/bin/sh\ntouch inside {outside}\n").chmod(0o755)

@@ -7,8 +7,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from pegboard import Effects, Message, Reply, Text, TextDelta, Usage, tool
+from pegboard import Effects, Message, ProviderError, Reply, Text, TextDelta, Usage, tool
 from pegboard.testing import Refusal, call
+from pegboard_openai._framing import ServerEvents
 from pegboard_openai._kit import failure
 
 
@@ -371,3 +372,9 @@ def test_a_small_model_may_use_an_optional_argument_once_a_result_names_it(rig, 
     rig.run("Change a.txt")
     formats = [json.dumps(each.body["response_format"]) for each in wire_server.requests]
     assert ["replace_all" in each for each in formats] == [False, True]
+
+
+def test_an_event_that_never_ends_is_refused():
+    events, line = ServerEvents(), b"data: %s\n" % bytes(1 << 20)
+    with pytest.raises(ProviderError, match="over 32 MiB"):
+        list(map(events.feed, [line] * 33))

@@ -19,6 +19,7 @@ from pygls.protocol import JsonRPCProtocol
 from pegboard import Json, Process, ToolError
 
 KEPT_COMPLAINTS = 2000
+MAX_MESSAGE_BYTES = 64 << 20
 ASK_AGAIN = (-32801, -32802)  # The content changed, or the server gave the request up.
 
 # With no handler, Python would print pygls's warnings over the user's screen.
@@ -29,6 +30,21 @@ class _Protocol(JsonRPCProtocol):
     def structure_message(self, data: Json) -> Any:
         optional = "params" if "method" in data else "result"
         return super().structure_message({optional: None, **data} if "jsonrpc" in data else data)
+
+
+class _Bounded:
+    """pygls would read a message of whatever length its header gives."""
+
+    def __init__(self, stream: asyncio.StreamReader) -> None:
+        self._stream = stream
+
+    async def readline(self) -> bytes:
+        return await self._stream.readline()
+
+    async def readexactly(self, n: int) -> bytes:
+        if n > MAX_MESSAGE_BYTES:
+            raise OverflowError
+        return await self._stream.readexactly(n)
 
 
 class Connection:
@@ -63,9 +79,13 @@ class Connection:
         raise ToolError(self.ended.result())
 
     async def _listen(self) -> str:
-        with suppress(OSError, EOFError, ValueError):
-            await run_async(threading.Event(), self._process.stdout, self._protocol)
-        self._process.stop()
+        try:
+            with suppress(OSError, EOFError, ValueError):
+                await run_async(threading.Event(), _Bounded(self._process.stdout), self._protocol)
+        except OverflowError:
+            return f"it sent a message of over {MAX_MESSAGE_BYTES >> 20} MiB"
+        finally:
+            self._process.stop()
         status = await self._process.wait()
         await asyncio.wait([self._draining], timeout=0.2)
         last_words = " ".join(self._complaints.decode(errors="replace").split())[:300]

@@ -73,7 +73,8 @@ def _main_checkout(project: Path) -> Path:
 
 
 def _pointer(file: Path) -> Path:
-    text = os.fsdecode(file.read_bytes()) if file.is_file() else ""
+    is_short = file.is_file() and file.stat().st_size < 4096
+    text = os.fsdecode(file.read_bytes()) if is_short else ""
     return (file.parent / text.removeprefix("gitdir:").strip()).resolve()
 
 

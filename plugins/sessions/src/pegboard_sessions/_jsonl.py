@@ -1,6 +1,7 @@
 """The export that can be read back: a header line, then one line for each entry."""
 
 import json
+import os
 import re
 from collections.abc import Sequence
 from typing import Any, BinaryIO
@@ -12,6 +13,8 @@ from pegboard_sessions._store import Stored
 
 FORMAT = 1
 MAX_BYTES = 1 << 30
+MAX_HEADER_BYTES = 4 << 20
+MAX_ENTRY_BYTES = 128 << 20
 MAX_TIME = 2**33
 
 
@@ -23,11 +26,16 @@ def dump(info: SessionInfo, bodies: Sequence[bytes]) -> str:
 def load(file: BinaryIO, name: str) -> tuple[SessionInfo, Stored]:
     """Check all of a file before any of it is stored."""
     info, expected, stored, size, number = None, 0, dict[str, tuple[Entry, bytes]](), 0, 0
+    too_large = f"an export is at most {MAX_BYTES >> 30} GiB"
+    if _known_size(file) > MAX_BYTES:
+        raise ConfigError(f"{name}: {too_large}. Nothing was imported.")
     try:
-        while line := file.readline(MAX_BYTES + 1):
+        while line := _line(file, limit := MAX_ENTRY_BYTES if info else MAX_HEADER_BYTES):
             number, size = number + 1, size + len(line)
             if size > MAX_BYTES:
-                raise ValueError(f"an export is at most {MAX_BYTES >> 30} GiB")
+                raise ValueError(too_large)
+            if len(line) > limit:
+                raise ValueError(f"it is over {limit >> 20} MiB, so this is no Pegboard export")
             if not (text := line.decode("utf-8-sig").strip()):
                 continue
             value = json.loads(text, parse_constant=_refuse)
@@ -50,6 +58,24 @@ def load(file: BinaryIO, name: str) -> tuple[SessionInfo, Stored]:
             f"{name} has {len(stored)} entries, and should have {expected}. Nothing was imported."
         )
     return info, list(stored.values())
+
+
+def _known_size(file: BinaryIO) -> int:
+    """0 for a pipe, whose size shows only as it is read."""
+    if not file.seekable():
+        return 0
+    start = file.tell()
+    size = file.seek(0, os.SEEK_END) - start
+    file.seek(start)
+    return size
+
+
+def _line(file: BinaryIO, limit: int) -> bytearray:
+    """Stops soon after `limit` bytes. One `readline` of that length would hold them twice."""
+    line = bytearray()
+    while len(line) <= limit and not line.endswith(b"\n") and (part := file.readline(1 << 20)):
+        line += part
+    return line
 
 
 def _header(value: Any) -> SessionInfo:

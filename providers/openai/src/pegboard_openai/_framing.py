@@ -30,15 +30,18 @@ class ServerEvents(Lines):
 
     def __init__(self) -> None:
         super().__init__()
-        self._data: list[bytes] = []
+        self._data = bytearray()
 
     def feed(self, chunk: bytes) -> list[bytes]:
         events = []
         for line in self._whole_lines(chunk):
             if line.startswith(b"data:"):
-                self._data.append(line[5:])
+                self._data += line[5:] + b"\n"
+                if len(self._data) > MAX_EVENT_BYTES:
+                    size = MAX_EVENT_BYTES >> 20
+                    raise ProviderError(f"The server sent an event of over {size} MiB.")
             elif self._data and line in (b"", b"\r"):
-                if data := b"\n".join(self._data).strip():
+                if data := bytes(self._data.strip()):
                     events.append(data)
                 self._data.clear()
         return events

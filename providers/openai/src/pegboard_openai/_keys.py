@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from pegboard import ConfigError, Session
 from pegboard_openai._endpoint import Endpoint
 
+MAX_OUTPUT_BYTES = 1 << 20
 COMMAND_SECONDS = 60
 SHORTEST_SECRET = 8
 
@@ -46,7 +47,11 @@ async def _run(session: Session, command: str, source: str) -> str:
     assert process.stdin
     process.stdin.close()
     output = bytearray()
-    status = await process.communicate(output.extend, COMMAND_SECONDS)
+
+    def keep(data: bytes) -> None:
+        output.extend(data[: MAX_OUTPUT_BYTES - len(output)])  # Only the first line is wanted.
+
+    status = await process.communicate(keep, COMMAND_SECONDS)
     if status is None:
         raise ConfigError(f"{source} took over {COMMAND_SECONDS} seconds.")
     if status:  # What it printed is not shown, as that may hold the key.
