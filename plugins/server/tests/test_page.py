@@ -1,7 +1,9 @@
 """The web page, in a real browser."""
 
 import os
+import sqlite3
 import threading
+from contextlib import closing
 
 import pytest
 from PIL import Image
@@ -172,3 +174,12 @@ def test_choices_reach_the_model_and_a_question_a_child_and_the_cost_show(
     expect(page.locator("#usage")).to_contain_text("% of context")
     page.get_by_role("button", name="Timeline").click()
     expect(page.locator(".timeline .agent")).to_have_count(1)
+
+
+def test_a_message_that_cannot_be_saved_shows_the_cause(cli, serve, browse):
+    page = browse(serve())
+    with closing(sqlite3.connect(cli.home / "data/sessions.db")) as db:
+        db.execute("""CREATE TRIGGER no BEFORE INSERT ON entries
+            BEGIN SELECT raise(ABORT, 'no room'); END""")
+    say(page, "Hello")
+    expect(page.locator(".failure")).to_contain_text("no room")

@@ -15,13 +15,18 @@ FLUSH_SECONDS = 5
 class Events:
     def __init__(self, hooks: Iterable[tuple[str, Callable[..., Any]]]) -> None:
         self.listeners: list[Listener] = []
+        self.closing = False
         self._hooks = [(name, hook, _takes_event(hook)) for name, hook in hooks]
         self._failed: set[str] = set()
         self._last: dict[str, asyncio.Task[None]] = {}
 
     def emit(self, event: Event) -> None:
+        unwritable = None
         for listener in tuple(self.listeners):
-            listener(event)
+            try:
+                listener(event)
+            except OSError as error:  # A front end's terminal has gone. The others must still hear.
+                unwritable = error
         for plugin, hook, takes_event in self._hooks:
             try:
                 answer = hook(event=event) if takes_event else hook()
@@ -31,6 +36,8 @@ class Events:
             if answer is not None and inspect.isawaitable(answer):
                 in_turn = self._after(self._last.get(plugin), plugin, answer)
                 self._last[plugin] = asyncio.create_task(in_turn)
+        if unwritable and not self.closing:
+            raise unwritable
 
     def warn(self, text: str) -> None:
         self.emit(Notice(text, "warning"))

@@ -5,11 +5,20 @@ import json
 import os
 import time
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Final
 
 from pegboard._agent.history import History
-from pegboard._types.entries import RECORD_TYPES, Charge, Entry, Journal, Record, Rewind, path_to
-from pegboard._types.errors import PegboardError
+from pegboard._types.entries import (
+    RECORD_TYPES,
+    Charge,
+    Entry,
+    Journal,
+    Record,
+    Rewind,
+    TurnEnded,
+    path_to,
+)
+from pegboard._types.errors import PegboardError, StoreError
 from pegboard._types.messages import Json
 from pegboard._types.models import Usage
 from pegboard._types.text import clean
@@ -57,11 +66,25 @@ class Log:
             raise PegboardError(f"This session has no entry {entry_id}.")
         return self._add("rewind", Rewind(), entry_id)
 
-    def _add(self, type: str, data: Record | Json, parent: str | None = None) -> Entry:
+    def _end_turn(self, ended: TurnEnded) -> TurnEnded:
+        """Listeners learn how a turn ended even if the store will not take the entry."""
+        try:
+            self.append(ended)
+        except StoreError as error:
+            if str(error) not in ended.reason:
+                status: Final = "interrupted" if ended.status == "interrupted" else "failed"
+                ended = TurnEnded(status, ended.answer, f"{ended.reason} {error}".strip())
+            self._announce(self._next(_TYPE_NAMES[TurnEnded], ended))
+        return ended
+
+    def _next(self, type: str, data: Record | Json, parent: str | None = None) -> Entry:
         head = self._entries[-1] if self._entries else None
         parent = parent or (head.id if head else None)
         seq = head.seq + 1 if head else 1
-        entry = Entry(new_id(), parent, seq, time.time(), type, _cleaned(data))
+        return Entry(new_id(), parent, seq, time.time(), type, _cleaned(data))
+
+    def _add(self, type: str, data: Record | Json, parent: str | None = None) -> Entry:
+        entry = self._next(type, data, parent)
         if self._journal:
             self._journal.append(entry)
         self._entries.append(entry)

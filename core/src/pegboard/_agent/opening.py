@@ -1,5 +1,6 @@
 """Opening a session, and closing all that it holds."""
 
+import asyncio
 import shutil
 from collections.abc import AsyncIterator
 from contextlib import (
@@ -10,16 +11,19 @@ from contextlib import (
 from pathlib import Path
 
 from pegboard._agent.session import Session
+from pegboard._agent.signals import undisturbed
 from pegboard._plugins.board import Board
 from pegboard._plugins.dispatch import fail, settled
 from pegboard._types.catalog import Catalog, SessionBusy
 from pegboard._types.entries import Journal, Store
 from pegboard._types.errors import ConfigError
-from pegboard._types.events import YES_OR_NO, Asker, Listener, Question
+from pegboard._types.events import YES_OR_NO, Asker, Listener, Notice, Question
 from pegboard._types.sandbox import SandboxPolicy
+from pegboard._workspace.leftovers import sweep
 from pegboard._workspace.temporary import temporary_folder
 
 FORK = Question("That session is open elsewhere. Go on in a fork of it?", YES_OR_NO)
+RECOVERED = "What was waiting to be sent when this session ended is now part of the conversation."
 
 
 @asynccontextmanager
@@ -39,20 +43,40 @@ async def open_session(
     """
     board = board or Board()
     board._require_plugins()
-    async with AsyncExitStack() as stack:
+    async with AsyncExitStack() as last, AsyncExitStack() as stack:
         journal = await _open_journal(stack, board, resume, parent, ask) if save or resume else None
         policy = _base_policy(board, stack.enter_context(temporary_folder()))
         session = Session(board, journal, policy, ask, parent)
+        last.enter_context(session._claim.held(policy.temp))
         stack.callback(shutil.rmtree, session._spills.folder, ignore_errors=True)
         stack.push_async_callback(session._events.flush)
         stack.push_async_callback(session._models.close)
         stack.push_async_callback(session.processes._pool.close)
+        session._inbox.loop = asyncio.get_running_loop()
+        # Before the front end listens, as it shows the entries that were there at the start itself.
+        recovered = session._unsent.settle()
         if listener:
             session.subscribe(listener)
+        if recovered:
+            session.emit(Notice(RECOVERED))
+        # Only with somebody to tell, as there may be work among the leftovers.
+        if listener and not parent and (records := session._claim.others()):
+            sweeping = asyncio.create_task(_sweep(session, records))
+            stack.push_async_callback(asyncio.wait, [sweeping])
         for warning in () if parent else board.warnings:
             session.warn(warning)
         await _enter_plugins(stack, session)
-        yield session
+        try:
+            yield session
+        finally:
+            last.enter_context(undisturbed())
+            session._events.closing = True
+            session._unsent.settle()
+
+
+async def _sweep(session: Session, records: list[Path]) -> None:
+    for news in await asyncio.to_thread(sweep, session.board.folders.cache, records):
+        session.warn(news)
 
 
 async def _open_journal(

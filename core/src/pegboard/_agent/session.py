@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager
 from functools import cached_property, partial
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from pegboard._agent.calls import run_calls
 from pegboard._agent.compaction import compact
 from pegboard._agent.events import Events
+from pegboard._agent.inbox import Inbox, Unsent
 from pegboard._agent.log import Log, new_id
 from pegboard._agent.models import Models
 from pegboard._agent.overrides import supplied_tools
@@ -22,7 +24,7 @@ from pegboard._plugins.config import ApprovalMode, Config, Layer
 from pegboard._plugins.dispatch import log
 from pegboard._types.effects import Policy
 from pegboard._types.entries import Journal, Prefix, TurnEnded
-from pegboard._types.errors import PegboardError, StoreError, explain
+from pegboard._types.errors import PegboardError, explain
 from pegboard._types.events import Answer, Asker, Event, Listener, Notice, Question
 from pegboard._types.messages import Call, Json, Message, Result
 from pegboard._types.models import Model, Reply, Request
@@ -30,6 +32,7 @@ from pegboard._types.sandbox import Sandbox, SandboxPolicy
 from pegboard._types.supplies import Command
 from pegboard._workspace.capture import Capture, Spills
 from pegboard._workspace.files import Files
+from pegboard._workspace.leftovers import Claim
 from pegboard._workspace.limits import Limits
 from pegboard._workspace.processes import Processes
 
@@ -58,12 +61,12 @@ class Session:
         self.approval = self.config.approval or ("on-request" if ask else "never")
         self.model = Model("")
         """Nameless until `use_model` or the first turn."""
-        self.inbox: list[Message] = []
-        """Messages put here join the running turn at its next step."""
 
         hooks = board._hooks
         self._events = Events(hooks.each("event", session=self))
         self.log = Log(journal, self.emit)
+        self._unsent = Unsent(self.log, self.id, self.warn)
+        self._inbox = Inbox(self._unsent)
         self.limits = Limits(
             board.config.sandbox, policy, partial(self._guards, "sandboxes", Sandbox)
         )
@@ -76,7 +79,8 @@ class Session:
         self._ask = ask
         self._asking = asyncio.Lock()
         self._models = Models(self)
-        self._spills = Spills(board.folders.cache / "output" / new_id())
+        self._claim = Claim(board.folders.cache)
+        self._spills = Spills(self._claim.output)
         self._stash: dict[object, Any] = {}
         self._prefix: Prefix | None = None
         self._turn: asyncio.Task[TurnEnded] | None = None
@@ -103,8 +107,7 @@ class Session:
             ended = TurnEnded("failed", reason=explain(error))
         finally:
             self._turn = None
-            with suppress(StoreError):  # The caller still learns how the turn ended.
-                self.log.append(ended)
+            ended = self.log._end_turn(ended)
         return ended
 
     def cancel(self) -> None:
@@ -116,6 +119,15 @@ class Session:
     @property
     def busy(self) -> bool:
         return self._turn is not None
+
+    @property
+    def inbox(self) -> list[Message]:
+        """Messages put here are saved at once, and join the running turn at its next step."""
+        return self._inbox
+
+    @inbox.setter
+    def inbox(self, messages: list[Message]) -> None:
+        self._inbox[:] = messages
 
     async def use_model(self, name: str | None = None) -> None:
         """Switch to PROVIDER/MODEL; by default, the configured one or the first that is at hand."""
@@ -234,6 +246,13 @@ class Session:
         if kind not in self._stash:
             self._stash[kind] = kind()
         return cast(T, self._stash[kind])
+
+    def keep_if_killed(self, folder: Path) -> AbstractContextManager[None]:
+        """Mark a folder inside the temporary one as holding work, for the length of a block.
+
+        If Pegboard is killed meanwhile, the session that cleans up saves it and tells the user.
+        """
+        return self._claim.keep_if_killed(folder)
 
     @cached_property
     def tools(self) -> Mapping[str, Tool]:

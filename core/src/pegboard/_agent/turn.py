@@ -26,6 +26,7 @@ GO_ON = Note("Your reply reached the output limit. Go on from exactly where it s
 
 async def run_turn(session: Session, message: Message) -> TurnEnded:
     """Take steps until the model answers without a call and nobody has more to say."""
+    session._inbox.deliver(message)  # A message that came too late for one turn begins the next.
     session.log.append(TurnStarted())
     session.log.append(message)
     await _consult(session, "before_turn", message=message)
@@ -33,7 +34,7 @@ async def run_turn(session: Session, message: Message) -> TurnEnded:
 
     for step in itertools.count(1):
         while session.inbox:
-            session.log.append(session.inbox.pop(0))
+            session.log.append(session._inbox.deliver(session.inbox[0]))
         for answer in await _consult(session, "before_request"):
             if isinstance(answer, Stop):
                 return TurnEnded("stopped", reason=answer.reason)

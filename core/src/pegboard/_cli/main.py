@@ -11,6 +11,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import redirect_stdout
 from functools import partial
 
+from pegboard._agent.signals import discard_unread_output, end_on_signals
 from pegboard._cli.config import CONFIG
 from pegboard._cli.doctor import DOCTOR
 from pegboard._cli.options import CORE_FLAGS, Parser, as_layers, common_options, take_common
@@ -36,16 +37,18 @@ def main(argv: Sequence[str] | None = None) -> int:
         logging.basicConfig(format="%(name)s: %(message)s")
         logging.getLogger("pegboard").setLevel(logging.DEBUG)
     try:
+        end_on_signals()
         status = _dispatch(argv)
         sys.stdout.flush()
         return status
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, asyncio.CancelledError):
         return INTERRUPTED
     except BrokenPipeError:
         # The reader has gone. Keep Python from complaining again as it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return FAILED
     except Exception as error:
+        discard_unread_output()
         if debug:
             logging.getLogger("pegboard").exception("The command failed")
         more = "" if debug or isinstance(error, PegboardError | OSError) else " (see --debug)"
@@ -92,6 +95,7 @@ def _dispatch(argv: Sequence[str]) -> int:
 
 
 async def _awaited(outcome: Awaitable[int | None]) -> int | None:
+    end_on_signals()
     return await outcome
 
 

@@ -3,12 +3,14 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import Awaitable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 
+from pegboard._agent.inbox import Unsent
+from pegboard._agent.session import Session
 from pegboard._plugins.dispatch import log
 from pegboard._repl.parts import RemoteSession
 from pegboard._repl.transcript import Transcript
-from pegboard._types.errors import explain
+from pegboard._types.errors import StoreError, explain
 from pegboard._types.messages import Message
 from pegboard._types.supplies import Command
 from pegboard._types.text import suggest
@@ -54,12 +56,15 @@ class Conversation:
         """A message steers the running turn, unless it is for `later`. A command always waits."""
         if self.session.busy and not later and not _as_command(line):
             self.session.inbox.append(Message.user(line))
-        else:
-            self._queue.append(line)
+            return
+        if self._queue or self.seconds_busy is not None:
+            self._record(Unsent.accept, [line])
+        self._queue.append(line)
 
     def withdraw(self) -> list[str]:
         waiting = self.waiting
         self.session.inbox.clear()
+        self._record(Unsent.withdraw, self._queue)
         self._queue.clear()
         return waiting
 
@@ -85,9 +90,17 @@ class Conversation:
         """Handle the waiting lines, one by one."""
         while self._queue and not self.over:
             await self._do(self._handle(self._queue.popleft()))
-            # What came too late to steer that turn begins the next.
-            self._queue.extendleft(message.text for message in reversed(self.session.inbox))
-            self.session.inbox.clear()
+            if not self.over:  # What came too late to steer that turn begins the next.
+                late = [message.text for message in self.session.inbox]
+                self._record(Unsent.accept, late)
+                self._queue.extendleft(reversed(late))
+                self.session.inbox.clear()
+
+    def _record(self, change: Callable[[Unsent, Message], None], lines: Iterable[str]) -> None:
+        """Queued messages are saved. Commands are not: a resumed session must not run them."""
+        for line in lines:
+            if isinstance(self.session, Session) and not _as_command(line):
+                change(self.session._unsent, Message.user(line))
 
     async def _do(self, work: Awaitable[None]) -> None:
         async def reported() -> None:
@@ -96,6 +109,7 @@ class Conversation:
             except Exception as error:
                 log.debug("A command failed", exc_info=error)
                 self._transcript.say(explain(error), "red")
+                self._transcript.failed |= isinstance(error, StoreError)
 
         self._work, self._started = asyncio.create_task(reported()), time.monotonic()
         try:

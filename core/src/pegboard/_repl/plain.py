@@ -1,23 +1,29 @@
 """The conversation a line at a time, for a pipe or a terminal that cannot move its cursor."""
 
 import asyncio
+import itertools
 import shutil
 import sys
 import threading
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import asynccontextmanager, suppress
 
 from pegboard._repl.conversation import Conversation
 from pegboard._repl.paint import Painter
 from pegboard._repl.transcript import Transcript
+from pegboard._types.errors import ConfigError
 from pegboard._types.events import Answer, Event, Question
+
+MAX_LINE = 16 << 20
 
 
 class Plain:
     def __init__(self) -> None:
         paint = Painter(colour=False, columns=lambda: shutil.get_terminal_size().columns)
         self.transcript = Transcript(paint, self._print)
-        self._lines: asyncio.Queue[str] = asyncio.Queue()
+        # A pipe may hold any amount, so it is read only as fast as it is used.
+        self._lines: asyncio.Queue[str] = asyncio.Queue(0 if sys.stdin.isatty() else 1)
 
     def show(self, event: Event) -> None:
         self.transcript.show(event)
@@ -58,13 +64,23 @@ class Plain:
             print(prompt, end="", flush=True)
         if not (line := await self._lines.get()):
             self._lines.put_nowait("")
+        if len(line) > MAX_LINE:
+            raise ConfigError(f"A line of the input is over {MAX_LINE:,} characters.")
         return line
 
     def _listen(self, loop: asyncio.AbstractEventLoop) -> None:
-        with open(0, encoding="utf-8-sig", errors="replace", closefd=False) as lines:
-            for line in lines:
-                loop.call_soon_threadsafe(self._lines.put_nowait, line)
-        loop.call_soon_threadsafe(self._lines.put_nowait, "")
+        with suppress(RuntimeError, CancelledError):  # Pegboard may end at any point.
+            for line in itertools.chain(_input(), [""]):
+                asyncio.run_coroutine_threadsafe(self._lines.put(line), loop).result()
 
     def _print(self, lines: Sequence[str]) -> None:
         print("\n".join(lines), flush=True)
+
+
+def _input() -> Iterator[str]:
+    """Up to the first line that is too long. A terminal that has gone ends with an error."""
+    with suppress(OSError), open(0, encoding="utf-8-sig", errors="replace", closefd=False) as file:
+        while line := file.readline(MAX_LINE + 1):
+            yield line
+            if len(line) > MAX_LINE:
+                return

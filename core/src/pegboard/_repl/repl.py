@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import signal
 import sys
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from pegboard._agent.opening import open_session
 from pegboard._agent.session import Session
+from pegboard._agent.signals import end_on_signals
 from pegboard._plugins.board import Board
 from pegboard._repl.conversation import Conversation
 from pegboard._repl.parts import Opening
@@ -40,13 +40,14 @@ async def run_elsewhere(opening: Opening) -> int:
 
 async def _in_terminal(work: Callable[["Screen | Plain"], Awaitable[None]]) -> int:
     terminal = _terminal()
-    _cancel_on_signals()
+    end_on_signals()
     try:
         async with terminal.opened():
             await work(terminal)
     except asyncio.CancelledError:
         return 130
-    return 0
+    # A person has seen the failure and gone on. A script has only the status to go by.
+    return int(terminal.transcript.failed and not sys.stdin.isatty())
 
 
 async def _converse(
@@ -108,12 +109,3 @@ def _terminal() -> "Screen | Plain":
     from pegboard._repl.plain import Plain
 
     return Plain()
-
-
-def _cancel_on_signals() -> None:
-    """So that the terminal is restored, and the session closed, when we are told to end."""
-    loop, task = asyncio.get_running_loop(), asyncio.current_task()
-    assert task is not None
-    for name in ("SIGTERM", "SIGHUP"):
-        if number := getattr(signal, name, None):
-            signal.signal(number, lambda *_: loop.call_soon_threadsafe(task.cancel))

@@ -105,7 +105,8 @@ class Screen:
             self.app.invalidate()
             if not conversation.over:
                 await self._wake.wait()
-        self.withdraw()
+        if conversation.switching:  # Otherwise the session keeps what waits.
+            self.withdraw()
         self.draft.text = self._expanded()  # The next session's plugins could not expand it.
         self.conversation, self.parts = None, ()
 

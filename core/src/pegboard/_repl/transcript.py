@@ -32,6 +32,8 @@ _STATUS_STYLES = {"ok": "", "error": "red", "denied": "yellow", "interrupted": "
 class Transcript:
     def __init__(self, paint: Painter, write: Callable[[Sequence[str]], None]) -> None:
         self.paint = paint
+        self.failed = False
+        """Whether a turn has failed, or something could not be saved."""
         self._write = write
         self._answer = Blocks()
         self._streamed = False
@@ -84,6 +86,7 @@ class Transcript:
                 self.say("The history was shortened to fit the model's window.", "dim")
             case Entry(data=TurnEnded() as ended):
                 self.settle()
+                self.failed |= ended.status == "failed"
                 if ended.reason:
                     self.say(ended.reason, "red" if ended.status == "failed" else "yellow")
             case Retrying(reason, seconds):

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from pegboard._types.sandbox import GUARANTEES, Guarantee, Sandbox, SandboxPolicy
 from pegboard._workspace.disk import replace_file
+from pegboard._workspace.leftovers import Claim
 from pegboard._workspace.spawner import bare_python, spawner_environment
 from pegboard._workspace.temporary import temporary_folder
 
@@ -36,7 +37,7 @@ async def prove(backend: Sandbox, cache: Path, *depends_on: object) -> frozenset
     with suppress(OSError, ValueError, TypeError):
         kept = json.loads(record.read_bytes())
         return frozenset(name for name in GUARANTEES if name in kept)
-    proved = await asyncio.to_thread(_trial, backend)
+    proved = await asyncio.to_thread(_trial, backend, cache)
     if proved:  # A failure is tried again, so that mending its cause is enough.
         with suppress(OSError):
             replace_file(record, json.dumps(sorted(proved)).encode())
@@ -49,9 +50,10 @@ def _system() -> list[object]:
     return [*os.uname(), os.getuid()]
 
 
-def _trial(backend: Sandbox) -> frozenset[Guarantee]:
+def _trial(backend: Sandbox, cache: Path) -> frozenset[Guarantee]:
     with ExitStack() as stack:
         top = stack.enter_context(temporary_folder())
+        stack.enter_context(Claim(cache).held(top))
         for name in ("work/protected", "temp", "outside", "secrets"):
             (top / name).mkdir(parents=True)
             (top / name / "file").write_text("kept")

@@ -10,6 +10,7 @@ from pathlib import Path
 # multiprocessing adds up to 32. macOS's own folder for temporary files takes 56.
 LONGEST_PARENT = 40
 SHORT_PARENT = "/tmp"
+PREFIX = "pegboard-"
 
 
 @contextmanager
@@ -19,5 +20,5 @@ def temporary_folder() -> Iterator[Path]:
     is_long = os.name == "posix" and len(os.fsencode(parent)) > LONGEST_PARENT
     if is_long and os.access(SHORT_PARENT, os.W_OK):
         parent = os.path.realpath(SHORT_PARENT)
-    with tempfile.TemporaryDirectory("", "pegboard-", parent, ignore_cleanup_errors=True) as folder:
+    with tempfile.TemporaryDirectory("", PREFIX, parent, ignore_cleanup_errors=True) as folder:
         yield Path(folder)

@@ -3,7 +3,6 @@
 import asyncio
 import datetime
 import os
-import signal
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout, suppress
@@ -29,16 +28,34 @@ async def serve(board: Board) -> None:
         os.dup2(2, 1)
         with redirect_stdout(protocol):
             reader, writer = await acp.stdio_streams(MAX_LINE_BYTES)
-        agent = Agent(board)
-        serving = asyncio.create_task(acp.run_agent(cast(acp.Agent, agent), writer, reader))
-        loop = asyncio.get_running_loop()
-        signal.signal(signal.SIGTERM, lambda *_: loop.call_soon_threadsafe(serving.cancel))
+        agent, lines = Agent(board), _Lines(reader)
         try:
             with suppress(asyncio.CancelledError):
-                await serving
+                await acp.run_agent(cast(acp.Agent, agent), writer, lines)
         finally:
-            await asyncio.gather(*(thread.close() for thread in agent.threads.values()))
+            closing = asyncio.gather(*(thread.close() for thread in agent.threads.values()))
+            while not closing.done():  # An editor closes the pipe, and then sends SIGTERM too.
+                with suppress(asyncio.CancelledError):
+                    await asyncio.shield(closing)
             sys.stdout.flush()
+    if lines.too_long:
+        raise core.ConfigError(f"A message is over {MAX_LINE_BYTES >> 20} MiB.")
+
+
+class _Lines(asyncio.StreamReader):
+    """Input that ends at a line over the reader's limit. The library would gather all of that."""
+
+    def __init__(self, reader: asyncio.StreamReader) -> None:
+        super().__init__()
+        self.too_long = False
+        self._reader = reader
+
+    async def readuntil(self, separator: Any = b"\n") -> bytes:
+        try:
+            return await self._reader.readuntil(separator)
+        except asyncio.LimitOverrunError:
+            self.too_long = True
+            return b""
 
 
 class Agent:

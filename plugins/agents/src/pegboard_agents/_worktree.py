@@ -46,13 +46,14 @@ async def open_worktree(session: Session) -> AsyncIterator[Worktree]:
     except BaseException:
         await asyncio.to_thread(shutil.rmtree, top, ignore_errors=True)
         raise
-    try:
-        yield tree
-    except BaseException:
-        if patch := (await _close(session, top, base))[0]:
-            session.warn(f"The sub-agent's unfinished change is in {patch}")
-        raise
-    patch, kept = await _close(session, top, base)
+    with session.keep_if_killed(top):
+        try:
+            yield tree
+        except BaseException:
+            if patch := (await _close(session, top, base))[0]:
+                session.warn(f"The sub-agent's unfinished change is in {patch}")
+            raise
+        patch, kept = await _close(session, top, base)
     parts = [kept, _offer(session, root, patch) if patch else ""]
     tree.outcome = "\n\n".join(filter(None, parts)) or "It changed nothing."
 
@@ -138,6 +139,13 @@ def _offer(session: Session, root: Path, patch: Path) -> str:
     return f"Its change is not applied. To apply it, run: {apply}\n\n{diff}"
 
 
+async def _last_words(stream: asyncio.StreamReader) -> bytes:
+    said = b""
+    while data := await stream.read(1 << 16):
+        said = (said + data)[-2000:]
+    return said
+
+
 async def _list(session: Session, top: Path, *options: str) -> list[str]:
     listed = await _git(session, top, "ls-files", "-z", *options)
     return [os.fsdecode(name) for name in listed.split(b"\0") if name]
@@ -154,7 +162,7 @@ async def _git(
     process = await session.processes.start(["git", *words], cwd=cwd, pipes=True)
     output = bytearray()
     assert process.stderr is not None
-    errors = asyncio.create_task(process.stderr.read())
+    errors = asyncio.create_task(_last_words(process.stderr))
     try:
         async with asyncio.timeout(GIT_SECONDS):
             while data := await process.stdout.read(1 << 16):

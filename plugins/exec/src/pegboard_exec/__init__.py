@@ -4,6 +4,7 @@ import asyncio
 import signal
 import sys
 from argparse import ArgumentParser, Namespace
+from collections.abc import Awaitable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -71,7 +72,7 @@ def _arguments(parser: ArgumentParser) -> None:
     )
 
 
-def _run(board: Board, arguments: Namespace) -> int:
+def _run(board: Board, arguments: Namespace) -> Awaitable[int]:
     words, resume = arguments.words, None
     if words[:1] == ["resume"]:
         if len(words) < 2:
@@ -81,11 +82,11 @@ def _run(board: Board, arguments: Namespace) -> int:
     try:
         schema = Schema(arguments.output_schema) if arguments.output_schema else None
         message = Message.user(_prompt(words), *map(_image, arguments.image))
-        typed = words not in ([], ["-"])  # Piped text may be anybody's, so it is never a command.
-        return asyncio.run(_turn(board, resume, message, typed, schema, output))
     except PegboardError as error:
         output.could_not_start(error)
         raise
+    typed = words not in ([], ["-"])  # Piped text may be anybody's, so it is never a command.
+    return _turn(board, resume, message, typed, schema, output)
 
 
 def _prompt(words: list[str]) -> str:
@@ -128,8 +129,7 @@ async def _turn(
 ) -> int:
     loop, task = asyncio.get_running_loop(), asyncio.current_task()
     assert task is not None
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: loop.call_soon_threadsafe(task.cancel))
+    signal.signal(signal.SIGINT, lambda *_: loop.call_soon_threadsafe(task.cancel))
     try:
         async with open_session(board, resume=resume, listener=output.show) as session:
             output.opened(session)
@@ -137,6 +137,9 @@ async def _turn(
             ended = await (_obey if typed else Session.run)(session, message)
     except asyncio.CancelledError:
         ended = TurnEnded("interrupted", reason="Interrupted.")
+    except PegboardError as error:
+        output.could_not_start(error)
+        raise
     ended = schema.judge(ended) if schema else ended
     output.finished(ended)
     return EXIT_STATUS[ended.status]

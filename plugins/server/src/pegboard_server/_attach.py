@@ -13,6 +13,7 @@ from pegboard_server.client import Client, ServerError
 
 Ask = Callable[[core.Question], Awaitable[core.Answer | None]]
 REPLAYED = 30
+LAST_EVENTS_SECONDS = 2
 
 
 async def attach(board: core.Board, url: str, session_id: str | None) -> int:
@@ -38,6 +39,7 @@ async def _open(
             for task in (*tasks, *remote.chores.values()):
                 task.cancel()
             await asyncio.wait(tasks)
+            await remote.send_waiting()
 
 
 class _Remote:
@@ -52,9 +54,18 @@ class _Remote:
         self._client, self._id, self._ask, self._show = client, id, ask, show
         self._replay = Replay(show)
         self._asking = asyncio.Lock()
+        self._idle = asyncio.Event()
 
     async def run(self, message: str) -> None:
-        await self._reported(self._client.prompt(self._id, message))
+        self._idle.clear()
+        try:
+            await self._client.prompt(self._id, message)
+        except ServerError as error:
+            self.busy = self.busy and error.status is not None
+            self._replay.failure(str(error))
+            return
+        with suppress(TimeoutError):  # The answer may overtake the events that show the turn.
+            await asyncio.wait_for(self._idle.wait(), LAST_EVENTS_SECONDS)
 
     def cancel(self) -> None:
         self._chore("abort", self._client.abort(self._id))
@@ -85,8 +96,11 @@ class _Remote:
     async def steer(self) -> None:
         while True:
             await asyncio.sleep(0.1)
-            while self.inbox:
-                await self._reported(self._client.send(self._id, self.inbox.pop(0).text))
+            await self.send_waiting()
+
+    async def send_waiting(self) -> None:
+        while self.inbox:
+            await self._reported(self._client.send(self._id, self.inbox.pop(0).text))
 
     def _hear(self, type: str, properties: Json) -> None:
         if type == "server.reset":
@@ -96,6 +110,7 @@ class _Remote:
         if type == "session.status":
             self.busy = properties["status"]["type"] != "idle"
         elif type == "session.idle":
+            self._idle.set()
             self._chore("model", self.use_model())
         elif type.endswith(".asked") and self._ask and properties["id"] not in self.chores:
             self._chore(properties["id"], self._answer(self._ask, properties))

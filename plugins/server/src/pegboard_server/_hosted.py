@@ -128,7 +128,7 @@ class Hosted:
         try:
             await self.session.run(message)
             while self.session.inbox:  # It came too late to steer that turn.
-                await self.session.run(self.session.inbox.pop(0))
+                await self.session.run(self.session.inbox[0])
         except core.PegboardError as error:
             self._failed(str(error))
         finally:

@@ -31,6 +31,7 @@ class Messages:
         self._session_id, self._board = session_id, board
         self._step: Json | None = None  # the reply that is streaming
         self._stem = self._asked = ""
+        self._in_turn = False
         self._tools: dict[str, Json] = {}
         self._since = self._last_output = 0.0
         for entry in path:
@@ -69,16 +70,23 @@ class Messages:
                 prices = self._board.service(core.Prices)
                 cost = (prices and prices.cost(model, usage)) or 0
                 self._update(self.all[-1], cost=cost, tokens=_tokens(usage))
-            case core.TurnEnded(status, _, reason) if status != "done" and self.all:
-                is_replied = not self._step and self.all[-1]["info"]["role"] == "assistant"
-                step = self.all[-1] if is_replied else self._open_step()
-                name = "MessageAbortedError" if status == "interrupted" else "UnknownError"
-                times = {"completed": millis(entry.time), **step["info"]["time"]}
-                self._update(step, error={"name": name, "data": {"message": reason}}, time=times)
-                self._step = None
+            case core.TurnEnded() as ended:
+                if ended.status != "done":
+                    self._unfinished(entry, ended)
+                self._step, self._in_turn = None, False
+
+    def _unfinished(self, entry: Entry, ended: core.TurnEnded) -> None:
+        if not self._in_turn:  # Not even the user's message could be saved.
+            self._stem = f"msg_{entry.seq:08x}{entry.id}"
+        is_replied = self._in_turn and self.all[-1]["info"]["role"] == "assistant"
+        step = self._step or (self.all[-1] if is_replied else self._open_step())
+        name = "MessageAbortedError" if ended.status == "interrupted" else "UnknownError"
+        times = {"completed": millis(entry.time), **step["info"]["time"]}
+        self._update(step, error={"name": name, "data": {"message": ended.reason}}, time=times)
 
     def _user(self, entry: Entry, message: core.Message) -> None:
         self._step, self._stem = None, f"msg_{entry.seq:08x}{entry.id}"
+        self._in_turn = True
         info = {"role": "user", "model": self._named_model()}
         said = self._add(f"{self._stem}0", entry.time, info)
         self._asked = said["info"]["id"]

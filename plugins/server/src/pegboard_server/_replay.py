@@ -38,6 +38,9 @@ class Replay:
             case "session.status" if (status := properties["status"])["type"] == "retry":
                 self._show(core.Retrying(status["message"], status["next"] / 1000 - time.time()))
 
+    def failure(self, reason: str) -> None:
+        self._entry(core.TurnEnded("failed", reason=reason))
+
     def _info(self, info: Json) -> None:
         self._roles[info["id"]] = info["role"]
         if (error := info.get("error")) and self._first_time(info["id"]):

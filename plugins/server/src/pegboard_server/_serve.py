@@ -8,7 +8,7 @@ import socket
 import sys
 from argparse import Namespace
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 import uvicorn
@@ -61,7 +61,19 @@ async def serve(board: Board, arguments: Namespace) -> None:
         user = "" if given else f"pegboard:{password}@"
         name = f"[{names[0]}]" if ":" in names[0] else names[0]
         print(f"{'https' if arguments.tls_cert else 'http'}://{user}{name}:{port}/", flush=True)
-        await uvicorn.Server(config).serve([listener])
+        await _run(uvicorn.Server(config), listener)
+
+
+async def _run(server: uvicorn.Server, listener: socket.socket) -> None:
+    """Cancelling uvicorn would skip its shutdown, in which the sessions are closed."""
+    serving = asyncio.create_task(server.serve([listener]))
+    try:
+        await asyncio.shield(serving)
+    finally:
+        server.should_exit = True
+        while not serving.done():
+            with suppress(asyncio.CancelledError):
+                await asyncio.shield(serving)
 
 
 def _application(host: Host) -> FastAPI:

@@ -1,11 +1,13 @@
 """bubblewrap: a private view of the files, and private processes and network."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 
 from pegboard import Launch, PromptLayer, Sandbox, Session, hookimpl
 from pegboard_bubblewrap._backend import Bubblewrap
-from pegboard_bubblewrap._placeholders import Unprotected
+from pegboard_bubblewrap._placeholders import Unprotected, remove_if_unused
 from pegboard_bubblewrap._settings import Settings, find_bwrap
 from pegboard_bubblewrap._view import View, may_replace_tmp
 
@@ -29,11 +31,19 @@ def pegboard_settings() -> type:
 
 
 @hookimpl
-def pegboard_session(session: Session) -> None:
-    if sys.platform == "linux":
-        view = session.state(View)
-        view.open_tmp(session)
-        session.files.locators.append(partial(view.locate, session))
+@contextmanager
+def pegboard_session(session: Session) -> Iterator[None]:
+    if sys.platform != "linux":
+        yield
+        return
+    view = session.state(View)
+    view.open_tmp(session)
+    session.files.locators.append(partial(view.locate, session))
+    yield
+    policy = session.limits.policy
+    for path in policy.read_only:  # A killed session may have left its placeholders.
+        if policy.can_write(path.parent):
+            remove_if_unused(path)
 
 
 @hookimpl

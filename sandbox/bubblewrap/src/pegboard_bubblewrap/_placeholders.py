@@ -4,7 +4,7 @@ import os
 import re
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -66,9 +66,24 @@ def placeholder(path: Path) -> Iterator[None]:
     try:
         with suppress(OSError):  # Some file systems have no locks.
             fcntl.flock(folder, fcntl.LOCK_SH)
-        yield
+        if os.fstat(folder).st_nlink:
+            yield
+        else:  # Another session removed it before the lock was ours.
+            with placeholder(path):
+                yield
     finally:
-        with suppress(OSError):
-            fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            path.rmdir()
         os.close(folder)
+        remove_if_unused(path)
+
+
+def remove_if_unused(path: Path) -> None:
+    """Remove a placeholder that no running session holds."""
+    import fcntl
+
+    with suppress(OSError), ExitStack() as stack:
+        if is_placeholder(path):
+            folder = os.open(path, os.O_RDONLY)
+            stack.callback(os.close, folder)
+            fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if os.path.samestat(os.fstat(folder), path.lstat()):
+                path.rmdir()

@@ -27,6 +27,7 @@ COPIED = frozenset(
     {"hooks", "info", "modules", "worktrees", "remotes", "branches"}
     | {"rebase-merge", "rebase-apply", "sequencer"}
 )
+HALF_MADE_SECONDS = 3600
 BRIEF_LOCK_SECONDS = 2
 
 
@@ -114,7 +115,12 @@ def abandoned(session: Session, folders: Collection[Path]) -> Iterator[Draft]:
         with ExitStack() as stack:
             try:
                 if not (home / "record.json").exists():
-                    continue  # It is being made, and must not find itself locked.
+                    # A new one is being made, and must not find itself locked. No command has
+                    # run in an old one, whose session was killed while making it.
+                    if time.time() - home.stat().st_mtime > HALF_MADE_SECONDS:
+                        stack.enter_context(_locked(home))
+                        shutil.rmtree(home)
+                    continue
                 stack.enter_context(_locked(home))
                 draft = Draft(home, Record(**json.loads((home / "record.json").read_bytes())))
             except (OSError, ValueError):
