@@ -1,5 +1,7 @@
 import json
+import select
 import signal
+import socket
 import sys
 
 import pytest
@@ -35,13 +37,17 @@ def test_a_failing_test_is_run_read_fixed_and_run_again(cli, server):
 
 
 def test_commands_are_sandboxed_by_default(cli, server, tmp_path):
-    connect = f"echo > /dev/tcp/127.0.0.1/{server.server_port} && echo connected"
-    commands = ["touch inside", f"touch {tmp_path}/outside", connect]
-    server.script += [[call("bash", command=command) for command in commands], "ok"]
-    cli("exec", "--yes", "go")
+    with socket.create_server(("127.0.0.1", 0)) as users:
+        # Reading keeps the command there until Pegboard has decided on its connection.
+        connect = f"cat < /dev/tcp/127.0.0.1/{users.getsockname()[1]}; echo tried"
+        commands = ["touch inside", f"touch {tmp_path}/outside", connect]
+        server.script += [[call("bash", command=each, timeout=20) for each in commands], "ok"]
+        cli("exec", "--yes", "go")
+        # The kernel would keep a connection waiting here, even one that was closed at once.
+        assert select.select([users], [], [], 0)[0] == []
     assert (cli.workspace / "inside").exists()
     assert not (tmp_path / "outside").exists()
-    assert "connected" not in server.results[2].split()
+    assert "tried" in server.results[2].split()
 
 
 def test_json_is_the_event_stream_of_codex(cli, server):
