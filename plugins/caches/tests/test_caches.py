@@ -227,3 +227,18 @@ def test_a_read_only_agent_runs_a_strict_pytest_and_leaves_nothing_behind(cli, s
     assert "1 passed" in server.results[0]
     assert not any("Exit status" in result for result in server.results)
     assert contents(cli.workspace) == before
+
+
+@pytest.mark.parametrize(("ignored", "is_writable"), [("/coverage\r\n", True), ("dist\n", False)])
+def test_a_read_only_agent_can_write_jests_report_if_git_ignores_it(
+    cli, server, ignored, is_writable
+):
+    cli.write("node_modules/jest/package.json", "{}")
+    cli.write(".gitignore", ignored)
+    server.script += [
+        call("bash", command="mkdir -p coverage/a; touch coverage/a/b other"),
+        "Done.",
+    ]
+    cli("exec", "--agent", "plan", "Go.")
+    assert (cli.workspace / "coverage/a/b").exists() == is_writable
+    assert not (cli.workspace / "other").exists()

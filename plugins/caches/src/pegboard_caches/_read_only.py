@@ -1,5 +1,6 @@
 """Letting test runners work in a workspace that is read-only."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -28,7 +29,7 @@ def runner_caches(workspace: Path, closing: ExitStack) -> Iterator[Path]:
     for modules in found:
         if "node_modules" in modules.parent.relative_to(workspace).parts:
             continue
-        for folder in (modules / name for name in IN_NODE_MODULES):
+        for folder in (*(modules / name for name in IN_NODE_MODULES), *_jest_report(modules)):
             if folder.resolve() != folder:  # A link would make some other place writable.
                 continue
             with suppress(OSError):
@@ -36,6 +37,15 @@ def runner_caches(workspace: Path, closing: ExitStack) -> Iterator[Path]:
                     missing.mkdir()
                     closing.callback(_remove_if_empty, missing)
                 yield folder
+
+
+def _jest_report(modules: Path) -> Iterator[Path]:
+    """Only if git ignores it, as a folder of that name could also hold source."""
+    ignored = modules.with_name(".gitignore")
+    with suppress(OSError):
+        uses_jest = (modules / "jest").is_dir() and ignored.is_file()
+        if uses_jest and re.search(rb"(?m)^(\*\*)?/?coverage/?\s*$", ignored.read_bytes()):
+            yield modules.with_name("coverage")
 
 
 def _remove_if_empty(folder: Path) -> None:
