@@ -56,6 +56,21 @@ def test_a_temporary_file_is_there_for_commands_and_file_tools_alike(cli, server
     assert not os.path.exists(f"{name}.py")
 
 
+def test_tools_call_a_file_in_tmp_what_commands_call_it(cli, server):
+    folder = f"/tmp/{uuid.uuid4().hex}"
+    results = run(
+        cli,
+        server,
+        call("write", path=f"{folder}/x.js", content="needle\n"),
+        sh(f"cp {folder}/x.js {folder}/y.js"),
+        call("grep", pattern="needle", path=folder),
+        call("read", path=f"{folder}/missing"),
+    )
+    assert results[0] == f"Created {folder}/x.js."
+    assert results[2] == f"{folder}/x.js:1:needle\n{folder}/y.js:1:needle"
+    assert results[3].startswith(f"{folder}/missing does not exist.")
+
+
 def test_a_name_with_a_dollar_is_otherwise_an_ordinary_name(cli, server):
     run(cli, server, *(call("write", path=p, content="a") for p in ("$id/a", "$TMPDIRS/a")))
     assert sorted(os.listdir(cli.workspace)) == ["$TMPDIRS", "$id"]

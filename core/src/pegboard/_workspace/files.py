@@ -28,6 +28,8 @@ class Files:
     ) -> None:
         self.locators: list[Callable[[Path], Path]] = []
         """Each tells where the host has the file that commands find at a path. Add to it."""
+        self.labelers: list[Callable[[Path], Path]] = []
+        """The reverse: each tells where commands find a file of the host's. Add to it."""
         self._limits = limits
         self._before_change = before_change
         self._seen: dict[Path, bytes] = {}
@@ -61,8 +63,9 @@ class Files:
 
     def label(self, path: str | Path) -> str:
         """A resolved path as people and models should see it: relative, if in the workspace."""
-        cwd = self._limits.policy.cwd
-        return str(Path(path).relative_to(cwd) if Path(path).is_relative_to(cwd) else path)
+        if (path := Path(path)).is_relative_to(cwd := self._limits.policy.cwd):
+            return str(path.relative_to(cwd))
+        return str(reduce(lambda path, label: label(path), self.labelers, path))
 
     def read(self, path: str | Path) -> bytes:
         path = self.resolve(path)

@@ -39,6 +39,7 @@ def pegboard_session(session: Session) -> Iterator[None]:
     view = session.state(View)
     view.open_tmp(session)
     session.files.locators.append(partial(view.locate, session))
+    session.files.labelers.append(partial(view.label, session))
     yield
     policy = session.limits.policy
     for path in policy.read_only:  # A killed session may have left its placeholders.

@@ -47,6 +47,15 @@ class View:
             return self.tmp.locate(path) if self.tmp else path
         return path
 
+    def label(self, session: Session, path: Path) -> Path:
+        """The name that `locate` turns into this path, which is the one that commands use."""
+        places = {layer.source / "upper": layer.place for layer in self.layers}
+        places |= {self.tmp.folder: TMP} if self.tmp else {}
+        for source in filter(path.is_relative_to, places):
+            if self.locate(session, name := places[source] / path.relative_to(source)) == path:
+                return name
+        return path
+
 
 def may_replace_tmp(session: Session) -> bool:
     """Not if the real one is hidden, or part of the workspace."""
