@@ -1,12 +1,13 @@
 """The proxy: what it asks, how long an answer lasts, and how it goes on from there."""
 
+import re
 import socketserver
 import threading
 
 import pytest
 
 from pegboard.testing import call
-from support import need
+from support import eventually, need
 
 LOGIN = "Basic bWU6cEBzcw=="
 
@@ -33,6 +34,7 @@ def test_one_yes_covers_a_registry_until_the_users_next_message(start, own_proxy
     result = agent.sh(install, answer="y")
     asked = "connect to the registry for PyPI: pypi.org, files.pythonhosted.org?"
     assert f"  {install}\n" in agent.asked
+    assert re.search(r"s  for this session *\n +a  always, in this project *\n", agent.asked)
     assert f"{asked} You said: yes, until my next message." in agent.terminal.text
     assert (result.count("3128 has"), "[The user allowed" in result) == (2, True)
     assert agent.sh(install).count("3128 has") == 2
@@ -74,6 +76,25 @@ def test_a_late_yes_counts_for_the_retry_and_the_first_request_is_not_sent(start
     agent.answer("y")
     assert "3128 has" in agent.sh("curl -sS -m 10 http://a.test/second")
     assert [line for line, _ in own_proxy.requests] == ["GET http://a.test/second HTTP/1.1"]
+
+
+@pytest.mark.parametrize(
+    ("then", "times"), [("false", 1), ("true", 0), ("curl -s http://a.test/; false", 0)]
+)
+def test_giving_up_is_told_once_and_only_if_the_command_failed_for_it(
+    cli, start, own_proxy, then, times
+):
+    agent = start(attended=True)
+    tries = "for n in 1 2 3; do curl -sm 0.3 http://a.test/; done; touch tried"
+    wait = "until [ -e answered ]; do sleep 0.05; done; sleep 0.5"
+    agent.send(call("bash", command=f"{tries}; {wait}; {then}"))
+    eventually((cli.workspace / "tried").exists)
+    agent.answer("y")
+    cli.write("answered", "")
+    result = agent.heard()
+    assert (result.count("gave up on a.test"), result.count("again")) == (times, times)
+    assert "Proxy" not in result
+    assert "gave up" not in agent.sh("false")
 
 
 def test_a_turn_waits_for_its_question_and_the_model_hears_the_answer(start, own_proxy):

@@ -42,16 +42,22 @@ async def ask(
     same: object,
     once: str = "yes, once",
     folder: Path | None = None,
+    names_rules: bool = False,
 ) -> Verdict:
     """`rules` would settle such questions. Without any, only the very `same` can be remembered.
 
+    The choices spell the rules out, unless the question `names_rules` itself.
     The reason for an `allow` is the label of the user's choice.
     """
     lines = ", ".join(as_toml(rule.kind, rule.text) for rule in rules)
+    for_session, always = "for this session", "always, in this project"
+    if not names_rules:
+        for_session += f": allow {lines}" if rules else ": exactly this"
+        always += f": save allow {lines}"
     choices = [
         Choice("y", once),
-        Choice("s", f"for this session: {f'allow {lines}' if rules else 'exactly this'}"),
-        *([Choice("a", f"always, in this project: save allow {lines}")] if rules else []),
+        Choice("s", for_session),
+        *([Choice("a", always)] if rules else []),
         *(
             [Choice("d", f"yes, and add {folder} to the workspace for this session")]
             if folder

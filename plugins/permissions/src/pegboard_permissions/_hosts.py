@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-import time
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -43,6 +42,19 @@ class Waiting:
 
 
 @dataclass
+class Attempts:
+    """The allowed hosts that were wanted since the last command ended."""
+
+    given_up: set[str] = field(default_factory=set)
+    reached: set[str] = field(default_factory=set)
+
+
+@dataclass
+class Latest:
+    attempts: Attempts = field(default_factory=Attempts)
+
+
+@dataclass
 class Questions:
     """Kept in the user's own session, and shared by its sub-agents."""
 
@@ -61,7 +73,7 @@ async def check(session: Session, host: str, port: int, client: Client) -> Verdi
     """This comes before any look-up, as a name sent to a DNS server can carry data out too."""
     host = "localhost" if host in LOCALHOST else host
     session.state(State).has_connected = True
-    started, has_waited = time.monotonic(), False
+    attempts, has_waited = session.state(Latest).attempts, False
     while (problem := await _standing_answer(session, host, port)) is None:
         if BROWSER_SERVICES.fullmatch(host):
             return Verdict("deny", CALLS_HOME)
@@ -83,9 +95,9 @@ async def check(session: Session, host: str, port: int, client: Client) -> Verdi
     if problem:
         return Verdict("deny", f"The sandbox refused {text}: {problem}.")
     if has_waited and await client.has_gone():  # What it sent would be done twice on a retry.
-        seconds = time.monotonic() - started
-        why = f"A command gave up on {text} while the user was asked, which took {seconds:.0f} s."
-        return Verdict("deny", f"{why} It is allowed now, so run the command again.")
+        attempts.given_up.add(text)
+        return Verdict("deny")  # No reason yet: the command may try again by itself.
+    attempts.reached.add(text)
     return Verdict("allow")
 
 
@@ -113,6 +125,15 @@ def tell_model(session: Session, text: str) -> None:
     news, line = session.state(State).news, f"[{text}]"
     if line not in news and len(news) < MAX_NEWS:
         news.append(line)
+
+
+def note_giving_up(session: Session, has_failed: bool) -> None:
+    """A command has ended. If it did before the answer came, the answer tells the model instead."""
+    latest = session.state(Latest)
+    attempts, latest.attempts = latest.attempts, Attempts()
+    if has_failed and (hosts := ", ".join(sorted(attempts.given_up - attempts.reached))):
+        why = f"A command gave up on {hosts} while the user was asked."
+        tell_model(session, f"{why} That is allowed now, so run it again.")
 
 
 def note_open_question(session: Session) -> None:
@@ -245,12 +266,13 @@ async def _ask(session: Session, host: str, port: int, client: Client, waiting: 
     rules = [make_rule(session.board, "allow", "domains", text, ANSWER) for text in texts]
     text = f"Let {client.who(command)} connect to {waiting.subject}?"
     question = Question(text, detail=command, syntax="bash")
-    verdict = await ask(session, question, [] if must_ask else rules, (host, port), once=ONCE)
+    offered = [] if must_ask else rules
+    verdict = await ask(session, question, offered, (host, port), once=ONCE, names_rules=True)
 
     allowed = verdict.decision == "allow"
     if not allowed or verdict.reason == ONCE:  # Other answers have become rules.
         _answers(session).extend((rule, "" if allowed else verdict.reason) for rule in rules)
-    answer = verdict.reason.partition(":")[0] if allowed else "no"
+    answer = verdict.reason if allowed else "no"
     _root(session).emit(Notice(f"{text} You said: {answer}."))
     for each in waiting.sessions:
         if waiting.is_late:

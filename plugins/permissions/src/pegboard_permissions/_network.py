@@ -23,7 +23,7 @@ async def judge_port(session: Session, port: int, client: socket.socket) -> Verd
 
     command = Connected(client, session.state(State).latest_command)
     verdict = await check(session, "localhost", port, command)
-    if verdict.decision != "allow":
+    if verdict.reason:
         tell_model(session, verdict.reason)
     return verdict
 
@@ -51,8 +51,10 @@ def after_call(session: Session, action: Action, result: Result) -> None:
     if action.effects.command and session.state(State).has_proxy and (text := advice(result.text)):
         session.state(State).news.append(f"[{text}]")
     if session.state(State).has_connected:
-        from pegboard_permissions._hosts import note_open_question
+        from pegboard_permissions._hosts import note_giving_up, note_open_question
 
+        if action.effects.command is not None:
+            note_giving_up(session, has_failed=result.status == "error")
         note_open_question(session)
 
 

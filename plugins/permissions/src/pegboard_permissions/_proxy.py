@@ -64,7 +64,8 @@ class Proxy:
                     far_reader, far_writer = await _open(session, request, client)
                 except Refusal as refusal:
                     writer.write(_response(*refusal.args))
-                    tell_model(session, f"Proxy: {refusal.args[1]}")
+                    if reason := refusal.args[1]:
+                        tell_model(session, f"Proxy: {reason}")
                     await writer.drain()
                     return
                 with closing(far_writer):
