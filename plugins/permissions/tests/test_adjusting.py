@@ -151,7 +151,9 @@ def test_the_model_is_told_of_a_hidden_env_file_and_one_key_reveals_it(cli, serv
     first, second = user.turn(load, load)
     assert "[Hidden from commands, which get no variables from them: .env, web/.env.local." in first
     assert second == "[]\n[]\n"
-    user.terminal.wait_for("Commands cannot read .env, web/.env.local. /reveal shows them.")
+    (failed,) = user.turn(sh("false"))
+    assert failed.endswith("\n[Hidden, in case it matters: .env, web/.env.local]")
+    user.terminal.wait_for("Commands cannot read .env, web/.env.local. To let them, type /reveal.")
     read, loaded = user.turn(call("read", path=".env"), load, asked="Reveal .env?", answer="y")
     assert ("VALUE=.env" in read, loaded) == (True, "[.env]\n[.env]\n")
     assert "from now on can read .env." in notes(server)

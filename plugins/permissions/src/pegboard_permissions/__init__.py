@@ -86,7 +86,7 @@ async def pegboard_prepare_command(session: Session, launch: Launch) -> None:
     from pegboard_permissions._env_files import EnvFiles
     from pegboard_permissions._git.writing import prepare
 
-    session.state(EnvFiles).notice(session, launch.policy)
+    session.state(EnvFiles).prepare(session, launch)
     await _network.open_allowed_ports(session, launch)
     await prepare(session, launch)
 
@@ -94,6 +94,24 @@ async def pegboard_prepare_command(session: Session, launch: Launch) -> None:
 @hookimpl
 def pegboard_before_command(session: Session, launch: Launch, sandbox: RunningSandbox) -> None:
     _network.before_command(session, launch, sandbox)
+
+
+def _hide_changed_fixtures(session: Session) -> None:
+    """Before other plugins read files, as the user or a command may just have replaced one."""
+    if session.state(State).fixtures:
+        from pegboard_permissions._fixtures import follow_fixtures
+
+        follow_fixtures(session)
+
+
+@hookimpl(specname="pegboard_before_request", tryfirst=True)
+def pegboard_first_before_request(session: Session) -> None:
+    _hide_changed_fixtures(session)
+
+
+@hookimpl(specname="pegboard_after_call", tryfirst=True)
+def pegboard_first_after_call(session: Session) -> None:
+    _hide_changed_fixtures(session)
 
 
 @hookimpl
@@ -147,7 +165,7 @@ async def pegboard_after_call(session: Session, action: Action, result: Result) 
     news = session.state(State).take_news()
     lines = [news, session.state(Watch).tampering(session), hint(session, action, result)]
     if action.effects.command is not None:
-        lines.append(await session.state(EnvFiles).news(session))
+        lines.append(await session.state(EnvFiles).news(session, action, result))
     return "\n".join(filter(None, lines))
 
 

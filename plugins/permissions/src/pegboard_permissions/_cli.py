@@ -23,6 +23,7 @@ from pegboard import (
     open_session,
     printable,
 )
+from pegboard_permissions._fixtures import follow_fixtures
 from pegboard_permissions._state import State
 
 DRAIN_SECONDS = 0.1
@@ -36,6 +37,7 @@ def _tell(event: Event) -> None:
 
 async def run_confined(board: Board, arguments: Namespace) -> int:
     async with open_session(board, listener=_tell, save=False) as session:
+        follow_fixtures(session)
         process = await session.processes.start(arguments.command, pipes=True)
         assert process.stdin
         assert process.stderr

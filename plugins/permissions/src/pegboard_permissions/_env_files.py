@@ -1,9 +1,11 @@
 """Hidden .env files: telling the model and the user of them, and revealing one."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
-from pegboard import Action, Call, Choice, Notice, PegboardError, Question, SandboxPolicy, Session
+from pegboard import Action, Call, Choice, Launch, Notice, PegboardError, Question, Result, Session
+from pegboard_permissions._fixtures import changed_since, follow_fixtures
 from pegboard_permissions._managed import allows, require
 from pegboard_permissions._protection import follow_config, is_env_file
 from pegboard_permissions._state import State, can_ask, rules_of
@@ -16,37 +18,48 @@ CHOICES = (Choice("y", "yes, for this session"), Choice("n", "no"))
 class EnvFiles:
     def __init__(self) -> None:
         self._noticed: tuple[Path, ...] = ()
-        self._untold: list[Path] = []
+        self._near: list[Path] = []
         self._told: set[Path] = set()
         self._refused: set[Path] = set()
 
-    def notice(self, session: Session, policy: SandboxPolicy) -> None:
-        """A program is about to run under this policy, in which the files are spelt out."""
-        if policy.hidden != self._noticed:
+    def prepare(self, session: Session, launch: Launch) -> None:
+        """Note which files are hidden from a program, as only its policy has them spelt out."""
+        if changed := changed_since(session):
+            launch.policy = replace(launch.policy, hidden=(*launch.policy.hidden, *changed))
+        if (policy := launch.policy).hidden != self._noticed:
             self._noticed, roots = policy.hidden, session.limits.policy.writable
             near = (
                 p
                 for p in policy.hidden
                 if any(p.parent.is_relative_to(r) for r in (*roots, session.board.project))
             )
-            self._untold = [path for path in near if is_env_file(path) and path not in self._told]
+            self._near = list(filter(is_env_file, near))
 
-    async def news(self, session: Session) -> str | None:
+    async def news(self, session: Session, action: Action, result: Result) -> str | None:
         """Loaders of such files pass over one that they cannot read, and say nothing."""
-        found, self._untold = self._untold, []
-        if not found or "hidden" not in await session.limits.guarantees():
+        is_confined = session.limits.in_force and not action.unconfined
+        if not (self._near and is_confined and "hidden" in await session.limits.guarantees()):
             return None
+        if not (found := [path for path in self._near if path not in self._told]):
+            has_failed = result.status == "error"
+            return (
+                f"[Hidden, in case it matters: {_names(session, self._near)}]"
+                if has_failed
+                else None
+            )
         self._told.update(found)
         names, way = _names(session, found), "Only the user can reveal them."
         if may_reveal := [path for path in found if _may_reveal(session, path)]:
-            how = "/reveal shows" if session.interactive else f"List them in {SETTING} to show"
-            session.emit(Notice(f"Commands cannot read {_names(session, may_reveal)}. {how} them."))
+            how = "type /reveal" if session.interactive else f"set {SETTING}"
+            hidden = _names(session, may_reveal)
+            session.emit(Notice(f"Commands cannot read {hidden}. To let them, {how}."))
             if can_ask(session):
                 way = "If one is needed, read it: that asks the user to reveal it."
         return f"[Hidden from commands, which get no variables from them: {names}. {way}]"
 
     async def ask_about(self, session: Session, action: Action) -> None:
         """Offer to reveal what a call wants to read. The call is refused if it stays hidden."""
+        follow_fixtures(session)
         for path in action.effects.reads:
             if path in self._refused or not (can_ask(session) and _may_reveal(session, path)):
                 continue

@@ -76,7 +76,7 @@ def _add(session: Session, **fields: Iterable[object]) -> None:
 
 
 def _protect(session: Session) -> None:
-    board, policy = session.board, session.limits.policy
+    board, policy, state = session.board, session.limits.policy, session.state(State)
     folders, reveal = board.folders, board.settings(Settings).reveal
     own = _real([folders.config, folders.data, folders.cache])
     for folder in (folders.cache / "output", *filter(policy.can_write, own)):
@@ -86,7 +86,7 @@ def _protect(session: Session) -> None:
     revealed = [p for p in _literal(session, reveal) if not any(r.matches_path(p) for r in denials)]
     credentials = _real(_globs.home(board) / name for name in CREDENTIALS)
     exceptions = [_globs.expression(glob, board) for glob in reveal]
-    exceptions += [re.escape(path.as_posix()) for path in session.state(State).revealed]
+    exceptions += [re.escape(path.as_posix()) for path in (*state.revealed, *state.fixtures)]
     skills = [folders.config / "skills", folders.data / "skills"]
     settings = [board.project / ".pegboard", session.cwd / ".pegboard"]
     shown = [path for path in policy.visible if not any(r.matches_path(path) for r in denials)]

@@ -27,6 +27,8 @@ class State:
     """Something has wanted a connection, so there may be questions about hosts."""
     revealed: list[Path] = field(default_factory=list)
     """The .env files that the user has revealed for the session."""
+    fixtures: list[Path] = field(default_factory=list)
+    """The .env files that need no hiding, when they were last looked at."""
     added: dict[str, set[Any]] = field(default_factory=dict)
     """What the rules have put in each field of the sandbox's policy."""
     chose_read_only: bool = False

@@ -102,8 +102,12 @@ def parse(data: bytes, algorithm: str) -> Index:
 
 
 def may_name(data: bytes, names: Collection[bytes]) -> bool:
+    return any(may_have(data, name + b"\0") for name in names)
+
+
+def may_have(data: bytes, part_of_name: bytes) -> bool:
     """A quick look before parsing. Only version 4 does not write each name out."""
-    return data[4:8] == struct.pack(">I", 4) or any(name + b"\0" in data for name in names)
+    return data[4:8] == struct.pack(">I", 4) or part_of_name in data
 
 
 def _parse(data: bytes, algorithm: str) -> Index:

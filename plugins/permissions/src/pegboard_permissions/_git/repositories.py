@@ -107,3 +107,11 @@ def read(path: Path) -> bytes:
         if path.is_file() and not path.is_symlink():
             return path.read_bytes()
     return b""
+
+
+def version(path: str) -> object:
+    try:
+        status = os.lstat(path)
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_ctime_ns

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pegboard import Launch, SandboxPolicy, Session, StandIn
 from pegboard_permissions._git import hiding
-from pegboard_permissions._git.repositories import Repository, repository_at, roots
+from pegboard_permissions._git.repositories import Repository, repository_at, roots, version
 from pegboard_permissions._state import rules_of
 
 
@@ -32,11 +32,11 @@ class View:
     """Of each file that all this follows from."""
 
     def watch(self, *paths: Path) -> None:
-        self.versions |= {path: _version(path) for path in map(str, paths)}
+        self.versions |= {path: version(path) for path in map(str, paths)}
 
     def holds_for(self, policy: SandboxPolicy) -> bool:
         same = policy is self.policy or policy == self.policy
-        return same and all(_version(path) == was for path, was in self.versions.items())
+        return same and all(version(path) == was for path, was in self.versions.items())
 
     @cached_property
     def protected(self) -> SandboxPolicy:
@@ -142,11 +142,3 @@ def configure(launch: Launch, settings: Mapping[str, str]) -> None:
 
 def _quoted(text: str) -> str:
     return "'" + text.replace("'", r"'\''") + "'"
-
-
-def _version(path: str) -> object:
-    try:
-        status = os.lstat(path)
-    except OSError:
-        return None
-    return status.st_ino, status.st_size, status.st_ctime_ns
