@@ -65,10 +65,12 @@ def test_tools_call_a_file_in_tmp_what_commands_call_it(cli, server):
         sh(f"cp {folder}/x.js {folder}/y.js"),
         call("grep", pattern="needle", path=folder),
         call("read", path=f"{folder}/missing"),
+        call("ls"),
     )
     assert results[0] == f"Created {folder}/x.js."
     assert results[2] == f"{folder}/x.js:1:needle\n{folder}/y.js:1:needle"
     assert results[3].startswith(f"{folder}/missing does not exist.")
+    assert ".pegboard" not in results[4]
 
 
 def test_a_name_with_a_dollar_is_otherwise_an_ordinary_name(cli, server):

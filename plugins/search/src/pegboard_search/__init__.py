@@ -51,6 +51,8 @@ def ls(context: CallContext, path: Path = Path()) -> str:
     kept: list[str] = []
     ignored: list[str] = []
     for entry, is_ignored in listing(str(path), rules_for(path)):
+        if entry.name == ".pegboard" and _is_empty_folder(entry.path):
+            continue  # A sandbox keeps the name from being taken, for as long as it runs.
         name = entry.name + "/" * os.path.isdir(entry)  # A link may loop, or lead out of reach.
         (ignored if is_ignored else kept).append(name)
     lines = kept[:MAX_ENTRIES]
@@ -92,18 +94,22 @@ async def _search(context: CallContext, root: Path, names: str | None, pattern: 
     prefix = os.path.join(root if root.is_dir() else root.parent, "")
     names = names and names.removeprefix(prefix).removeprefix("./")
     fits = _matcher(prefix, names)
-    found: list[tuple[str, int, str]] = []
+    found: dict[tuple[str, int, str], None] = {}  # A sandbox may show one file in two places.
     async with aclosing(scan(context.session, root, names, pattern)) as hits:
         async for name, number, text in hits:
             if fits(name) and context.session.limits.can_read(Path(name)):
-                found.append((context.files.label(name), number, text))
+                found[context.files.label(name), number, text] = None
                 if len(found) > MAX_RESULTS:
                     break
-    shown = sorted(found[:MAX_RESULTS])
+    shown = sorted(list(found)[:MAX_RESULTS])
     lines = [f"{name}:{number}:{text}" if number else name for name, number, text in shown]
     if len(found) > MAX_RESULTS:
         lines.append(f"[These are {MAX_RESULTS} of more. Narrow the search.]")
     return "\n".join(lines)
+
+
+def _is_empty_folder(path: str) -> bool:
+    return os.path.isdir(path) and os.access(path, os.R_OK) and not os.listdir(path)
 
 
 def _matcher(prefix: str, names: str | None) -> Callable[[str], bool]:

@@ -8,7 +8,7 @@ from pegboard import Launch, SandboxPolicy, Session, StandIn
 from pegboard_bubblewrap._layers import changed_copy
 from pegboard_bubblewrap._settings import find_bwrap
 from pegboard_bubblewrap._sockets import without_sockets
-from pegboard_bubblewrap._tmp import TMP, PrivateTmp, entries
+from pegboard_bubblewrap._tmp import HOST, TMP, PrivateTmp, entries
 
 
 class View:
@@ -49,6 +49,8 @@ class View:
 
     def label(self, session: Session, path: Path) -> Path:
         """The name that `locate` turns into this path, which is the one that commands use."""
+        if self.tmp and path.is_relative_to(TMP / HOST):  # A search of /tmp goes in there too.
+            path = self.tmp.locate(path)
         places = {layer.source / "upper": layer.place for layer in self.layers}
         places |= {self.tmp.folder: TMP} if self.tmp else {}
         for source in filter(path.is_relative_to, places):
