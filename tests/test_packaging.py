@@ -5,6 +5,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,12 @@ from support import need
 ROOT = Path(__file__).parent.parent
 UV = Path(sys.executable).with_name("uv")
 pytestmark = pytest.mark.timeout(480)
+
+
+@pytest.fixture(autouse=True)
+def _bytecode(monkeypatch):
+    """Or pip and the build backend, which start over a hundred times, are compiled each time."""
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
 
 
 def run(*argv, **options):
@@ -46,6 +53,17 @@ def pip(tmp_path, cli):
     return lambda *arguments: run(tmp_path / "env/bin/pip", "--quiet", *arguments, cwd=tmp_path)
 
 
+def build_wheels(checkout, wheels):
+    """In one build environment, as each package asks for the same. One each takes far longer."""
+    for recipe in checkout.rglob("pyproject.toml"):
+        assert tomllib.loads(recipe.read_text())["build-system"]["requires"] == ["hatchling"]
+    builder = checkout.with_name("builder")
+    run(UV, "venv", "--quiet", "--python", sys.executable, builder)
+    run(UV, "pip", "install", "--quiet", "--python", builder, "hatchling", cwd=builder)
+    options = ["--no-build-isolation", "--python", builder, "--out-dir", wheels]
+    run(UV, "build", "--quiet", "--all-packages", "--wheel", *options, cwd=checkout)
+
+
 def offered_tools(cli, server):
     server.script.append("ok")
     assert cli("exec", "go").stdout == "ok\n"
@@ -75,7 +93,7 @@ def assert_a_new_plugin_is_live_once_installed(cli, server):
 
 def test_from_wheels_the_core_starts_alone_and_each_plugin_stands_alone(checkout, pip, cli, server):
     wheels = checkout.with_name("wheels")
-    run(UV, "build", "--quiet", "--all-packages", "--wheel", "--out-dir", wheels, cwd=checkout)
+    build_wheels(checkout, wheels)
     shutil.rmtree(checkout)
 
     pip("install", "--no-compile", *wheels.glob("pegboard_core-*.whl"))

@@ -39,9 +39,10 @@ def server(network):
 
 
 @pytest.fixture
-def cli(tmp_path, network, server):
+def cli(tmp_path, network, server, sandbox_proofs):
     command = Command(tmp_path)
     command.use(server)
+    sandbox_proofs(command.home)
     command.environ["PYTHONPATH"] = str(Path(__file__).with_name("offline"))
     command.program = network.wrap(command.program, tmp_path / "pegboard")
     return command

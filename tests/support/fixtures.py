@@ -27,10 +27,15 @@ def server():
 
 @pytest.fixture(scope="session")
 def sandbox_proofs(tmp_path_factory):
-    """What a real run has found out about the backends, which most tests need not repeat."""
+    """Gives a home what a real run has found out about the backends, to save trying them again."""
     command = Command(tmp_path_factory.mktemp("proofs"))
     command("sandbox", "--", "true")
-    return list(command.home.glob("cache/sandbox-proofs"))
+
+    def copy_to(home):
+        for folder in command.home.glob("cache/sandbox-proofs"):
+            shutil.copytree(folder, home / "cache" / folder.name)
+
+    return copy_to
 
 
 @pytest.fixture
@@ -38,8 +43,7 @@ def cli(tmp_path, server, sandbox_proofs):
     """The real command, with `server` as its model."""
     command = Command(tmp_path)
     command.use(server)
-    for folder in sandbox_proofs:
-        shutil.copytree(folder, command.home / "cache" / folder.name)
+    sandbox_proofs(command.home)
     return command
 
 

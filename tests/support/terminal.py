@@ -8,10 +8,15 @@ import pyte
 from support import eventually
 
 
+def _line(cells, columns):
+    """The second cell of a wide character is empty."""
+    return "".join(cells[x].data if x in cells else " " for x in columns).rstrip()
+
+
 class Terminal:
     def __init__(self, cli, *arguments, columns=80, rows=24, **environ):
         self.screen = pyte.HistoryScreen(columns, rows, history=100_000)
-        self.raw = b""
+        self.raw, self._text = b"", None
         self._stream = pyte.ByteStream(self.screen)
         self.child = pexpect.spawn(
             str(cli.program),
@@ -32,9 +37,12 @@ class Terminal:
     def text(self):
         """The scrollback and the screen."""
         self._catch_up()
-        columns = range(self.screen.columns)
-        gone = ["".join(line[x].data for x in columns) for line in self.screen.history.top]
-        return "\n".join(line.rstrip() for line in [*gone, *self.screen.display]).rstrip()
+        if self._text is None:  # Tests poll this, and reading every cell is slow.
+            columns = range(self.screen.columns)
+            rows = [self.screen.buffer[y] for y in range(self.screen.lines)]
+            lines = [_line(row, columns) for row in (*self.screen.history.top, *rows)]
+            self._text = "\n".join(lines).rstrip()
+        return self._text
 
     def wait_for(self, wanted, seconds=30):
         try:
@@ -64,6 +72,7 @@ class Terminal:
             while True:
                 data = self.child.read_nonblocking(1 << 16, timeout=0)
                 self.raw += data
+                self._text = None
                 self._stream.feed(data)
         except (pexpect.TIMEOUT, pexpect.EOF):
             pass
