@@ -21,16 +21,18 @@ from pegboard import (
     Message,
 )
 from pegboard.testing import Rig, call
-from pegboard_undo import _tree
+from pegboard_undo._recording import index
 from support import need
 
+SANDBOX = {"sandbox": "danger-full-access", "backends": ()}
 
-def start(rig, *more, resume=None, **undo):
+
+def start(rig, resume=None):
     return rig.start(
-        *("undo", "files", "bash", "sessions", *more),
+        *("undo", "files", "bash", "sessions", *SANDBOX["backends"]),
         resume=resume,
-        sandbox="danger-full-access",
-        settings={"undo": undo, "sessions": {"titles": False}},
+        sandbox=SANDBOX["sandbox"],
+        settings={"sessions": {"titles": False}},
     )
 
 
@@ -68,9 +70,12 @@ def as_user(rig, files, then):
     return lambda _: [rig.write(name, text) for name, text in files.items()] and then
 
 
-@pytest.fixture(params=["walked", "watched"])
+@pytest.fixture(params=["exact", "compared", "compared with inotify"])
 def either_way(request, monkeypatch):
-    monkeypatch.setattr(_tree, "WATCH_ABOVE", -1 if request.param == "watched" else 10**6)
+    monkeypatch.setattr(index, "WATCH_ABOVE", -1 if "inotify" in request.param else 10**6)
+    if request.param == "exact":
+        monkeypatch.setitem(SANDBOX, "sandbox", "workspace-write")
+        monkeypatch.setitem(SANDBOX, "backends", ["landlock"])
 
 
 names = st.sampled_from(["a", "b c", "d", "d/a", "d/e", "d/e/f", "g", "g/é", "-\n"])
@@ -135,8 +140,8 @@ def test_what_the_user_changed_is_left_alone(rig):
     report = yes(rig, "/undo")
     kept = dict.fromkeys(("before", "between", "after", "new", "late"), "u")
     assert texts(rig) == {**kept, "mixed": "u2", "plain": "0"}
-    for line in ("after: it has changed since", "mixed: it was also", "between: it changed while"):
-        assert line in report
+    assert ("after: it has changed since" in report, "mixed: it was also" in report) == (True, True)
+    assert "between:" not in report
 
 
 def test_a_file_saved_while_the_preview_is_shown_is_left_alone(rig):
@@ -204,7 +209,8 @@ def test_what_the_sandbox_hides_or_mounts_on_is_left_to_it(rig):
     rig.run("go", sh("touch .pegboard/config.toml"), "done")
     assert "Read-only" in rig.results[-1].text
     rig.stop()
-    assert b"top secret" not in (rig.home / "data/undo.db").read_bytes()
+    (stored,) = rig.home.glob("data/undo/*/history.db")
+    assert b"top secret" not in stored.read_bytes()
 
 
 def test_folders_that_were_made_read_only_are_restored(rig):

@@ -103,8 +103,8 @@ def test_what_the_user_changed_is_left_alone(cli, server):
     report = cli("undo", "--yes").stdout
     kept = dict.fromkeys(("between", "after", "new"), "u")
     assert texts(cli.workspace) == {**kept, "mixed": "u2", "plain": "0", "untouched": "0"}
-    for line in ("after: it has changed since", "mixed: it was also", "between: it changed while"):
-        assert line in report
+    assert ("after: it has changed since" in report, "mixed: it was also" in report) == (True, True)
+    assert "between:" not in report
 
 
 def test_rewind_asks_which_message_and_what_to_restore(cli, server, repl):

@@ -135,7 +135,9 @@ async def _run(
     try:
         try:
             if action.effects.command is not None or action.effects.unknown:
-                await hooks.announce("before_change", None, session=session, paths=None)
+                await hooks.announce(
+                    "before_change", None, session=session, paths=None, action=action
+                )
             async with context._limited(verdict):
                 result = await context._result(ready.tool.function, ready.arguments)
         except StoreError:

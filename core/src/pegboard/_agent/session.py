@@ -283,4 +283,5 @@ class Session:
         return self.board._hooks.by_name(hook, kind, self.warn, session=self)
 
     async def _before_change(self, paths: object) -> None:
-        await self.board._hooks.announce("before_change", None, session=self, paths=paths)
+        hooks = self.board._hooks
+        await hooks.announce("before_change", None, session=self, paths=paths, action=None)

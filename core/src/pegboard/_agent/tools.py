@@ -110,6 +110,13 @@ class CallContext:
         pipes: bool = False,
     ) -> Process:
         """Like `session.processes.start`, but with the limits that were approved for this call."""
+        process = await self._start(argv, cwd, env, pipes)
+        self.session.processes._started_by(self.action, process)
+        return process
+
+    async def _start(
+        self, argv: Sequence[str], cwd: Path | None, env: Mapping[str, str] | None, pipes: bool
+    ) -> Process:
         processes, effects = self.session.processes, self.action.effects
         let_out = bool(self.action.unconfined) and effects.command is not None
         if let_out and effects.escalate:

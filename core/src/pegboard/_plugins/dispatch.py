@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import pluggy
 
-from pegboard._types.errors import PegboardError, explain
+from pegboard._types.errors import PegboardError, ToolError, explain
 from pegboard._types.supplies import Stop
 
 T = TypeVar("T")
@@ -79,6 +79,8 @@ class Hooks:
                 if isinstance(answers[-1], Stop):
                     break
             except Exception as error:
+                if isinstance(error, ToolError) and not warn:
+                    raise  # A refusal in the plugin's own words, and no failure of it.
                 fail(plugin, hook, error, warn)
         return [answer for answer in answers if answer]
 

@@ -145,11 +145,13 @@ def pegboard_before_request(session: api.Session) -> str | api.Stop | None:
 
 
 @hookspec
-def pegboard_before_change(session: api.Session, paths: Sequence[Path] | None) -> None:
+def pegboard_before_change(
+    session: api.Session, paths: Sequence[Path] | None, action: api.Action | None
+) -> None:
     """These files are about to be written or deleted.
 
-    `paths` is None before a command or a call with unknown effects, which may change anything.
-    A failure stops the change.
+    Before a command or a call with unknown effects, which may change anything, `paths` is None and
+    `action` is that call. A failure stops the change.
     """
 
 

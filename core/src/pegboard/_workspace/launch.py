@@ -42,6 +42,14 @@ class RunningSandbox(ABC):
         """A non-blocking socket that belongs to the sandbox's network, or `OSError`."""
         raise OSError("This sandbox has no network of its own.")
 
+    async def add_filter(self, program: bytes) -> int:
+        """Put what starts here from now on under a seccomp filter, given as classic BPF.
+
+        Returns the descriptor on which the calls that it holds arrive, for the caller to answer
+        and close. Raises `OSError` on other systems than Linux, or if a filter has one already.
+        """
+        raise OSError("This sandbox takes no filter.")
+
     @abstractmethod
     async def is_busy(self) -> bool:
         """Whether a command, or something that a command left behind, still runs in it."""

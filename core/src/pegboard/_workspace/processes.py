@@ -5,6 +5,7 @@ import sys
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
 
+from pegboard._types.effects import Action
 from pegboard._types.errors import ToolError
 from pegboard._types.sandbox import SandboxPolicy
 from pegboard._workspace.launch import Launch
@@ -49,6 +50,7 @@ class Processes:
         self._search = PatternSearch()
         self._pool = Pool(limits)
         self._announce: Announce | None = None
+        self._of_calls: dict[Process, Action] = {}
 
     @property
     def shell(self) -> str:
@@ -78,6 +80,14 @@ class Processes:
         if policy and (gap := await self._limits.gap()):
             raise ToolError(f"The command was not run: {gap}.")
         return await self._start(policy, argv, cwd, env, pipes)
+
+    def is_running(self, action: Action) -> bool:
+        """Whether a program that this call started still runs, as a background job's does."""
+        return any(each is action for each in self._of_calls.values())
+
+    def _started_by(self, action: Action, process: Process) -> None:
+        self._of_calls[process] = action
+        process._exit.add_done_callback(lambda _: self._of_calls.pop(process))
 
     async def _start(
         self,

@@ -18,7 +18,7 @@ from pegboard._workspace.process import Process
 
 START_SECONDS = 30
 END_SECONDS = 5
-COMMAND, SOCKET, BUSY, RETIRE = b"!", b"s", b"b", b"r"
+COMMAND, SOCKET, FILTER, BUSY, RETIRE = b"!", b"s", b"f", b"b", b"r"
 
 _MAIN = Path(__file__).with_name("spawner_main.py")
 
@@ -83,15 +83,21 @@ class Spawner(RunningSandbox):
     async def new_socket(
         self, family: int = socket.AF_INET, kind: int = socket.SOCK_STREAM, protocol: int = 0
     ) -> socket.socket:
-        with await self._request(SOCKET, [family, kind, protocol]) as channel:
+        made = socket.socket(fileno=await self._descriptor(SOCKET, [family, kind, protocol]))
+        made.setblocking(False)
+        return made
+
+    async def add_filter(self, program: bytes) -> int:
+        return await self._descriptor(FILTER, program.hex())
+
+    async def _descriptor(self, kind: bytes, job: object) -> int:
+        with await self._request(kind, job) as channel:
             await self._readable(channel)
             _, descriptors, _, _ = socket.recv_fds(channel, 1, 1)
         if not descriptors:
-            raise OSError("The sandbox could not make such a socket.")
-        made = socket.socket(fileno=descriptors[0])
-        made.set_inheritable(False)
-        made.setblocking(False)
-        return made
+            raise OSError("The sandbox could not make that socket or filter.")
+        os.set_inheritable(descriptors[0], False)
+        return descriptors[0]
 
     async def is_busy(self) -> bool:
         with suppress(OSError), await self._request(BUSY) as channel:

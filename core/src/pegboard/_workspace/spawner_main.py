@@ -7,6 +7,7 @@ it with one byte on the channel, and then:
 - COMMAND: the channel carries a line of JSON in and the exit status out. If Pegboard shuts it
   early, the command is stopped.
 - SOCKET: the channel carries a line of JSON in, and a new socket of the sandbox's network out.
+- FILTER: a line of JSON in, and out the listener of a seccomp filter that later commands inherit.
 - BUSY: the channel carries "1" out if anything that was started here still runs.
 - RETIRE, without a channel: the spawner ends once nothing runs.
 
@@ -31,8 +32,10 @@ if TYPE_CHECKING:
     from typing import Any
 
 GRACE_SECONDS = 1.0
-PR_SET_CHILD_SUBREAPER = 36
-COMMAND, SOCKET, BUSY, RETIRE = b"!", b"s", b"b", b"r"
+PR_SET_CHILD_SUBREAPER, PR_SET_NO_NEW_PRIVS = 36, 38
+SECCOMP_CALLS = {"x86_64": 317, "aarch64": 277, "riscv64": 277}
+SET_MODE_FILTER, NEW_LISTENER, WAIT_KILLABLE = 1, 8, 32
+COMMAND, SOCKET, FILTER, BUSY, RETIRE = b"!", b"s", b"f", b"b", b"r"
 
 
 class Spawner:
@@ -80,9 +83,14 @@ class Spawner:
         elif request == BUSY:
             report(channel, self.busy())
         else:
-            with channel, suppress(OSError, ValueError), socket.socket(*read_json(channel)) as made:
-                socket.send_fds(channel, [b"!"], [made.fileno()])
-                channel.recv(1)  # until Pegboard has taken it, and closes the channel
+            with channel, suppress(OSError, ValueError):
+                job = read_json(channel)
+                made = socket.socket(*job).detach() if request == SOCKET else add_filter(job)
+                try:
+                    socket.send_fds(channel, [b"!"], [made])
+                    channel.recv(1)  # until Pegboard has taken it, and closes the channel
+                finally:
+                    os.close(made)
 
     def start(self, channel: socket.socket, streams: list[int]) -> None:
         try:
@@ -156,6 +164,25 @@ def spawn(argv: list[str], cwd: str, env: dict[str, str], streams: list[int]) ->
     )
     child.returncode = 0  # `reap` collects the real one, and Popen must not get there first.
     return child.pid
+
+
+def add_filter(hexadecimal: str) -> int:
+    import ctypes
+    import struct
+
+    if sys.platform != "linux" or os.uname().machine not in SECCOMP_CALLS:
+        raise OSError("There is no seccomp here.")
+    libc, number = ctypes.CDLL(None), SECCOMP_CALLS[os.uname().machine]
+    program = bytes.fromhex(hexadecimal)
+    buffer = ctypes.create_string_buffer(program)
+    header = struct.pack("HP", len(program) // 8, ctypes.addressof(buffer))
+    libc.prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+    # From Linux 5.19, a call that is being looked at can be shielded from signals.
+    for flags in (NEW_LISTENER | WAIT_KILLABLE, NEW_LISTENER):
+        words = map(ctypes.c_long, (number, SET_MODE_FILTER, flags))
+        if (listener := int(libc.syscall(*words, header))) >= 0:
+            return listener
+    raise OSError("The kernel took no such filter.")
 
 
 def read_json(channel: socket.socket) -> "Any":

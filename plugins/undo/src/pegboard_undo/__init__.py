@@ -19,6 +19,7 @@ from pegboard import (
     Message,
     Restoration,
     Result,
+    RunningSandbox,
     Session,
     Subcommand,
     Tool,
@@ -27,7 +28,7 @@ from pegboard import (
     hookimpl,
     tool,
 )
-from pegboard_undo._keeper import Keeper, owner, track, user_messages
+from pegboard_undo._recorder import owner_of, recorder_of, track, user_messages
 from pegboard_undo._settings import Settings
 
 __all__: list[str] = []
@@ -41,40 +42,44 @@ COMMANDS = {
 }
 
 
-# Watching
+# Recording
 
 
 @hookimpl
 @asynccontextmanager
 async def pegboard_session(session: Session) -> AsyncIterator[None]:
-    keeper = session.state(Keeper)
+    recorder, is_owner = recorder_of(session), owner_of(session) is session
 
-    def watch(event: Event) -> None:
+    def follow(event: Event) -> None:
         match event:
             case Entry(data=TurnStarted()):
-                keeper.turn = event.id
-            case Entry(data=Message(role="user") as message) if keeper.turn:
-                keeper.begin(session, event, message)
+                recorder.turn_started(event)
+            case Entry(data=Message(role="user") as message):
+                recorder.message_added(event, message)
             case Entry(data=TurnEnded()):
-                keeper.end(session)
+                recorder.turn_ended()
 
-    if owner(session) is session:
-        session.subscribe(watch)
+    if is_owner:
+        session.subscribe(follow)
     try:
         yield
     finally:
-        await _settle(session)
-        await keeper.close()
+        await (recorder.close() if is_owner else recorder.after_call(session))
 
 
 @hookimpl
-async def pegboard_before_change(session: Session, paths: Sequence[Path] | None) -> None:
-    owner(session).state(Keeper).changing.add(session.id)
-    if paths is None:
-        await track(session, lambda tracker: tracker.before_command(session.id))
-    else:
-        lasting = [path for path in paths if not _is_temporary(session, path)]
-        await track(session, lambda tracker: tracker.before_write(session.id, lasting))
+async def pegboard_before_change(
+    session: Session, paths: Sequence[Path] | None, action: Action | None
+) -> None:
+    if action:
+        await recorder_of(session).before_call(session, action)
+    elif lasting := [path for path in paths or () if not _is_temporary(session, path)]:
+        await recorder_of(session).before_write(session, lasting)
+
+
+@hookimpl
+async def pegboard_before_command(session: Session, sandbox: RunningSandbox) -> None:
+    await recorder_of(session).watch(session, sandbox)
 
 
 def _is_temporary(session: Session, path: Path) -> bool:
@@ -86,24 +91,15 @@ def _is_temporary(session: Session, path: Path) -> bool:
 
 # Last, so that what other plugins do after a call, such as formatting, counts as part of it.
 @hookimpl(trylast=True)
-async def pegboard_after_call(session: Session, action: Action, result: Result) -> None:
-    if action.effects.command is not None and (action.unconfined or not session.limits.in_force):
-        remark = "Whatever commands did outside the workspace."
-        await track(session, lambda tracker: tracker.remark(remark))
+async def pegboard_after_call(session: Session, result: Result) -> str | None:
     written = None if result.status == "ok" else [change.path for change in result.changes]
-    await _settle(session, written)
+    return await recorder_of(session).after_call(session, written)
 
 
 @hookimpl(tryfirst=True)
-async def pegboard_before_request(session: Session) -> None:
-    await _settle(session)  # What plugins wrote between calls.
-
-
-async def _settle(session: Session, written: Sequence[str] | None = None) -> None:
-    changing = owner(session).state(Keeper).changing
-    if session.id in changing:
-        changing.discard(session.id)
-        await track(session, lambda tracker: tracker.after(session.id, written))
+async def pegboard_before_request(session: Session) -> str | None:
+    """For what plugins and jobs did between calls."""
+    return await recorder_of(session).after_call(session)
 
 
 @hookimpl
@@ -188,9 +184,18 @@ def pegboard_commands(session: Session) -> list[Command]:
 def pegboard_cli() -> list[Subcommand]:
     def arguments(parser: ArgumentParser) -> None:
         parser.add_argument("--session", metavar="ID", help="default: this folder's latest")
+        parser.add_argument(
+            "--except",
+            dest="excepted",
+            action="append",
+            default=[],
+            metavar="PATH",
+            help="leave this file or folder as it is",
+        )
+        parser.add_argument("--files-only", action="store_true", help="leave git as it is")
 
     def run(forward: bool, board: Board, arguments: Namespace) -> int:
-        from pegboard_undo._commands import from_command_line
+        from pegboard_undo._command_line import from_command_line
 
         return from_command_line(forward, board, arguments)
 

@@ -1,43 +1,47 @@
-"""The slash commands and their twins on the command line. Each previews, and then asks."""
+"""The slash commands. Each previews, and then asks."""
 
-import sys
-import time
-from argparse import Namespace
+import os
+import shlex
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from pegboard import (
-    Board,
-    Catalog,
-    Choice,
-    ConfigError,
-    PegboardError,
-    Question,
-    Session,
-    Store,
-    printable,
-)
+from pegboard import Choice, ConfigError, Question, Session
 from pegboard_undo import _going_back as back
 from pegboard_undo import _versions as versions
-from pegboard_undo._keeper import headline, new_tracker, track, user_messages
-from pegboard_undo._restore import Plan, carry_out
+from pegboard_undo._recorder import headline, track, user_messages
+from pegboard_undo._reversing.plan import Plan
+from pegboard_undo._reversing.report import asking, preview, report
+from pegboard_undo._reversing.reversal import Wishes
 
+YES, NO = Choice("y", "yes"), Choice("n", "no")
+LEAVE_OUT = Choice("l", "leave files out")
+FILES_ONLY = Choice("f", "files only, and leave git")
+LISTED = 200
 SCOPES = (Choice("b", "both"), Choice("f", "files"), Choice("c", "conversation"))
 
 
 async def undo(session: Session, rest: str) -> str:
-    if rest:
-        raise ConfigError("/undo takes no argument. To go back further, see /rewind.")
+    wishes = _wishes(session, "undo", rest, "To go back further, see /rewind.")
     back.check_idle(session)
-    plan = await track(session, partial(back.plan_undo, back.past(session)))
-    return await _offer(session, back.Move(plan), _asking(plan))
+    return await _offer(session, back.Move(partial(back.plan_undo, back.past(session))), "", wishes)
 
 
 async def redo(session: Session, rest: str) -> str:
-    if rest:
-        raise ConfigError("/redo takes no argument. Repeat it to go further.")
+    wishes = _wishes(session, "redo", rest, "Repeat it to go further.")
     move = await back.redoing(session)
-    return await _offer(session, move, "Take back the rewind?" if move.head else _asking(move.plan))
+    return await _offer(session, move, "Take back the rewind?" if move.head else "", wishes)
+
+
+def _wishes(session: Session, command: str, rest: str, advice: str) -> Wishes:
+    word, _, names = rest.partition(" ")
+    if rest and (word != "except" or not names):
+        raise ConfigError(f"/{command} takes no argument but `except FILE...`. {advice}")
+    try:
+        listed = [names] if os.path.lexists(session.cwd / names) and names else shlex.split(names)
+    except ValueError:
+        raise ConfigError("A quotation mark is not closed.") from None
+    return Wishes(tuple(os.path.normpath(session.cwd / name.removeprefix("@")) for name in listed))
 
 
 async def rewind(session: Session, rest: str) -> str:
@@ -73,9 +77,9 @@ async def history(session: Session, rest: str) -> str:
     if not (name and number.isdecimal()) or session.files.resolve(rest).exists():
         return await track(session, partial(versions.listing, _named(session, rest)))
     path = _named(session, name.strip())
-    plan = await track(session, partial(versions.plan_version, path, int(number)))
+    move = back.Move(lambda _, tracker: versions.plan_version(path, int(number), tracker))
     text = f"Restore version {number} of {session.files.label(path)}?"
-    return await _offer(session, back.Move(plan), text)
+    return await _offer(session, move, text)
 
 
 def _named(session: Session, text: str) -> Path:
@@ -91,50 +95,48 @@ async def diff(session: Session, rest: str) -> str:
     return "".join(change.diff for change in changes).rstrip("\n") or "No file has been changed."
 
 
-async def _offer(session: Session, move: back.Move, text: str) -> str:
-    question = await track(session, partial(back.question, move.plan, text))
+async def _offer(session: Session, move: back.Move, text: str, wishes: Wishes | None = None) -> str:
+    wishes = wishes or Wishes()
+    plan = await move.plan(session, wishes)
     if not session.interactive and not session.config.yes:
-        return f"{question.detail}\nNothing was changed: nobody can be asked. Pass --yes."
-    if session.interactive and not ((answer := await session.ask(question)) and answer.key == "y"):
-        return "Nothing was changed."
-    report = await track(session, partial(back.report, await move.make(session), True))
+        detail = await track(session, partial(preview, plan))
+        return f"{detail}\nNothing was changed: nobody can be asked. Pass --yes."
+    while session.interactive:
+        detail = await track(session, partial(preview, plan))
+        answer = await session.ask(Question(text or asking(plan), _choices(plan), detail, "diff"))
+        if not answer or answer.key == NO.key:
+            return "Nothing was changed."
+        if answer.key == YES.key:
+            break
+        if answer.key == FILES_ONLY.key:
+            wishes = replace(wishes, files_only=True)
+        else:
+            wishes = replace(wishes, excepted=(*wishes.excepted, *await _pick(session, plan)))
+        plan = await move.plan(session, wishes)
+    done = await track(session, partial(report, await move.make(session, plan), True))
     if not move.head:
-        return report
-    return f"{report}\nThe conversation {'is back' if move.plan.forward else 'was rewound'}."
+        return done
+    return f"{done}\nThe conversation {'is back' if plan.forward else 'was rewound'}."
 
 
-def _asking(plan: Plan) -> str:
-    return f'{"Redo" if plan.forward else "Undo"} the changes of "{plan.spans[0].prompt}"?'
+def _choices(plan: Plan) -> tuple[Choice, ...]:
+    more = [LEAVE_OUT] if plan.actions[1:] else []
+    if any(not (move.obstacle or move.changes_branch) for move in plan.git):
+        more.append(FILES_ONLY)
+    return YES, NO, *more
 
 
-def from_command_line(forward: bool, board: Board, arguments: Namespace) -> int:
-    store, catalog = board.service(Store), board.service(Catalog)
-    if not (store and catalog):
-        raise ConfigError("No plugin stores sessions, so there is none whose changes to find.")
-    if not (id := arguments.session or store.latest_session(board.cwd)):
-        raise PegboardError(f"There is no stored session for {board.cwd}.")
-    past = back.Past(catalog.describe_session(id).id, catalog.read_session(id))
-    tracker = new_tracker(board)
-    try:
-        with tracker.records.working():
-            plan = (back.plan_redo if forward else back.plan_undo)(past, tracker)
-            if not plan.spans:
-                raise PegboardError("There is nothing to redo.")
-            question = back.question(plan, _asking(plan), tracker)
-        if not board.config.yes and not _agreed(question):
-            return 1
-        with tracker.records.working():
-            done = carry_out(tracker, plan, time.time())
-        print(printable(back.report(done, True, tracker)))
-        return int(done.failed)
-    finally:
-        tracker.close()
-
-
-def _agreed(question: Question) -> bool:
-    print(printable(f"{question.detail}\n{question.text} [y/N] "), end="", flush=True)
-    line = sys.stdin.readline() if sys.stdin else ""
-    if line.strip().lower() in ("y", "yes"):
-        return True
-    print("Nothing was changed." if line else "\nNothing was changed. To go ahead, pass --yes.")
-    return False
+async def _pick(session: Session, plan: Plan) -> list[str]:
+    """Let the user tick files and folders, one at a time."""
+    names, picked = [each.path for each in plan.actions[:LISTED]], list[str]()
+    while True:
+        rows = [
+            Choice(str(number), f"[{'x' if name in picked else ' '}] {session.files.label(name)}")
+            for number, name in enumerate(names, 1)
+        ]
+        question = Question("Leave out which?", (Choice("0", "That is all"), *rows), is_list=True)
+        answer = await session.ask(question)
+        if not answer or answer.key == "0":
+            return picked
+        name = names[int(answer.key) - 1]
+        (picked.remove if name in picked else picked.append)(name)

@@ -1,28 +1,24 @@
-"""Undo, redo and rewind: choosing the spans, and the `Checkpoints` service."""
+"""Undo, redo and rewind: choosing the spans, and moving the conversation along with the files."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from pegboard import (
-    YES_OR_NO,
-    Change,
-    ConfigError,
-    Entry,
-    PegboardError,
-    Question,
-    Restoration,
-    Result,
-    Session,
-)
-from pegboard_undo._keeper import track, user_messages
-from pegboard_undo._records import Span
-from pegboard_undo._restore import Plan, carry_out, describe, plan_for, runs
-from pegboard_undo._tracker import Tracker
+from pegboard import Change, ConfigError, Entry, PegboardError, Restoration, Result, Session
+from pegboard_undo._recorder import track, user_messages
+from pegboard_undo._recording.tracker import Tracker
+from pegboard_undo._reversing import git_plan
+from pegboard_undo._reversing.net import net_effect
+from pegboard_undo._reversing.plan import Plan
+from pegboard_undo._reversing.report import describe, restoration
+from pegboard_undo._reversing.reversal import Wishes, carry_out, plan_for
+from pegboard_undo._store.history import Span
 
 REWOUND = "undo.rewound"
-LISTED, DIFFED = 40, 200
+TOLD = 20
+
+Planner = Callable[[Wishes, Tracker], Plan]
 
 
 @dataclass(frozen=True)
@@ -33,88 +29,64 @@ class Past:
     entries: Sequence[Entry]
 
     def spans(self, tracker: Tracker) -> list[Span]:
-        messages = (entry.id for entry, _ in user_messages(self.entries))
-        return tracker.records.spans(self.session, messages)
+        messages = [entry.id for entry, _ in user_messages(self.entries)]
+        return tracker.store.spans(self.session, messages)
 
 
 def past(session: Session) -> Past:
     return Past(session.id, tuple(session.log.entries))
 
 
-def plan_undo(past: Past, tracker: Tracker) -> Plan:
+def plan_undo(past: Past, wishes: Wishes, tracker: Tracker) -> Plan:
     """The latest turn that changed something, or may have."""
-    standing = [span for span in past.spans(tracker) if not span.undone]
-    for span in reversed(standing):
-        if span.blind or any(runs(tracker.records.steps([span])).values()):
-            return plan_for(tracker, [each for each in standing if each.turn == span.turn], False)
+    store, standing = tracker.store, [span for span in past.spans(tracker) if not span.undone]
+    for turn in dict.fromkeys(span.turn for span in reversed(standing)):
+        spans = [span for span in standing if span.turn == turn]
+        is_blind = any(span.blind for span in spans)
+        if (
+            is_blind
+            or net_effect(store.history.steps(spans))
+            or git_plan.moves(store, spans, False)
+        ):
+            return plan_for(tracker, spans, False, wishes)
     raise PegboardError("There is nothing to undo: no changes of this session are on record.")
 
 
-def plan_redo(past: Past, tracker: Tracker, since: float = 0) -> Plan:
+def plan_redo(past: Past, since: float, wishes: Wishes, tracker: Tracker) -> Plan:
     spans = past.spans(tracker)
     last = max((span.undone for span in spans), default=0)
-    return plan_for(
-        tracker, [span for span in spans if last and span.undone == last >= since], True
-    )
+    return plan_for(tracker, [s for s in spans if last and s.undone == last >= since], True, wishes)
 
 
-def plan_rewind(past: Past, message: Entry, tracker: Tracker) -> Plan:
+def plan_rewind(past: Past, message: Entry, wishes: Wishes, tracker: Tracker) -> Plan:
     spans = [span for span in past.spans(tracker) if span.time >= message.time]
-    plan = plan_for(tracker, [span for span in spans if not span.undone], False)
-    recorded, span_id, missing = {span.id for span in spans}, None, set()
+    # Without a record, what a file was before is unknown: it may well have existed.
+    recorded, span_id, unrecorded = {span.id for span in spans}, None, set()
     starts = {entry.id for entry, _ in user_messages(past.entries)}
     for entry in (entry for entry in past.entries if entry.time >= message.time):
         span_id = entry.id if entry.id in starts else span_id
         if isinstance(entry.data, Result) and span_id not in recorded:
-            missing |= {change.path for change in entry.data.changes}
-    # Without a record, what a file was before is unknown: it may well have existed.
-    plan.steps = [step for step in plan.steps if step.path not in missing]
-    plan.left += [
-        f"{tracker.label(path)}: its change is not on record." for path in sorted(missing)
-    ]
-    plan.failed |= bool(missing)
-    return plan
-
-
-def restoration(plan: Plan, tracker: Tracker) -> Restoration:
-    return Restoration(tuple(describe(tracker, step) for step in plan.steps), tuple(plan.left))
-
-
-def question(plan: Plan, text: str, tracker: Tracker) -> Question:
-    diffs = "".join(describe(tracker, step).diff for step in plan.steps[:DIFFED])
-    return Question(text, YES_OR_NO, f"{report(plan, False, tracker)}\n\n{diffs}".rstrip(), "diff")
-
-
-def report(plan: Plan, done: bool, tracker: Tracker) -> str:
-    lines = []
-    for step in plan.steps:
-        verbs = ("restore", "restored") if step.after else ("delete", "deleted")
-        lines.append(f"{verbs[done]} {tracker.label(step.path)}")
-    lines = _some(lines) or ["No file was changed." if done else "No file would change."]
-    return "\n".join(
-        [*lines, *(["Left alone or not covered:", *_some(plan.left)] if plan.left else [])]
-    )
-
-
-def _some(lines: list[str]) -> list[str]:
-    more = [f"… and {len(lines) - LISTED} more"] if len(lines) > LISTED else []
-    return [f"  {line}" for line in [*lines[:LISTED], *more]]
+            unrecorded |= {change.path for change in entry.data.changes}
+    return plan_for(tracker, [span for span in spans if not span.undone], False, wishes, unrecorded)
 
 
 @dataclass(frozen=True)
 class Move:
-    """A plan for the files, and the entry that the conversation goes on from, if it moves."""
+    """How to plan for the files, and the entry that the conversation goes on from, if it moves."""
 
-    plan: Plan
+    planner: Planner
     head: str | None = None
 
-    async def make(self, session: Session) -> Plan:
+    async def plan(self, session: Session, wishes: Wishes) -> Plan:
+        return await track(session, partial(self.planner, wishes))
+
+    async def make(self, session: Session, plan: Plan) -> Plan:
         check_idle(session)
         moment, head = time.time(), session.log.entries[-1].id if session.log.entries else None
-        done = await track(session, lambda tracker: carry_out(tracker, self.plan, moment))
+        done = await track(session, lambda tracker: carry_out(tracker, plan, moment))
         if self.head:
             session.log.rewind(self.head)
-            if not self.plan.forward:
+            if not plan.forward:
                 session.log.append_json(REWOUND, {"format": 1, "head": head, "time": moment})
         return done
 
@@ -130,8 +102,8 @@ async def rewinding(session: Session, entry_id: str, files: bool, conversation: 
     if entry_id not in messages:
         raise ConfigError(f"{entry_id} is not one of the user's messages in this conversation.")
     message = messages[entry_id]
-    plan = await track(session, partial(plan_rewind, past(session), message)) if files else Plan()
-    return Move(plan, message.parent if conversation else None)
+    planner: Planner = partial(plan_rewind, past(session), message) if files else lambda *_: Plan()
+    return Move(planner, message.parent if conversation else None)
 
 
 async def redoing(session: Session) -> Move:
@@ -139,34 +111,42 @@ async def redoing(session: Session) -> Move:
     check_idle(session)
     last = next((e for e in reversed(session.log.path()) if e.type in (REWOUND, "message")), None)
     mark = last.data if last and isinstance(last.data, dict) else {}
-    plan = await track(session, partial(plan_redo, past(session), since=mark.get("time", 0)))
-    undone_later = bool(plan.spans) and plan.spans[0].undone != mark.get("time")
-    head = None if undone_later else mark.get("head")
-    if not (plan.spans or head):
+    since = mark.get("time", 0)
+    spans = await track(session, past(session).spans)
+    undone = max((span.undone for span in spans if span.undone >= since), default=0)
+    head = None if undone and undone != since else mark.get("head")
+    if not (undone or head):
         raise PegboardError("There is nothing to redo.")
-    return Move(plan, head)
+    return Move(partial(plan_redo, past(session), since), head)
 
 
 async def outcome(session: Session, move: Move, preview: bool) -> Restoration:
-    plan = move.plan if preview else await move.make(session)
+    plan = await move.plan(session, Wishes())
+    plan = plan if preview else await move.make(session, plan)
     return await track(session, partial(restoration, plan))
 
 
 def changes(past: Past, tracker: Tracker) -> list[Change]:
-    steps = tracker.records.steps([span for span in past.spans(tracker) if not span.undone])
-    joined = (step for _, each in sorted(runs(steps).items()) for step in each)
-    return [describe(tracker, step) for step in joined]
+    steps = tracker.store.history.steps([span for span in past.spans(tracker) if not span.undone])
+    return [
+        describe(replace(each, old=old, new=new), tracker)
+        for each in sorted(net_effect(steps), key=lambda each: each.target)
+        for old, new in each.runs or [(each.old, each.new)]
+    ]
 
 
 def news(past: Past, shown: set[str], tracker: Tracker) -> str | None:
     """Tell the model of turns that it remembers, and that were undone or redone behind its back."""
-    lines = []
+    history, lines = tracker.store.history, []
     for span in past.spans(tracker):
         if span.id in shown and bool(span.undone) != span.told:
-            tracker.records.save_span(replace(span, told=bool(span.undone)))
-            paths = [tracker.label(path) for path in runs(tracker.records.steps([span]))]
+            history.save_span(replace(span, told=bool(span.undone)))
+            paths = sorted(
+                tracker.workspace.label(e.path) for e in net_effect(history.steps([span]))
+            )
             what = "took back" if span.undone else "brought back"
+            git = " Git may have changed too: see git status." if history.git_steps([span]) else ""
             lines.append(
-                f'The user {what} your changes for "{span.prompt}": {", ".join(paths[:20])}'
+                f'The user {what} your changes for "{span.prompt}": {", ".join(paths[:TOLD])}.{git}'
             )
     return "\n".join([*lines, "Read those files again before relying on them."]) if lines else None

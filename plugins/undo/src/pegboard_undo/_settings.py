@@ -5,14 +5,16 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Settings:
-    max_file_mb: float = 10
-    """No copy is kept of a larger file."""
+    max_file_mb: float = 250
+    """No copy is kept of a larger file. You are asked before one is destroyed."""
     max_total_mb: float = 1000
-    """For all workspaces together. One workspace's files may take a third of it."""
+    """For all projects together."""
     max_files: int = 100_000
-    """In a larger workspace, what commands change is not covered."""
+    """A larger workspace is not compared around commands that cannot be watched."""
     skip: tuple[str, ...] = ("node_modules", "__pycache__")
-    """Names of folders in which what commands change is not covered."""
+    """Names of folders that are caches: what commands do inside is not recorded."""
+    watch: bool = True
+    """On Linux, learn from the sandbox what commands change. Without this, files are compared."""
 
     def __post_init__(self) -> None:
         if not all(

@@ -2,27 +2,31 @@
 
 ""                  nothing
 "file 644 DIGEST"   DIGEST names a copy of the bytes
-"link 0 DIGEST"     the same, for a link's target
+"file 644 @STAMP"   a file that was not read; STAMP tells it from its other versions
+"link 0 DIGEST"     DIGEST names a copy of the link's target
 "folder 755"
-"unsaved STAMP WHY" something of which there is no copy
+"unsaved - WHY"     something else, of which there is no copy
 """
 
+import hashlib
+import io
 import os
 import stat
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import BinaryIO, cast
 
 NOTHING = ""
-UNWATCHED = "unsaved - it is not watched"
+SPECIAL = "unsaved - it is not a regular file"
 
 # Windows lacks these, and has no descriptors for folders.
 NO_LINK = getattr(os, "O_NOFOLLOW", 0)
 READ = os.O_RDONLY | NO_LINK | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
 _FOLDER = getattr(os, "O_PATH", os.O_RDONLY) | getattr(os, "O_DIRECTORY", 0) | NO_LINK
+DIGEST_LENGTH = 32
 
-Keep = Callable[[bytes], str]
-"""Stores a copy, and returns its digest."""
+Digester = Callable[[BinaryIO, os.stat_result], str]
+"""Reads a file or a link's target, perhaps keeps a copy, and returns the digest."""
 
 
 def kind(state: str) -> str:
@@ -33,55 +37,81 @@ def mode(state: str) -> int:
     return int(state.split()[1], 8)
 
 
-def digest(state: str) -> str | None:
+def content(state: str) -> str | None:
+    """The digest or the stamp."""
     return state.split()[2] if kind(state) in ("file", "link") else None
+
+
+def is_unread(state: str) -> bool:
+    return (content(state) or "").startswith("@")
+
+
+def digest(state: str) -> str | None:
+    return None if is_unread(state) else content(state)
 
 
 def why_unsaved(state: str) -> str:
     return state.split(" ", 2)[2] if kind(state) == "unsaved" else ""
 
 
+def summary(state: str) -> str:
+    if kind(state) in ("file", "folder"):
+        return f"{kind(state)}, mode {mode(state):o}"
+    return f"no copy, as {why}" if (why := why_unsaved(state)) else kind(state) or "nothing"
+
+
 def stamp(status: os.stat_result) -> str:
-    """Any change to a file changes its ctime, which no program can set."""
-    return f"{status.st_ctime_ns}:{status.st_size}:{status.st_ino}"
+    """It stays the same when the file is renamed."""
+    return f"@{status.st_ino}:{status.st_size}:{status.st_mtime_ns}"
 
 
-def is_fresh(status: os.stat_result) -> bool:
-    """Whether another change could still fall in the same tick of the file system's clock."""
-    tick = 20_000_000 if status.st_ctime_ns % 1_000_000_000 else 2_000_000_000
-    return abs(time.time_ns() - status.st_ctime_ns) < tick
+def unread(status: os.stat_result) -> str:
+    """The state of anything but a link, from its status alone."""
+    bits = stat.S_IMODE(status.st_mode)
+    if stat.S_ISREG(status.st_mode):
+        return f"file {bits:o} {stamp(status)}"
+    return f"folder {bits:o}" if stat.S_ISDIR(status.st_mode) else SPECIAL
 
 
-def folder_state(status: os.stat_result) -> str:
-    return f"folder {stat.S_IMODE(status.st_mode):o}"
+def status_of(path: str) -> os.stat_result | None:
+    try:
+        return os.lstat(path)
+    except OSError:
+        return None
 
 
-def unsaved(status: os.stat_result, why: str) -> str:
-    return f"unsaved {stamp(status)} {why}"
+def only_digest(file: BinaryIO, _: object = None) -> str:
+    return hashlib.file_digest(cast(io.BytesIO, file), "sha256").hexdigest()[:DIGEST_LENGTH]
 
 
-def look(path: str, keep: Keep, max_bytes: int) -> str:
-    """The state of a path now, with a copy kept of it. Nothing is there if a link leads to it."""
+def look(path: str, digester: Digester | None = None) -> str:
+    """The state of a path now. Nothing is there if a link leads to it.
+
+    A file is read only if there is a `digester`, and it can be opened.
+    """
     try:
         with pinned(path) as (folder, name):
             status = os.stat(name, dir_fd=folder, follow_symlinks=False)
-            if stat.S_ISDIR(status.st_mode):
-                return folder_state(status)
             if stat.S_ISLNK(status.st_mode):
-                return f"link 0 {keep(os.fsencode(os.readlink(name, dir_fd=folder)))}"
-            if not stat.S_ISREG(status.st_mode):
-                return "unsaved - it is not a regular file"
-            if status.st_size > max_bytes:
-                return unsaved(status, "it is larger than max_file_mb")
-            with open(os.open(name, READ, dir_fd=folder), "rb", buffering=0) as file:
-                data = file.read(status.st_size + 1) or b""
-            if len(data) != status.st_size:
-                return unsaved(status, "it changed as it was read")
+                target = io.BytesIO(os.fsencode(os.readlink(name, dir_fd=folder)))
+                return f"link 0 {(digester or only_digest)(target, status)}"
+            if not (digester and stat.S_ISREG(status.st_mode) and _can_read(folder, name)):
+                return unread(status)
+            with open(os.open(name, READ, dir_fd=folder), "rb") as file:
+                status = os.fstat(file.fileno())
+                return f"file {stat.S_IMODE(status.st_mode):o} {digester(file, status)}"
     except (FileNotFoundError, NotADirectoryError):
         return NOTHING
     except OSError:
         return "unsaved - it could not be read"
-    return f"file {stat.S_IMODE(status.st_mode):o} {keep(data)}"
+
+
+def _can_read(folder: int | None, name: str) -> bool:
+    return os.access(name, os.R_OK, dir_fd=folder)
+
+
+def is_at(path: str, state: str) -> bool:
+    return look(path, None if is_unread(state) else only_digest) == state
 
 
 @contextmanager
@@ -101,3 +131,14 @@ def pinned(path: str) -> Iterator[tuple[int | None, str]]:
         yield folder, name
     finally:
         os.close(folder)
+
+
+def set_mode(path: str, bits: int) -> None:
+    if os.name != "posix":
+        return
+    with pinned(path) as (folder, name):
+        descriptor = os.open(name, READ, dir_fd=folder)
+    try:
+        os.fchmod(descriptor, bits)
+    finally:
+        os.close(descriptor)

@@ -6,25 +6,29 @@ from pathlib import Path
 
 from pegboard import CallContext, Session, ToolError
 from pegboard_undo import _states as states
-from pegboard_undo._keeper import track
-from pegboard_undo._records import Step, Version
-from pegboard_undo._restore import Plan, set_mode, summary
-from pegboard_undo._tracker import Tracker
-from pegboard_undo._tree import VERSION_CONTROL
+from pegboard_undo._paths import in_version_control
+from pegboard_undo._recorder import track
+from pegboard_undo._recording.tracker import Tracker
+from pegboard_undo._reversing.net import Difference
+from pegboard_undo._reversing.plan import Plan
+from pegboard_undo._states import set_mode, summary
+from pegboard_undo._store.history import Version
 
 LISTED = 50
 
 
 def _versions(path: Path, tracker: Tracker) -> list[Version]:
     """Its versions, of which the last is the file as it is now."""
-    if any(part in VERSION_CONTROL for part in path.parts):
+    if in_version_control(str(path)):
         raise ToolError("Undo never touches version control.")
-    tracker.scan()
-    if states.kind(now := tracker.look(str(path))) == "folder":
-        raise ToolError(f"{tracker.label(str(path))} is a folder, not a file.")
-    tracker.records.add_version(str(path), now, "outside")
-    if not (versions := tracker.records.versions(str(path))):
-        raise ToolError(f"{tracker.label(str(path))} does not exist, and has no versions.")
+    if states.kind(now := tracker.store.keep(str(path), optional=True)) == "folder":
+        raise ToolError(f"{tracker.workspace.label(str(path))} is a folder, not a file.")
+    with tracker.store.writing() as history:
+        history.add_version(str(path), now, "outside")
+    if not (versions := history.versions(str(path))):
+        raise ToolError(
+            f"{tracker.workspace.label(str(path))} does not exist, and has no versions."
+        )
     return versions
 
 
@@ -32,7 +36,7 @@ def listing(path: Path, tracker: Tracker) -> str:
     versions, lines = _versions(path, tracker), []
     for version in versions[-LISTED:]:
         when = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(version.time))
-        data = tracker.records.copy(version.state)
+        data = tracker.store.read(version.state)
         what = summary(version.state) if version.state else "deleted"
         size = "" if data is None else f", {len(data):,} bytes"
         lines.append(f"{version.number:>4}  {when}  {version.author:8}  {what}{size}")
@@ -41,15 +45,15 @@ def listing(path: Path, tracker: Tracker) -> str:
 
 
 def plan_version(path: Path, number: int, tracker: Tracker) -> Plan:
-    versions, label = _versions(path, tracker), tracker.label(str(path))
+    versions, label = _versions(path, tracker), tracker.workspace.label(str(path))
     now, wanted = versions[-1].state, {each.number: each.state for each in versions}.get(number)
     if wanted is None:
         raise ToolError(f"{label} has versions {versions[0].number} to {versions[-1].number}.")
-    if why := states.why_unsaved(now):
-        raise ToolError(f"{label} is left alone: there is no copy of it as it is now, as {why}.")
-    if wanted and tracker.records.copy(wanted) is None:
+    if now and not states.digest(now):
+        raise ToolError(f"{label} is left alone: no copy can be kept of it as it is now.")
+    if wanted and tracker.store.read(wanted) is None:
         raise ToolError(f"There is no copy of version {number} of {label}.")
-    return Plan(steps=[Step(str(path), now, wanted)] if now != wanted else [])
+    return Plan(actions=[Difference(str(path), str(path), now, wanted)] if now != wanted else [])
 
 
 async def contents(
@@ -58,10 +62,11 @@ async def contents(
     """The bytes now, those of a version and its state. None if they are the same version."""
 
     def read(tracker: Tracker) -> tuple[bytes | None, bytes | None, str] | None:
-        for _, now, wanted in plan_version(path, number, tracker).steps:
+        for action in plan_version(path, number, tracker).actions:
+            now, wanted = action.old, action.new
             if states.kind(wanted) == "link":
                 raise ToolError(f"Version {number} is a link. Only the user can restore that.")
-            return tracker.records.copy(now), tracker.records.copy(wanted), wanted
+            return tracker.store.read(now), tracker.store.read(wanted), wanted
         return None
 
     return await track(session, read)
@@ -76,6 +81,7 @@ async def restore(context: CallContext, path: Path, number: int | None) -> str:
     # What is overwritten is itself a version, so the model need not have read it.
     context.files.mark_seen(path, now or b"")
     await context.files.apply({path: data})
+    context.files.mark_seen(path, b"")  # Nor has it read what is there now.
     if state:
         set_mode(str(path), states.mode(state))
     return f"Restored version {number} of {context.files.label(path)}."

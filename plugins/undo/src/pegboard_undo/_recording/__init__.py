@@ -1,0 +1,1 @@
+"""Learning what the agent changes: exactly, from the kernel, or else by comparing."""

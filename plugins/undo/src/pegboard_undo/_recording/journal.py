@@ -1,0 +1,311 @@
+"""Recording changes that are known of beforehand: a tool's writes, and a watched command's calls.
+
+A path is *opened* just before it changes, which keeps what is there. It is *settled* once the
+change is over, which notes what is there then. Many calls on one path so make one step.
+"""
+
+from __future__ import annotations
+
+import os
+import signal
+import stat
+import sys
+import time
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from pegboard_undo import _paths as paths
+from pegboard_undo import _states as states
+from pegboard_undo._states import NOTHING
+from pegboard_undo._store.history import Step
+
+if TYPE_CHECKING:
+    from pegboard_undo._recording.tracker import Tracker
+
+CLOSE_LOOKS = 200
+"""Of more new files than this at one time, as from an archive, the rest are noted unread."""
+SMALL = 1 << 20
+"""A larger file is not copied as the agent left it, until that is about to be lost."""
+MAX_OPEN_AT_A_MOVE = 2000
+STARTING_SECONDS = 0.5
+"""A call that has been let go may take this long to happen."""
+
+
+Risk = Literal["mode", "append", "loss"]
+"""What a change can do to a file's content: nothing, add to it, or destroy it."""
+
+
+@dataclass(slots=True)
+class Opened:
+    before: str
+    by: int | str
+    """A thread of a command, or the session whose call is writing it."""
+    time: float
+    seen: str = NOTHING
+    """`before`, unread."""
+    may_go: bool = True
+    """Its content has been kept, or is the turn's own, or the user has agreed to lose it."""
+    row: int | None = None
+    """Its step, if that is on disk. For a new file it is not yet: a crash would lose nothing."""
+    certain: bool = True
+    bulky: bool = False
+
+
+class Move(NamedTuple):
+    source: str
+    target: str
+    inode: int
+    row: int
+
+
+class Journal:
+    def __init__(self, tracker: Tracker) -> None:
+        self._tracker, self._store = tracker, tracker.store
+        self.opened: dict[str, Opened] = {}
+        self._moves: dict[int, Move] = {}
+        """By thread. A held call is let go without our learning whether it then succeeds."""
+        self._left: dict[str, str] = {}
+        """What this turn has left at each path. To change that again takes no copy."""
+        self._names: dict[int, list[str]] | None = None
+
+    @property
+    def is_idle(self) -> bool:
+        return not (self.opened or self._moves)
+
+    # Before a change
+
+    def before_making(self, path: str, by: int, links: bool = False) -> None:
+        """The call fails if something is there."""
+        if links:
+            self._names = None
+        if path not in self.opened and not os.access(path, os.F_OK, follow_symlinks=False):
+            self._tracker.span_changes()
+            self.opened[self._tracker.workspace.spelt(path)] = Opened(NOTHING, by, time.time())
+
+    def before_changing(
+        self,
+        path: str,
+        by: int | str,
+        risk: Risk = "loss",
+        in_place: bool = False,
+        certain: bool = True,
+    ) -> None:
+        """Raises `CannotKeep` if there would be a loss."""
+        names = [self._tracker.workspace.spelt(path)]
+        status = states.status_of(path)
+        if in_place and status and stat.S_ISREG(status.st_mode) and status.st_nlink > 1:
+            names += self._other_names(status)
+        for name in names:
+            opened = self.opened.get(name)
+            if opened and risk != "mode" and not opened.may_go:
+                self._close({name: self._state_after(name)})
+            elif opened:
+                opened.by, opened.time = by, time.time()
+                continue
+            self._open(name, by, risk, certain)
+
+    def before_moving(self, source: str, target: str, thread: int) -> None:
+        workspace = self._tracker.workspace
+        source, replaced = workspace.spelt(source), workspace.spelt(target)
+        if not (status := states.status_of(source)):
+            return
+        is_folder = stat.S_ISDIR(status.st_mode)
+        if replaced == source:  # Only the case of the name changes.
+            target = os.path.join(os.path.dirname(source), os.path.basename(target))
+        elif os.path.lexists(replaced) and os.lstat(replaced).st_ino == status.st_ino:
+            return  # Two names of one file: nothing happens.
+        else:
+            self.before_changing(target := replaced, thread)
+        if not is_folder and source in self.opened and self.opened[source].before == NOTHING:
+            self.before_changing(target, thread)  # A draft takes its file's place.
+            return
+        if is_folder and len(self.opened) > MAX_OPEN_AT_A_MOVE:
+            self.settle()
+        span = self._tracker.span_changes()
+        with self._store.writing() as history:
+            row = history.add_steps(span, [Step(source, moved_to=target)])
+        self._moves[thread] = Move(source, target, status.st_ino, row)
+
+    def _open(self, path: str, by: int | str, risk: Risk, certain: bool) -> None:
+        self._tracker.span_changes()
+        seen = states.look(path)
+        opened = Opened(seen, by, time.time(), seen, certain=certain)
+        if states.content(seen) and self._left.get(path) != seen:
+            opened.bulky = self._tracker.is_bulky(path)
+            if risk != "mode":
+                opened.before = self._tracker.keep(path, optional=risk == "append")
+            opened.may_go = risk == "loss" or not states.is_unread(opened.before)
+        self._add(path, opened)
+
+    def _add(self, path: str, opened: Opened) -> None:
+        if opened.before:
+            step = Step(
+                path, opened.before, f"open {opened.time}", None, opened.certain, opened.bulky
+            )
+            span = self._tracker.span_changes()
+            with self._store.writing() as history:
+                opened.row = history.add_steps(span, [step])
+        self.opened[path] = opened
+
+    def _other_names(self, status: os.stat_result) -> list[str]:
+        """A write through one hard link changes them all, and only a search finds the others."""
+        workspace = self._tracker.workspace
+        if self._names is None:
+            self._names, folders = {}, list(workspace.roots)
+            for folder in folders:
+                with suppress(OSError), os.scandir(folder) as entries:
+                    for entry in entries:
+                        if not entry.is_dir(follow_symlinks=False):
+                            self._names.setdefault(entry.inode(), []).append(entry.path)
+                        elif entry.name not in paths.VERSION_CONTROL and workspace.covers(
+                            entry.path
+                        ):
+                            folders.append(entry.path)
+        found = ((path, states.status_of(path)) for path in self._names.get(status.st_ino, ()))
+        return [path for path, other in found if other and os.path.samestat(other, status)]
+
+    # After a change
+
+    def confirm_moves(self, returned: int | None = None) -> None:
+        """Follow the moves that have happened. That of a thread which has `returned` is over."""
+        for thread, move in list(self._moves.items()) if self._moves else ():
+            there = states.status_of(move.target)
+            if there and (there.st_ino == move.inode or not os.path.lexists(move.source)):
+                del self._moves[thread]
+                self._follow(move, stat.S_ISDIR(there.st_mode))
+            elif thread == returned or not _is_alive(thread):
+                del self._moves[thread]
+                self._store.history.remove_step(move.row)
+
+    def _follow(self, move: Move, is_folder: bool) -> None:
+        def within(top: str) -> list[str]:
+            candidates = self.opened if is_folder else self.opened.keys() & {top}
+            return [path for path in candidates if paths.is_within(path, top)]
+
+        self._names = None
+        self._tracker.workspace.forget_caches()
+        self._close(dict.fromkeys(within(move.target), NOTHING))
+        with self._store.writing() as history:
+            for path in within(move.source):
+                if (opened := self.opened.pop(path)).row:
+                    history.remove_step(opened.row)  # It is to come after the move.
+                self._add(move.target + path[len(move.source) :], opened)
+
+    def settle(self) -> bool:
+        """Record the commands' changes that are over. Returns whether any are not."""
+        return bool(self._settle(all_of_them=False) or self._moves)
+
+    @contextmanager
+    def cut(self, reopen: bool = True) -> Iterator[None]:
+        """Record all that commands have done so far. Files that a job has open are opened anew."""
+        going_on = self._settle(all_of_them=True)
+        try:
+            yield
+        finally:
+            for path, thread in going_on.items() if reopen else ():
+                self.before_changing(path, thread, "append")
+
+    def forget_the_turn(self) -> None:
+        self._left.clear()
+
+    def _settle(self, all_of_them: bool) -> dict[str, int]:
+        self.confirm_moves()
+        self._names = None
+        threads = {path: each.by for path, each in self.opened.items() if isinstance(each.by, int)}
+        new = [path for path in threads if not self.opened[path].before]
+        after = {path: _unread(path) for path in new[:-CLOSE_LOOKS]}
+        going_on = {}
+        for path, thread in threads.items():
+            if path not in after:
+                if self._is_going_on(path, thread):
+                    going_on[path] = thread
+                if all_of_them or path not in going_on:
+                    after[path] = self._state_after(path)
+        self._close(after)
+        return going_on
+
+    def finish_call(self, caller: str, written: Collection[str] | None = None) -> None:
+        """If the call failed, `written` has the only files that it did write."""
+        after = {}
+        for path, opened in self.opened.items():
+            if opened.by == caller:
+                is_ours = written is None or path in written or os.path.isdir(path)
+                after[path] = self._state_after(path) if is_ours else opened.before
+        self._close(after)
+
+    def _is_going_on(self, path: str, thread: int) -> bool:
+        opened = self.opened[path]
+        is_starting = time.time() - opened.time < STARTING_SECONDS and _is_alive(thread)
+        return (is_starting and states.look(path) == opened.seen) or _is_open_for_writing(path)
+
+    def _state_after(self, path: str) -> str:
+        status, opened = states.status_of(path), self.opened[path]
+        if (
+            not status
+            or status.st_size > SMALL
+            or not opened.may_go
+            or self._tracker.is_bulky(path)
+        ):
+            state = states.look(path)
+            return opened.before if state == opened.seen else state
+        return self._store.keep(path, optional=True)
+
+    def _close(self, states_after: dict[str, str]) -> None:
+        if not states_after:
+            return
+        span, made = self._tracker.span_changes(), []
+        with self._store.writing() as history:
+            for path, after in states_after.items():
+                opened = self.opened[path]
+                step = Step(path, history.with_digest(opened.before), after, None, opened.certain)
+                if after in (opened.before, step.before) or self._is_part_of_a_cache(step, opened):
+                    if opened.row:
+                        history.remove_step(opened.row)
+                    continue
+                if opened.row:
+                    history.close_step(opened.row, after)
+                else:
+                    made.append(step)
+                if opened.may_go:
+                    self._left[path] = after
+                if not opened.bulky:
+                    self._tracker.add_version(step, "agent")
+            history.add_steps(span, made)
+        for path in states_after:
+            del self.opened[path]
+
+    def _is_part_of_a_cache(self, step: Step, opened: Opened) -> bool:
+        """A program may put its mark on a new cache only after it has begun to fill it."""
+        if step.before or not isinstance(opened.by, int):
+            return False
+        folder = step.path if step.after.startswith("folder") else step.path.rpartition(os.sep)[0]
+        return self._tracker.workspace.is_cache(folder)
+
+
+def _unread(path: str) -> str:
+    status = states.status_of(path)
+    if status and stat.S_ISLNK(status.st_mode):
+        return states.look(path)
+    return states.unread(status) if status else NOTHING
+
+
+def _is_alive(thread: int) -> bool:
+    return os.path.exists(f"/proc/{thread}/cwd")
+
+
+def _is_open_for_writing(path: str) -> bool:
+    """Linux grants no lease to read a file while any process has it open, or mapped, to write."""
+    if sys.platform != "linux" or not os.path.isfile(path):
+        return False
+    import fcntl
+
+    with suppress(OSError), open(os.open(path, states.READ), "rb", buffering=0) as file:
+        # Whoever opens it in this moment has us sent a signal. By default, that one would end us.
+        fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)
+        try:
+            fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+        except BlockingIOError:
+            return True
+    return False

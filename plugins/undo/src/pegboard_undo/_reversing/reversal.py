@@ -1,0 +1,151 @@
+"""Reversing some spans, files and git together: making the plan, and carrying it out."""
+
+import os
+from collections.abc import Collection, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+
+from pegboard import ConfigError
+from pegboard_undo import _git as git
+from pegboard_undo import _paths as paths
+from pegboard_undo import _states as states
+from pegboard_undo._recording.tracker import Tracker
+from pegboard_undo._reversing import disk, git_plan
+from pegboard_undo._reversing.git_plan import GitMove, short
+from pegboard_undo._reversing.net import Difference, net_effect
+from pegboard_undo._reversing.plan import NO_ROOM, Plan, decide, needs_a_copy
+from pegboard_undo._store.history import Span, Step
+from pegboard_undo._store.store import CannotKeep
+
+
+@dataclass(frozen=True)
+class Wishes:
+    excepted: tuple[str, ...] = ()
+    """Files and folders to leave as they are."""
+    files_only: bool = False
+
+
+def plan_for(
+    tracker: Tracker,
+    spans: Sequence[Span],
+    forward: bool,
+    wishes: Wishes = Wishes(),
+    unrecorded: Collection[str] = (),
+) -> Plan:
+    """`unrecorded` has the paths that these spans changed in ways that are no longer known."""
+    store, workspace = tracker.store, tracker.workspace
+    plan, wanted = Plan(spans, forward), net_effect(store.history.steps(spans))
+    wanted = wanted if forward else [each.reversed() for each in wanted]
+    plan.gaps += dict.fromkeys(span.blind for span in spans if span.blind)
+    plan.gaps += (f"{workspace.label(p)}: its change is not on record." for p in sorted(unrecorded))
+    plan.notes += dict.fromkeys(text for span in spans for text in store.history.remarks(span))
+
+    for path in wishes.excepted:
+        if not (named := [each for each in wanted if _lies_in(each, path)]):
+            raise ConfigError(f"{workspace.label(path)} is not among the changes.")
+        plan.excepted += named
+    passed_over = set(plan.excepted)
+    wanted = [each for each in wanted if each not in passed_over and each.path not in unrecorded]
+    decide(plan, wanted, store, workspace)
+
+    moves = git_plan.moves(store, spans, forward)
+    for move in moves:
+        _add_git(plan, move, wishes, tracker)
+    if not moves:
+        _keep_to_one_branch(plan, tracker)
+    return plan
+
+
+def _lies_in(change: Difference, folder: str) -> bool:
+    ends = [change.source] * bool(change.old) + [change.target] * bool(change.new)
+    return any(paths.is_within(path, folder) for path in ends)
+
+
+def _add_git(plan: Plan, move: GitMove, wishes: Wishes, tracker: Tracker) -> None:
+    top, workspace = move.old.top, tracker.workspace
+    why = move.obstacle or ("you chose files only" if wishes.files_only else "")
+    stuck = [each for each in (*plan.left, *plan.excepted) if _lies_in(each, top)]
+    if stuck and move.changes_branch and not why:
+        why = f"{workspace.label(stuck[0].path)} would end up on the other branch"
+    plan.git.append(replace(move, obstacle=why))
+    if why and (move.changes_branch or _is_on_another_branch(move)):
+        _leave_repository(plan, top, "it would end up on another branch", tracker)
+    elif move.obstacle and move.old.commit != move.new.commit and move.new.commit:
+        plan.gaps.append("The commits stay, so what is undone will show as a change against them.")
+
+
+def _is_on_another_branch(move: GitMove) -> bool:
+    head, _, commit = git.checked_out(move.old.top).partition(" ")
+    return head not in (move.old.head, move.new.head) and commit != move.old.commit
+
+
+def _keep_to_one_branch(plan: Plan, tracker: Tracker) -> None:
+    """The user may have switched since, or the turn did and was killed before it was recorded."""
+    then = next((span.branch for span in plan.spans if span.branch), "").split(" ")
+    now = git.checked_out(tracker.workspace.cwd).split(" ")
+    if all(then) and all(now) and then[0] != now[0] and then[-1] != now[-1]:
+        why = f"it was changed on {short(then[0])}, and you are on {short(now[0])}"
+        repository = git.find(tracker.workspace.cwd)
+        _leave_repository(plan, repository.top if repository else os.sep, why, tracker)
+
+
+def _leave_repository(plan: Plan, top: str, why: str, tracker: Tracker) -> None:
+    plan.left |= {each: why for each in plan.actions if _lies_in(each, top)}
+    others = [each for each in plan.actions if each not in plan.left]
+    decide(plan, others, tracker.store, tracker.workspace)
+    plan.failed = True  # So the turn stays the one to undo, once the user has switched back.
+
+
+def carry_out(tracker: Tracker, approved: Plan, moment: float) -> Plan:
+    """Returns what was done. After a failure, the spans can be tried again."""
+    store, workspace = tracker.store, tracker.workspace
+    plan = replace(
+        approved, left=dict(approved.left), gaps=[*approved.gaps], notes=[*approved.notes]
+    )
+    needed = (states.digest(state) for each in plan.actions for state in (each.old, each.new))
+    store.hold([*(span.id for span in plan.spans), *filter(None, needed)])
+    # Again, as the user may have saved a file while reading the preview.
+    decide(plan, _with_copies(plan, tracker), store, workspace)
+    moves = [move for move in plan.git if not move.obstacle]
+    try:
+        if len(plan.left) > len(approved.left) and any(move.changes_branch for move in moves):
+            raise OSError(0, "files have changed since the preview")
+        with ExitStack() as stack:
+            makers = [stack.enter_context(git_plan.prepared(move, store)) for move in moves]
+            stack.enter_context(disk.changed(plan.actions, store))
+            for make in makers:
+                make()
+    except OSError as error:
+        where = f"{workspace.label(os.fsdecode(error.filename))}: " if error.filename else ""
+        gap = f"{where}{str(error.strerror).lower()}. So nothing was changed."
+        return Plan(plan.spans, plan.forward, gaps=[gap], failed=True)
+
+    workspace.forget_caches()
+    with store.writing() as history:
+        for each in plan.actions:
+            if not each.moved and not tracker.is_bulky(each.path):
+                path = each.target if each.new else each.source
+                tracker.add_version(Step(path, history.with_digest(each.old), each.new), "restored")
+        for span in () if plan.failed else plan.spans:
+            history.save_span(replace(span, undone=0 if plan.forward else moment))
+    return plan
+
+
+def _with_copies(plan: Plan, tracker: Tracker) -> list[Difference]:
+    """Keep all that is about to be removed or overwritten, so that it can be brought back."""
+    kept = []
+    for each in plan.actions:
+        try:
+            kept.append(_with_a_copy(each, tracker) if needs_a_copy(each) else each)
+        except CannotKeep:
+            plan.left[each] = NO_ROOM
+    tracker.store.flush()
+    return kept
+
+
+def _with_a_copy(action: Difference, tracker: Tracker) -> Difference:
+    state = tracker.store.keep(action.source)
+    if states.is_unread(state):
+        raise CannotKeep(action.source, "it cannot be read")
+    is_unchanged = states.is_unread(action.old) and states.is_at(action.source, action.old)
+    return replace(action, old=state) if is_unchanged else action
