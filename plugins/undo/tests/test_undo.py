@@ -85,6 +85,8 @@ commands = st.one_of(
     st.builds("printf '{}' > {}".format, contents, paths),
     st.builds("printf '{}' >> {}".format, contents, paths),
     st.builds("mv {} {}".format, paths, paths),
+    st.builds("mv -T {} {}".format, paths, paths),
+    st.builds("sed -i s/x/z/ {}".format, paths),
     st.builds("cp -R {} {}".format, paths, paths),
     st.builds("rm -rf {}".format, paths),
     st.builds("mkdir -p {}".format, paths),

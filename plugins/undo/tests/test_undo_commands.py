@@ -26,6 +26,11 @@ def texts(folder):
     return {str(path.relative_to(folder)): path.read_text() for path in files}
 
 
+def database(cli):
+    (path,) = cli.home.glob("data/undo/*/history.db")
+    return path
+
+
 def asked(server):
     messages = server.requests[-1]["messages"]
     return [each["content"] for each in messages if (each["content"] or "").startswith("turn")]
@@ -180,7 +185,7 @@ def test_git_is_neither_run_nor_touched_and_ignored_files_are_covered(cli, serve
     unconfined = ("--sandbox", "danger-full-access")
     cli("exec", *unconfined, "Go.")
     as_left = repository()
-    assert "Whatever commands did in .git." in cli("undo", "--yes", *unconfined).stdout
+    assert ".git/extra: undo leaves version control" in cli("undo", "--yes", *unconfined).stdout
     assert repository() == as_left
     assert {
         name: text for name, text in texts(cli.workspace).items() if ".git/" not in name
@@ -188,25 +193,24 @@ def test_git_is_neither_run_nor_touched_and_ignored_files_are_covered(cli, serve
     assert not (tmp_path / "ran").exists()
 
 
-def test_what_has_no_copy_is_listed_and_never_deleted(cli, server, type_in):
+def test_caches_and_special_files_are_left_and_a_move_needs_no_copy(cli, server, type_in):
     for name in ("node_modules/m", "cache/CACHEDIR.TAG", "cache/item"):
         cli.write(name, "0")
     cli.write("big", "x" * 2000)
     command = "mv big moved; echo 1 > node_modules/m; rm cache/*.TAG; mkfifo pipe"
     server.script += [sh(command), "Done."]
     report = type_in("Go.", "/undo", options=["--config", "plugins.undo.max_file_mb=0.001"])
-    assert set(texts(cli.workspace)) == {"moved", "node_modules/m", "cache/item"}
-    for line in ("big: there is no copy, as it is larger", "did in node_modules", "pipe: there"):
-        assert line in report
+    assert texts(cli.workspace) == {"big": "x" * 2000, "node_modules/m": "1\n", "cache/item": "0"}
+    assert ("pipe: there is no copy" in report, (cli.workspace / "pipe").exists()) == (True, True)
 
 
-def test_in_a_huge_folder_only_the_agents_own_writes_are_covered(cli, server, type_in):
+def test_in_a_folder_too_large_to_compare_only_what_is_named_is_covered(cli, server, type_in):
     for number in range(30):
         cli.write(f"{number % 3}/{number}", "x")
-    server.script += [sh("touch made"), write("written", "x"), "Done."]
-    report = type_in("Go.", "/undo", options=["--config", "plugins.undo.max_files=20"])
-    assert "max_files" in report
-    assert {"made", "written"} & set(texts(cli.workspace)) == {"made"}
+    server.script += [sh("touch made; rm 0/0"), write("written", "x"), "Done."]
+    options = ["--config", "plugins.undo.max_files=20", "--sandbox", "danger-full-access"]
+    assert "max_files" in type_in("Go.", "/undo", options=options)
+    assert {"made", "written", "0/0"} & set(texts(cli.workspace)) == {"made", "0/0"}
 
 
 def test_storage_stays_under_its_cap_and_keeps_the_latest(cli, server, type_in):
@@ -221,7 +225,7 @@ def test_storage_stays_under_its_cap_and_keeps_the_latest(cli, server, type_in):
     assert [(cli.workspace / "a").read_bytes()] == seen
     assert "cleaned away" in type_in("/rewind 1 files", options=["--continue", *options])
     assert (cli.workspace / "a").exists()
-    stored = (cli.home / "data/undo.db").stat()
+    stored = database(cli).stat()
     assert (stored.st_size < 2_000_000, stat.S_IMODE(stored.st_mode)) == (True, 0o600)
 
 
@@ -239,12 +243,12 @@ def test_a_lost_copy_never_means_that_the_file_did_not_exist(cli, server, type_i
     server.script += [call("read", path="a"), write("a", "new"), "Done."]
     cli("exec", "Go.")
     if loss == "all":
-        (cli.home / "data/undo.db").unlink()
+        database(cli).unlink()
         assert "a: its change is not on record" in type_in(
             "/rewind 1 files", options=["--continue"]
         )
     else:
-        with closing(sqlite3.connect(cli.home / "data/undo.db")) as db, db:
+        with closing(sqlite3.connect(database(cli))) as db, db:
             db.execute(loss)
         failed = cli("undo", "--yes")
         assert (failed.returncode, "a: its copy is lost" in failed.stdout) == (1, True)
@@ -253,16 +257,17 @@ def test_a_lost_copy_never_means_that_the_file_did_not_exist(cli, server, type_i
 
 @pytest.mark.parametrize("cause", ["not a database", "newer Pegboard"])
 def test_no_change_is_made_while_undo_cannot_record_it(cli, server, cause):
-    (database := cli.home / "data/undo.db").parent.mkdir()
-    with closing(sqlite3.connect(database)) as db:
+    server.script += [write("first", "1"), "Done."]
+    cli("exec", "Go.")
+    with closing(sqlite3.connect(database(cli))) as db:
         db.execute("PRAGMA user_version = 99")
     if cause == "not a database":
-        database.write_bytes(b"junk" * 1000)
-    before = database.read_bytes()
-    server.script += [write("a", "1"), sh("touch b"), "Done."]
+        database(cli).write_bytes(b"junk" * 1000)
+    before = database(cli).read_bytes()
+    server.script += [write("a", "1"), sh("touch b; rm first"), "Done."]
     cli("exec", "Go.")
     assert [cause in result for result in server.results] == [True, True]
-    assert (texts(cli.workspace), database.read_bytes()) == ({}, before)
+    assert (texts(cli.workspace), database(cli).read_bytes()) == ({"first": "1"}, before)
 
 
 def test_a_sub_agents_changes_belong_to_the_parents_turn(cli, server):

@@ -9,7 +9,6 @@ import os
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from functools import partial
 from pathlib import Path
 
 from pegboard import replace_file
@@ -29,7 +28,10 @@ OnFailure = Callable[..., object]
 def changed(actions: Sequence[Difference], store: Store) -> Iterator[None]:
     """The changes are in place inside this, and are taken back if it fails. Raises `OSError`."""
     with ExitStack() as way_back:
-        on_failure = partial(way_back.callback, _quietly)
+
+        def on_failure(step: Callable[..., object], *arguments: object) -> None:
+            way_back.callback(_quietly, step, *arguments)
+
         _change_in_place(actions, store, on_failure)
         aside = _set_aside(actions, on_failure)
         _put_in_place(actions, aside, store, on_failure)
