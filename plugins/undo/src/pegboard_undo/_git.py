@@ -1,5 +1,6 @@
 """Reading a repository's state from its files. Git is not run, as a repository can steer it."""
 
+import hashlib
 import os
 import re
 import struct
@@ -45,6 +46,8 @@ class State:
     index: str
     """The state of that file."""
     under_way: str
+    extras: str
+    """A digest of its settings and tags."""
     reftable: str
     """If the refs are in that format, which is not read here: the list of its tables."""
 
@@ -72,6 +75,7 @@ def find(path: str) -> Repository | None:
 def read(repository: Repository, look: Callable[[str], str]) -> State:
     top, folder, common = repository.top, repository.folder, repository.common
     busy = (what for name, what in UNDER_WAY.items() if os.path.exists(os.path.join(folder, name)))
+    extras = _text(common, "config"), sorted(refs(repository, "refs/tags/").items())
     return State(
         top,
         folder,
@@ -81,6 +85,7 @@ def read(repository: Repository, look: Callable[[str], str]) -> State:
         stashes=_text(common, "logs", STASH).splitlines(),
         index=look(os.path.join(folder, "index")),
         under_way=next(busy, ""),
+        extras=hashlib.sha256(ascii(extras).encode()).hexdigest(),
         reftable=_text(common, "reftable", "tables.list"),
     )
 

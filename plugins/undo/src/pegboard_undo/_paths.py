@@ -34,6 +34,11 @@ def in_version_control(path: str) -> bool:
     return not VERSION_CONTROL.isdisjoint(path.split(os.sep))
 
 
+def version_control_of(path: str) -> str:
+    """The `.git`, or the like, that holds a path."""
+    return [each for each in (path, *above(path)) if in_version_control(each)][-1]
+
+
 def ignores_case(folder: str) -> bool:
     """Whether the disk finds this folder's entries under other spellings too."""
     with suppress(OSError), os.scandir(folder) as entries:

@@ -35,6 +35,7 @@ class Comparison:
         self.thorough = True
         """Once a turn every folder is read, for what raises no event: another computer's writes."""
         self._can_write = cache(_can_write)
+        self._destroyed_by = cache(partial(destroyed_by, cwd=tracker.workspace.cwd))
 
     def digests(self) -> set[str]:
         return {digest for index in self._indexes.values() for digest in index.digests()}
@@ -42,7 +43,8 @@ class Comparison:
     def before(self, call: Call, caller: str) -> None:
         """Keep what the command's own words show that it will destroy. Raises `CannotKeep`."""
         tracker, workspace = self._tracker, self._tracker.workspace
-        for named in destroyed_by(call.line, workspace.cwd):
+        self._destroyed_by.cache_clear()
+        for named in self._destroyed_by(call.line):
             for path in [named, *paths.below(named)] if os.path.isdir(named) else [named]:
                 if workspace.covers(os.path.dirname(path)) and self._can_write(call.bounds, path):
                     if not any(index.has(path) for index in self._indexes.values()):
@@ -97,11 +99,10 @@ class Comparison:
         if is_empty and policy and Path(step.path) in policy.read_only:
             return False  # A sandbox makes a folder there, to mount on.
         if paths.in_version_control(step.path):  # Git's own work is not told from harm otherwise.
-            top = [p for p in (step.path, *paths.above(step.path)) if paths.in_version_control(p)][
-                -1
-            ]
-            is_named = any(os.path.basename(top) in call.line for call in calls)
-            if not step.before or (os.path.isdir(top) and not is_named):
+            top = paths.version_control_of(step.path)
+            named = (path for call in calls for path in self._destroyed_by(call.line))
+            is_harmed = not os.path.isdir(top) or any(paths.is_within(path, top) for path in named)
+            if not (step.before and is_harmed):
                 return False
         return is_writable(step.path)
 

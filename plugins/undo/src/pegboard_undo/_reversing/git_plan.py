@@ -80,6 +80,8 @@ def _story(start: git.State, end: git.State, store: Store) -> Iterator[str]:
         yield f"began {end.under_way}" if end.under_way else f"ended {start.under_way}"
     if start.commit == end.commit and not _same_index(start, end, store):
         yield "changed what is staged"
+    if start.extras != end.extras:
+        yield "changed its settings or tags"
 
 
 def _story_of_a_branch(
@@ -142,12 +144,12 @@ def _obstacle(move: GitMove, store: Store) -> str:
 def outcome(move: GitMove) -> str:
     """What becomes of the repository."""
     old, new = move.old, move.new
-    place = (
-        f"{short(new.head)} at {short(new.commit or '')}"
-        if new.head != new.commit
-        else short(new.head)
-    )
-    parts = [f"HEAD and the index go to {place}." if new.commit else "The index is put back."]
+    parts = []
+    if new.commit and (old.head, old.commit) != (new.head, new.commit):
+        branch = f"{short(new.head)} at " if new.head != new.commit else ""
+        parts.append(f"HEAD and the index go to {branch}{short(new.commit)}.")
+    elif old.index != new.index:
+        parts.append("The index is put back.")
     for name, was in old.branches.items():
         if new.branches.get(name) not in (None, was):
             parts.append(f"{short(was)} stays in {short(name)}'s reflog.")
@@ -155,10 +157,13 @@ def outcome(move: GitMove) -> str:
                 n for n, at in git.refs(old.repository, "refs/remotes/").items() if at == was
             ]:
                 parts.append(f"It is also on {remotes[-1].removeprefix('refs/remotes/')}.")
-    if old.branches.keys() - new.branches.keys() or _other_stashes(old.stashes, new.stashes):
-        parts.append("New branches and stashes stay.")
+    if back := [short(name) for name in new.branches.keys() - old.branches.keys()]:
+        parts.append(f"{', '.join(sorted(back))} will be there again.")
     if _other_stashes(new.stashes, old.stashes):
         parts.append("Dropped stashes come back.")
+    is_more = old.branches.keys() - new.branches.keys() or _other_stashes(old.stashes, new.stashes)
+    if is_more or old.extras != new.extras:
+        parts.append("New branches and stashes, settings and tags stay as they are.")
     return " ".join(parts)
 
 

@@ -119,7 +119,7 @@ def _worth_listing(changes: Sequence[Difference]) -> list[Difference]:
 
 def _folded_into(change: Difference, workspace: Workspace) -> str | None:
     if paths.in_version_control(path := change.path):
-        return [each for each in (path, *paths.above(path)) if paths.in_version_control(each)][-1]
+        return paths.version_control_of(path)
     return None if change.moved else workspace.ignored_as(path)
 
 
