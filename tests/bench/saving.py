@@ -21,6 +21,8 @@ from pegboard.testing import Rig, call
 from support.chat_server import ChatServer
 from support.command import Command
 
+COMPARING = ("--config", "plugins.undo.watch=false")
+
 
 def seconds(work):
     start = time.perf_counter()
@@ -72,7 +74,7 @@ def listing(folder, runs, sessions):
     compare(f"Listing {sessions:,} sessions", runs, *commands)
 
 
-def turns(folder, runs, files, new_session, thinking_s):
+def turns(folder, runs, files, exact, new_session, thinking_s):
     """A model that answers at once hides no scan. One that thinks first is more like a real one."""
     numbers, cli = itertools.count(), Command(folder)
     for number in range(files):
@@ -93,10 +95,11 @@ def turns(folder, runs, files, new_session, thinking_s):
         return took
 
     which = "a session's first turn" if new_session else "a later turn"
-    label = f"Undo, {files:,} files, 5 commands in {which}, {thinking_s} s of thinking"
+    how, options = ("exact", ()) if exact else ("comparing", COMPARING)
+    label = f"Undo, {how}, {files:,} files, 5 commands in {which}, {thinking_s} s of thinking"
     with ChatServer() as server:
         cli.use(server)
-        compare(label, runs, partial(turn, "--no-plugin", "undo"), turn)
+        compare(label, runs, partial(turn, "--no-plugin", "undo"), partial(turn, *options))
         server.shutdown()
 
 
@@ -109,9 +112,11 @@ def main():
     for measure, *arguments in [
         (resuming, large),
         (listing, large // 2),
-        (turns, large, True, 0.5),
-        (turns, large, True, 0),
-        (turns, large, False, 0),
+        (turns, large, True, True, 0),
+        (turns, large, True, False, 0),
+        (turns, large, False, True, 0.5),
+        (turns, large, False, True, 0),
+        (turns, large, False, False, 0),
     ]:
         with tempfile.TemporaryDirectory() as folder:
             measure(Path(folder), options.runs, *arguments)
