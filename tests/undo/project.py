@@ -27,8 +27,14 @@ WAYS = {
 GIT_CONFIG = "[user]\nname = Test\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n"
 
 
-def on(*ways):
-    return pytest.mark.parametrize("project", ways, indirect=True)
+thorough = pytest.mark.opt_in("PEGBOARD_TEST_UNDO")
+"""For the cases that the suite has no time for: each starts the real command several times."""
+
+
+def on(*ways, also=()):
+    """Run a test in each of these ways, and `also` in those when the run is thorough."""
+    more = [pytest.param(way, marks=thorough) for way in also]
+    return pytest.mark.parametrize("project", [*ways, *more], indirect=True)
 
 
 on_both = on("exact", "unconfined")

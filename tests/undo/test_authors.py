@@ -2,7 +2,7 @@
 
 import subprocess
 
-from undo.project import on, on_both, sh
+from undo.project import on, on_both, sh, thorough
 
 from support import eventually
 
@@ -20,7 +20,7 @@ def user_saves_during(project, gate, command, *options):
     return before | {name: project.tree()[name] for name in USERS}
 
 
-@on("exact", "landlock")
+@on("exact", also=["landlock"])
 def test_what_the_user_saves_during_a_command_stays(project, gate):
     wanted = user_saves_during(project, gate, "cat mine.py > theirs.py; echo 1 > report.txt")
     outcome = project.run("undo", stdin="y\n")
@@ -28,23 +28,24 @@ def test_what_the_user_saves_during_a_command_stays(project, gate):
     assert not [word for word in (*USERS, "uncertain") if word in outcome.text]
 
 
-@on("exact", "unwatched")
+@on("unwatched", also=["exact"])
 def test_a_command_that_cannot_write_is_never_the_author(project, gate):
     wanted = user_saves_during(project, gate, "true", "--sandbox", "read-only")
     project.expect(project.undo(), 1, wanted)
 
 
-@on("unconfined", "unwatched")
+@on("unconfined", also=["unwatched"])
 def test_a_comparison_says_that_it_is_uncertain_and_loses_nothing(project, gate):
     wanted = user_saves_during(project, gate, "echo new > theirs.py")
     after = project.tree()
     outcome = project.run("undo", stdin="y\n")
-    assert "uncertain" in outcome.text.partition("?")[0]
+    assert "uncertain" in outcome.text.partition("[y")[0]
     project.expect(project.redo(), 0, after)
     outcome = project.undo("--except", "mine.py", "--except", "notes.txt")
     assert project.tree() == wanted, outcome.text
 
 
+@thorough
 def test_an_escalated_command_is_compared(project, repl):
     project.write({"a": "old\n"})
     before = project.tree()
@@ -59,6 +60,7 @@ def test_an_escalated_command_is_compared(project, repl):
     assert "uncertain" in outcome.text
 
 
+@thorough
 def test_a_second_sessions_work_during_a_command_stays(project, gate, second_server):
     process = project.start(f"echo 1 > first; {gate.wait}")
     with gate.reached():
@@ -82,6 +84,7 @@ def test_a_turn_that_only_a_background_job_changed_is_the_one_undone(project, ga
     project.expect(project.undo(), 0, before)
 
 
+@thorough
 def test_what_a_job_writes_after_its_turn_is_its_own_and_the_users_is_not(project, gate):
     job = sh(f"{gate.wait}; echo 2 > building; mv building built", background=True)
     project.server.script += [sh("echo 1 > earlier"), "One.", job, "Two."]
@@ -96,7 +99,7 @@ def test_what_a_job_writes_after_its_turn_is_its_own_and_the_users_is_not(projec
     project.expect(project.undo(), 0, wanted)
 
 
-@on_both
+@thorough
 def test_a_command_that_was_running_at_a_kill_can_be_undone(project, gate):
     project.write({"a": "old\n", "b": "old\n"})
     before = project.tree()
@@ -110,6 +113,7 @@ def test_a_command_that_was_running_at_a_kill_can_be_undone(project, gate):
     assert project.tree() == after, outcome.text
 
 
+@thorough
 @on("exact", "landlock")
 def test_every_way_to_change_a_file_is_seen(project):
     names = [

@@ -5,7 +5,7 @@ import re
 import shutil
 
 import pytest
-from undo.project import MB, noise, on, on_both, sh
+from undo.project import MB, noise, on, on_both, sh, thorough
 
 from pegboard.testing import call
 from support import eventually, need
@@ -30,7 +30,7 @@ def whole_repository(folder):
     return None
 
 
-@on_both
+@on("exact", also=["unconfined"])
 def test_a_database_that_was_emptied_comes_back(project):
     project.write({"dev.sqlite": noise(11 * MB)})
     before = project.change("> dev.sqlite")
@@ -54,7 +54,7 @@ def test_a_file_among_101_000_comes_back(project):
     shutil.rmtree(project / "data")
 
 
-@on_both
+@on("exact", also=["unconfined"])
 def test_make_clean_removes_a_nested_repository(project):
     need("make")
     project.write({"Makefile": "clean:\n\trm -rf deps\n", "deps/lib/wip.c": "not committed"})
@@ -64,14 +64,14 @@ def test_make_clean_removes_a_nested_repository(project):
     )
 
 
-@on("landlock", "unconfined")
+@on("landlock", also=["unconfined"])
 def test_without_bubblewrap_an_overwritten_env_file_comes_back(project):
     project.write({".env": "KEY=the only copy\n", ".env.example": "KEY=\n"})
     before = project.change("cp .env.example .env")
     project.expect(project.undo(), 0, before)
 
 
-@on("landlock", "unconfined")
+@on("landlock", also=["unconfined"])
 def test_without_bubblewrap_a_script_removes_the_repository(project):
     project.commit({"reset.sh": "rm -rf .git\n"})
     assert_no_silent_loss(project, "sh reset.sh", lambda: whole_repository(project / "."))
@@ -85,7 +85,7 @@ def big(project):
     return project / "big.db"
 
 
-@on("exact", "landlock", "unconfined", "unwatched")
+@on("exact", "unconfined", also=["landlock", "unwatched"])
 def test_headless_what_cannot_be_kept_is_not_destroyed(project, big):
     project.write({"small": "small"})
     before = project.tree()
@@ -95,15 +95,18 @@ def test_headless_what_cannot_be_kept_is_not_destroyed(project, big):
         assert ("big.db" in result, "undo" in result.lower()) == (True, True), result
 
 
+@thorough
 def test_nor_by_a_script_or_a_tool(project, big):
-    project.write({"wipe.py": "open('big.db', 'w')"})
+    project.write({"wipe.py": "open('big.db', 'w')", "big.db": "a line of text\n" * 100_000})
     before = project.tree()
     patch = "*** Begin Patch\n*** Delete File: big.db\n*** End Patch"
-    turn = project.turn("python wipe.py", call("apply_patch", patch=patch))
+    read = call("read", path="big.db", limit=1)
+    turn = project.turn(read, "python wipe.py", call("apply_patch", patch=patch))
     assert project.tree() == before, turn.results
-    assert ["undo" in result.lower() for result in turn.results] == [True, True], turn.results
+    assert ["undo" in result.lower() for result in turn.results[1:]] == [True, True], turn.results
 
 
+@thorough
 def test_nor_if_the_store_has_no_room_for_it(project):
     project.configure(max_total_mb=2)
     project.write({"big.db": noise(3 * MB)})
@@ -112,7 +115,7 @@ def test_nor_if_the_store_has_no_room_for_it(project):
     assert (project.tree(), "undo" in result.lower()) == (before, True), result
 
 
-@on_both
+@on("exact", also=["unconfined"])
 def test_with_yes_it_is_destroyed_with_a_warning(project, big):
     turn = project.turn("rm big.db", options=["--yes"])
     assert (big.exists(), "big.db" in "".join(turn.warnings)) == (False, True), turn
@@ -120,13 +123,13 @@ def test_with_yes_it_is_destroyed_with_a_warning(project, big):
     assert (outcome.status, "big.db" in outcome.text) == (1, True), outcome.text
 
 
-@on("unconfined", "unwatched")
+@on("unconfined", also=["unwatched"])
 def test_a_loss_that_a_comparison_could_not_stop_is_told_at_the_time(project, big):
     project.write({"wipe.sh": "rm big.db"})
     assert_no_silent_loss(project, "sh wipe.sh", project.tree)
 
 
-@on_both
+@on("exact", also=["unconfined"])
 def test_the_repl_asks_first(project, big, repl):
     others = [project / name for name in ("second.db", "third.db", "fourth.db")]
     project.write({path.name: noise(2 * MB, path.name) for path in others})
@@ -135,7 +138,6 @@ def test_the_repl_asks_first(project, big, repl):
         project.server.script.clear()
         project.server.script += [*(sh(f"rm {path.name}") for path in paths), f"After {key}."]
         terminal.enter(f"Turn {key}.")
-        terminal.wait_for(f"rm {paths[0].name}")
         wait_for_question(terminal, after=f"Turn {key}.")
         assert paths[0].exists()
         terminal.send(key)
@@ -148,6 +150,7 @@ def wait_for_question(terminal, after):
     eventually(lambda: re.search(r"(?is)undo.*\byes\b", terminal.text.rpartition(after)[2]))
 
 
+@thorough
 @on_both
 def test_caches_need_no_copy_and_no_question(project):
     project.configure(max_file_mb=1)
@@ -161,6 +164,7 @@ def test_caches_need_no_copy_and_no_question(project):
     assert project.read("a") == "old", outcome.text
 
 
+@thorough
 @on_both
 def test_a_large_file_may_be_read_and_moved_and_a_new_one_is_never_deleted(project, big):
     before = project.change("mv big.db moved.db && cat moved.db moved.db > twice.db")

@@ -1,7 +1,9 @@
 """Turns that commit, change branches or stash."""
 
 import pytest
-from undo.project import on, on_both, sh
+from undo.project import on, on_both, sh, thorough
+
+from support import eventually
 
 APPROVED = ["--yes"]
 COMMIT_AND_LEAVE = "echo more >> shared && git commit -qam Agent && git checkout -q main"
@@ -26,7 +28,7 @@ def git_lines(text):
     return "\n".join(line for line in text.splitlines() if line.lstrip().startswith("git:"))
 
 
-@on("exact", "landlock", "unconfined")
+@on("exact", "unconfined", also=["landlock"])
 def test_a_commit_and_a_change_of_branch_go_back_together(repo, tmp_path):
     repo.git("pack-refs", "--all")
     stood = standing(repo)
@@ -48,6 +50,7 @@ def test_a_commit_and_a_change_of_branch_go_back_together(repo, tmp_path):
     assert not (tmp_path / "git-ran").exists()
 
 
+@thorough
 @on_both
 def test_the_users_staged_and_unstaged_work_returns_from_the_agents_commit(repo):
     repo.write({"wip": "staged\n"})
@@ -61,7 +64,7 @@ def test_the_users_staged_and_unstaged_work_returns_from_the_agents_commit(repo)
     assert repo.git("log", "-1", "--format=%s", "agents") == "Agent"
 
 
-@on_both
+@on("exact", also=["unconfined"])
 def test_stashed_work_returns_and_so_does_a_dropped_stash(repo):
     repo.write({"wip": "stashed by the user\n"})
     repo.git("stash", "-q")
@@ -77,6 +80,7 @@ def test_stashed_work_returns_and_so_does_a_dropped_stash(repo):
     assert sorted(repo.git("stash", "list", "--format=%H").split()) == sorted([dropped, made])
 
 
+@thorough
 def test_a_turn_that_only_committed_is_the_one_undone(repo):
     earlier = repo.turn("echo more >> shared")
     before, stood = repo.tree(), standing(repo)
@@ -86,7 +90,7 @@ def test_a_turn_that_only_committed_is_the_one_undone(repo):
     assert standing(repo) == stood
 
 
-@on_both
+@on("exact", also=["unconfined"])
 def test_once_the_user_has_committed_no_file_of_another_branch_is_put_there(repo):
     repo.change(COMMIT_AND_LEAVE, options=APPROVED)
     repo.commit({"later": "the user's\n"})
@@ -95,6 +99,7 @@ def test_once_the_user_has_committed_no_file_of_another_branch_is_put_there(repo
     assert (standing(repo), repo.git("show-ref")) == (stood, tips)
 
 
+@thorough
 def test_an_edit_is_not_undone_on_a_branch_that_the_user_went_to(repo):
     repo.change("rm only-feature; echo main > shared")
     repo.git("checkout", "-qf", "main")
@@ -102,6 +107,7 @@ def test_an_edit_is_not_undone_on_a_branch_that_the_user_went_to(repo):
     repo.expect(repo.undo(), 1, as_left)
 
 
+@thorough
 def test_files_only_keeps_a_commit(repo):
     before = repo.change("echo more >> shared && git commit -qam Agent", options=APPROVED)
     outcome = repo.undo("--files-only")
@@ -109,6 +115,7 @@ def test_files_only_keeps_a_commit(repo):
     assert repo.git("log", "-1", "--format=%s") == "Agent"
 
 
+@thorough
 def test_files_only_puts_no_file_on_another_branch(repo):
     repo.change(COMMIT_AND_LEAVE, options=APPROVED)
     as_left, stood = repo.tree(), standing(repo)
@@ -116,6 +123,7 @@ def test_files_only_puts_no_file_on_another_branch(repo):
     assert standing(repo) == stood
 
 
+@thorough
 def test_the_repl_offers_to_leave_git_as_it_is(repo, repl):
     before = repo.tree()
     repo.server.script += [sh("echo more >> shared && git commit -qam Agent"), "Finished."]
@@ -128,10 +136,13 @@ def test_the_repl_offers_to_leave_git_as_it_is(repo, repl):
     terminal.wait_for("files only")
     assert git_lines(terminal.text)
     terminal.send("f")
+    eventually(lambda: terminal.text.count("restore shared") == 2)
+    terminal.send("y")
     terminal.wait_for("restored shared")
     assert (repo.tree(), repo.git("log", "-1", "--format=%s")) == (before, "Agent")
 
 
+@thorough
 @on_both
 def test_git_is_not_mentioned_if_it_was_only_read(repo):
     before = repo.change("echo more >> shared; git status --short; git log --oneline")
@@ -140,6 +151,7 @@ def test_git_is_not_mentioned_if_it_was_only_read(repo):
     assert (".git" in outcome.text, git_lines(outcome.text)) == (False, "")
 
 
+@thorough
 @on_both
 def test_a_repository_that_the_turn_made_is_never_deleted(project):
     start = "mkdir lib && cd lib && git init -q && echo 1 > a && git add a && git commit -qm Agent"

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from undo.project import on_both
+from undo.project import on_both, thorough
 
 from pegboard.testing import call
 from support import eventually, lacking, need
@@ -42,6 +42,7 @@ def test_a_folder_whose_case_changed_gets_its_name_back(mac):
     mac.goes_back_and_forth(before)
 
 
+@thorough
 @on_both
 def test_a_file_that_is_replaced_or_written_under_another_spelling(mac):
     other_spelling = "COMPONENTS/button.js"
@@ -54,6 +55,7 @@ def test_a_file_that_is_replaced_or_written_under_another_spelling(mac):
     mac.goes_back_and_forth(before)
 
 
+@thorough
 def test_a_restored_file_does_not_replace_the_users_under_another_spelling(mac):
     mac.change("rm readme.md")
     mac.write({"README.md": "the user's"})

@@ -3,9 +3,9 @@
 import os
 import re
 
-from undo.project import MB, noise, on, on_both, sh
+from undo.project import MB, noise, on, on_both, sh, thorough
 
-from support import need
+from support import eventually, need
 from support.repositories import git, repository
 
 
@@ -16,7 +16,7 @@ def test_a_large_file_that_was_compressed_comes_back(project):
     project.goes_back_and_forth(project.change("gzip data.csv"))
 
 
-@on_both
+@on("exact", also=["unconfined"])
 def test_nothing_is_removed_if_what_it_replaced_cannot_come_back(project):
     project.configure(max_file_mb=1)
     project.write({"data.csv": b"1,2,3,4,5\n" * (2 * MB // 10), "a": "old\n"})
@@ -27,7 +27,7 @@ def test_nothing_is_removed_if_what_it_replaced_cannot_come_back(project):
     assert re.search(r"(?s)Not undone:.*data\.csv: \w.*\?", outcome.text)
 
 
-@on("exact", "unconfined", "unwatched")
+@on("exact", "unconfined", also=["unwatched"])
 def test_a_moved_folder_goes_back_with_all_that_is_in_it(project):
     names = ["src/main.js", ".env", "node_modules/left-pad/index.js", "dev.db"]
     project.write({f"app/{name}": name for name in names})
@@ -43,6 +43,7 @@ def test_a_moved_folder_goes_back_with_all_that_is_in_it(project):
     project.expect(project.redo(), 0, after)
 
 
+@thorough
 @on_both
 def test_moves_that_depend_on_each_other(project):
     project.write({name: name for name in ("a", "b", "file", "lib/x", "lib/deep/y", "new/z")})
@@ -54,6 +55,7 @@ def test_moves_that_depend_on_each_other(project):
     project.goes_back_and_forth(before)
 
 
+@thorough
 @on_both
 def test_a_move_back_replaces_nothing_of_the_users(project):
     project.write({"app/main.js": "main", "draft": "draft"})
@@ -66,6 +68,7 @@ def test_a_move_back_replaces_nothing_of_the_users(project):
     assert (outcome.status, found) == (1, wanted), outcome.text
 
 
+@thorough
 def test_a_partial_result_is_explained_before_the_question(project):
     project.write({"edited": "old\n", "plain": "old\n"})
     before = project.change("echo new | tee edited plain")
@@ -75,7 +78,7 @@ def test_a_partial_result_is_explained_before_the_question(project):
     project.expect(project.undo(), 1, wanted)
 
 
-@on_both
+@on("exact", also=["unconfined"])
 def test_the_preview_opens_with_counts_and_files_and_folds_what_git_ignores(project):
     project.commit({".gitignore": "out/\n", "a.py": "old\n", "b.py": "old\n"})
     build = "mkdir -p out/js; for n in {1..60}; do echo $n > out/js/chunk$n.js; done"
@@ -89,6 +92,7 @@ def test_the_preview_opens_with_counts_and_files_and_folds_what_git_ignores(proj
     project.expect(project.undo(), 0, before)
 
 
+@thorough
 def test_files_and_folders_can_be_left_out(project):
     project.write({"a": "old\n", "my file": "old\n", "docs/c": "old\n"})
     before = project.change("echo new | tee a 'my file' docs/c docs/d")
@@ -100,20 +104,25 @@ def test_files_and_folders_can_be_left_out(project):
     project.expect(project.redo(), 0, after)
 
 
+@thorough
 def test_files_can_be_left_out_in_the_repl(project, repl):
     project.write({"a": "old\n", "b": "old\n"})
     project.server.script += [sh("echo new | tee a b"), "Finished."]
     terminal = repl("Go.", rows=60)
     terminal.wait_for("Finished.")
     terminal.wait_until_idle()
-    terminal.enter("/undo except b")
-    terminal.wait_for("restore a")
+    terminal.enter("/undo")
     terminal.wait_for("leave")
+    terminal.send("n")
+    terminal.wait_for("Nothing was changed.")
+    terminal.enter("/undo except b")
+    eventually(lambda: terminal.text.count("restore a") == 2)
     terminal.send("y")
     terminal.wait_for("restored a")
     assert (project.read("a"), project.read("b")) == ("old\n", "new\n")
 
 
+@thorough
 def test_an_undo_that_is_killed_half_way_can_be_finished_and_redone(project):
     project.write({f"src/{number}": noise(2000, number) for number in range(200)})
     before = project.change("for name in src/*; do echo $name > $name; done")

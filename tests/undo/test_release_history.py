@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 from undo.make_release_history import ARCHIVE, MADE_IN
-from undo.project import sh
+from undo.project import sh, thorough
 
 from support import need
 
@@ -44,6 +44,7 @@ def step(project, outcome, wanted):
     assert (outcome.status, texts(project)) == (0, wanted), outcome.text
 
 
+@thorough
 def test_its_turns_are_undone_after_a_new_one(upgraded):
     upgraded.server.script += [sh("echo five > a"), "Done."]
     upgraded.run("--continue", stdin="Fourth.\n")

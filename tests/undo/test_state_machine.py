@@ -1,6 +1,6 @@
 """Seeded interleavings of two sessions, their user, git, kills, undo and redo, under a small cap.
 
-PEGBOARD_TEST_SEEDS=50 tries more of them. A failure prints the story that led to it.
+PEGBOARD_TEST_SEEDS=50 tries more and longer ones. A failure prints the story that led to it.
 """
 
 import itertools
@@ -19,7 +19,7 @@ from undo.project import MB, differences, noise, sh
 from pegboard.testing import call
 
 SEEDS = int(os.environ.get("PEGBOARD_TEST_SEEDS", "1"))
-EVENTS = 30
+EVENTS = 30 if "PEGBOARD_TEST_SEEDS" in os.environ else 10
 CAP_MB, FILE_MB = 3, 0.5
 KEPT, TOO_LARGE = 400_000, 600_000
 FOLDERS = ("", "", "src/", "lib/", "src/deep/", "out/")

@@ -3,7 +3,7 @@
 import signal
 import threading
 
-from undo.project import MB, noise, on, on_both
+from undo.project import MB, noise, on, on_both, thorough
 
 from pegboard.testing import call
 from support import eventually
@@ -19,7 +19,7 @@ def churn(project, megabytes):
     assert (ran.returncode, len(project.server.script)) == (0, 0), ran.stderr
 
 
-@on_both
+@on("exact", also=["unconfined"])
 def test_a_second_session_over_the_cap_spares_a_running_one(project, gate, second_server, tmp_path):
     project.configure(max_total_mb=8)
     project.write({name: noise(MB / 5, name) for name in ("early", "late")})
@@ -32,7 +32,7 @@ def test_a_second_session_over_the_cap_spares_a_running_one(project, gate, secon
     project.expect(project.undo(), 0, before)
 
 
-@on_both
+@on("exact", also=["unconfined"])
 def test_output_over_the_cap_does_not_cost_the_edit_beside_it(project):
     project.configure(max_total_mb=4)
     project.commit({".gitignore": "out/\n", "main.py": "old\n"})
@@ -46,6 +46,7 @@ def test_output_over_the_cap_does_not_cost_the_edit_beside_it(project):
     assert project.stored_bytes() <= 4 * MB
 
 
+@thorough
 def test_ignored_output_is_dropped_before_an_older_edit(project):
     project.configure(max_total_mb=4)
     project.commit({".gitignore": "data\n", "main.py": "old\n"})
@@ -65,6 +66,7 @@ def test_twelve_sessions_that_only_ask_keep_to_the_cap(project, tmp_path):
         assert project.stored_bytes() <= 20 * MB, f"after session {number}"
 
 
+@thorough
 @on_both
 def test_what_a_killed_session_held_is_given_up(project, gate, tmp_path):
     project.configure(max_total_mb=8)
@@ -82,7 +84,7 @@ def is_stored(project, content):
     return any(content in path.read_bytes() for path in project.stored_files() if path.is_file())
 
 
-@on("exact", "unconfined", "unwatched")
+@on("unconfined", also=["exact", "unwatched"])
 def test_started_in_the_home_folder_it_copies_no_browsers_cookies(project, tmp_path):
     home = project.at(tmp_path)
     jars = [".config/chromium/Default/Cookies", ".mozilla/firefox/a.default/cookies.sqlite"]
@@ -95,6 +97,7 @@ def test_started_in_the_home_folder_it_copies_no_browsers_cookies(project, tmp_p
     assert home.read("notes.txt") == "old\n", outcome.text
 
 
+@thorough
 def test_on_the_exact_path_only_what_changes_is_copied(project):
     project.write({"untouched": noise(MB), "read": noise(MB, 1), "a": "old\n"})
     project.change("cksum read > a")
@@ -102,9 +105,9 @@ def test_on_the_exact_path_only_what_changes_is_copied(project):
     assert (project.cli.home / "data/undo").stat().st_mode & 0o077 == 0
 
 
-@on_both
+@on("unconfined", also=["exact"])
 def test_a_session_suspended_while_it_copies_blocks_no_other(project, second_server, tmp_path):
-    project.write({f"src/{number}": noise(50_000, number) for number in range(400)})
+    project.write({f"src/{number}": noise(200_000, number) for number in range(100)})
     before, resumed = project.tree(), threading.Event()
     with project.start("truncate -s 0 src/*", lambda _: resumed.wait(120) and "Done.") as process:
         try:
