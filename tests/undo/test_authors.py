@@ -141,7 +141,7 @@ with open("mapped", "r+b") as file, mmap.mmap(file.fileno(), 0) as memory:
 os.truncate("cut", 1)
 threading.Thread(target=lambda: open("../src/appended", "a").write("more")).start()
 os.unlink("by_folder", dir_fd=os.open(".", os.O_RDONLY))
-os.fchmod(os.open("mode", os.O_RDONLY), 0o755)
+os.chmod(f"/proc/self/fd/{os.open('mode', os.O_PATH)}", 0o755)
 os.link("linked", "alias")
 open("alias", "w").write("through a second name")
 os.unlink("alias")

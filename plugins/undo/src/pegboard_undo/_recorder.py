@@ -46,6 +46,7 @@ class Recorder:
         self._known: tuple[object, ...] = (None, None, None)
         """The span and the limits that the tracker was last told of."""
         self._timer: asyncio.TimerHandle | None = None
+        self._background: Future[None] | None = None
         self._is_closed = False
 
     # Turns
@@ -89,7 +90,7 @@ class Recorder:
     async def before_call(self, session: Session, action: Action) -> None:
         from pegboard_undo._recording.tracker import Call
 
-        if self._known != self._to_know():
+        if self._is_busy or self._known != self._to_know():
             await self.run(lambda _: None)
         limits, effects = session.limits, action.effects
         is_let_out = effects.unknown or effects.escalate or await limits.gap()
@@ -141,15 +142,20 @@ class Recorder:
             if not owner.processes.is_running(job):
                 self._jobs.remove((owner, job))
                 await self.run(lambda tracker: tracker.job_ended(id(job)))  # noqa: B023
-        action = self._calls.pop(session.id, None)
-        if tracker.is_idle:  # Most commands change nothing, and then cost nothing.
-            tracker.calls.pop(session.id, None)
+        was_changing, action = session.id in self._calls, self._calls.pop(session.id, None)
+        if tracker.is_idle or (self._is_busy and not was_changing):
+            tracker.calls.pop(session.id, None)  # Most commands change nothing, and cost nothing.
         else:
-            running = action if action and session.processes.is_running(action) else None
-            self._jobs += [(session, running)] if running else []
-            await self.run(
-                lambda tracker: tracker.after_call(session.id, written, running and id(running))
-            )
+            job = action if action and session.processes.is_running(action) else None
+            self._jobs += [(session, job)] if job else []
+
+            def record(tracker: Tracker) -> None:
+                tracker.after_call(session.id, written, job and id(job))
+
+            if tracker.journal.is_in_bulk:  # The model need not wait for thousands of new files.
+                self._in_background(record)
+            else:
+                await self.run(record)
         failures, tracker.for_the_model = dict.fromkeys(tracker.for_the_model), []
         return "\n".join([*self.consent.refusals(), *failures]) or None
 
@@ -175,7 +181,8 @@ class Recorder:
             if (error := done.exception()) and not self._is_closed:
                 self._tracker.warn(f"Undo could not bring its record up to date: {error}")
 
-        self._submit(work).add_done_callback(tell)
+        self._background = self._submit(work)
+        self._background.add_done_callback(tell)
 
     async def close(self) -> None:
         self._cancel_timer()
@@ -197,6 +204,10 @@ class Recorder:
     @property
     def _is_started(self) -> bool:
         return "_tracker" in vars(self)
+
+    @property
+    def _is_busy(self) -> bool:
+        return bool(self._background and not self._background.done())
 
     @cached_property
     def _thread(self) -> ThreadPoolExecutor:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -44,7 +44,6 @@ class Workspace:
         self._caches: dict[str, bool] = {}
         self._rules = cache(_read_rules)
         self._is_ignored_folder = cache(lambda folder: self._ignores(folder, os.sep))
-        self._ignores_case = cache(paths.ignores_case)
 
     def forget(self) -> None:
         self.forget_caches()
@@ -52,7 +51,7 @@ class Workspace:
         self._is_ignored_folder.cache_clear()
 
     def label(self, path: str) -> str:
-        return path.removeprefix(os.path.join(self.cwd, ""))
+        return path.removeprefix(os.path.join(self.cwd, "")).replace("\n", "\\n")
 
     def root_of(self, path: str) -> str | None:
         return next((root for root in self.roots if paths.is_within(path, root)), None)
@@ -69,8 +68,14 @@ class Workspace:
 
     def spelt(self, path: str) -> str:
         """A disk that ignores case has many names for one file. This is the one that it lists."""
-        root = self.root_of(path)
-        return paths.as_on_disk(path, root) if root and self._ignores_case(root) else path
+        for root in self.caseless_roots:
+            if paths.is_within(path, root):
+                return paths.as_on_disk(path, root)
+        return path
+
+    @cached_property
+    def caseless_roots(self) -> list[str]:
+        return list(filter(paths.ignores_case, self.roots))
 
     # Caches
 

@@ -123,7 +123,9 @@ class Comparison:
                     tracker.add_version(step, "outside")
 
     def _is_bulky(self, step: Step) -> bool:
-        return bool(states.content(step.before)) and self._tracker.is_bulky(step.path)
+        return bool(
+            states.digest(step.before) or states.digest(step.after)
+        ) and self._tracker.is_bulky(step.path)
 
     def _tell_of_gaps(self, call: Call) -> None:
         tracker, workspace = self._tracker, self._tracker.workspace

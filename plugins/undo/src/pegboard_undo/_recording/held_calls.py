@@ -2,6 +2,7 @@
 
 import errno
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -25,13 +26,13 @@ class HeldCalls:
         self._tracker, self._journal = tracker, tracker.journal
         self._architecture, self._calls = seccomp.calls_here()
         self._memory = seccomp.Memory()
-        self._folders: dict[tuple[str, str], str] = {}
-        """The real path of each folder, by how it was named."""
+        self._folders: dict[tuple[int | str, str], str | None] = {}
+        """For calls that make a file: each folder's real path, or None if it is not covered."""
 
     def forget_folders(self) -> None:
         self._folders.clear()
 
-    def record(self, thread: int, number: int, architecture: int, arguments: list[int]) -> None:
+    def record(self, thread: int, number: int, architecture: int, arguments: Sequence[int]) -> None:
         if self._tracker.is_comparing:
             return
         if architecture != self._architecture:
@@ -39,14 +40,49 @@ class HeldCalls:
             return
         self._journal.confirm_moves(thread)
         try:
-            self._record(thread, self._calls[number], arguments)
+            call = self._calls[number]
+            if not self._makes_another_file(thread, call, arguments):
+                self._record(thread, call, arguments)
         except OSError as error:
             if error.errno in (errno.EPERM, errno.EACCES, errno.ENOSYS):
                 self._tracker.cannot_watch()
             # Otherwise the path is bad or the program is gone, and the call will fail as well.
 
-    def _record(self, thread: int, call: seccomp.Call, arguments: list[int]) -> None:
+    def _makes_another_file(
+        self, thread: int, call: seccomp.Call, arguments: Sequence[int]
+    ) -> bool:
+        """The quick way, for what a command may do thousands of times. False if it is not that."""
+        flags = arguments[call.flags] if call.effect == "open" and call.flags else 0
+        if call.effect != "make" and flags & EXCLUSIVE != EXCLUSIVE:
+            return False
+        text = self._memory.text_at(thread, arguments[call.path])
+        name = text.rpartition("/")[2]
+        folder = text.removesuffix(name)
+        if name[:1] in ("", ".") or name in MARKS_OF_A_CACHE:
+            return False
+        descriptor = seccomp.AT_CWD if call.folder is None else _as_int(arguments[call.folder])
+        # A thread's working folder is known to stay as it is, as chdir is held too.
+        start = (
+            thread
+            if descriptor == seccomp.AT_CWD
+            else os.readlink(f"/proc/{thread}/fd/{descriptor}")
+        )
+        if (start, folder) not in self._folders:
+            path = self._resolve(thread, arguments, call.folder, call.path, False)
+            if not path or paths.in_version_control(path):
+                return False
+            real = os.path.dirname(path)
+            self._folders[start, folder] = real if self._tracker.workspace.covers(real) else None
+        if covered := self._folders[start, folder]:
+            self._journal.before_making(f"{covered}/{name}", thread)
+        return True
+
+    def _record(self, thread: int, call: seccomp.Call, arguments: Sequence[int]) -> None:
         effect, flags = call.effect, 0 if call.flags is None else arguments[call.flags]
+        if effect in ("chdir", "rename", "symlink", "remove"):
+            self.forget_folders()
+        if effect == "chdir":
+            return
         if effect == "openat2":  # Its flags are in memory, where the filter cannot see them.
             effect, flags = (
                 "open",
@@ -69,8 +105,6 @@ class HeldCalls:
                 self._rename(thread, path, target, flags)
         elif path and self._is_covered(thread, path):
             self._change(thread, path, effect)
-        if effect in ("rename", "symlink", "remove"):
-            self.forget_folders()
 
     def _change(self, thread: int, path: str, effect: str) -> None:
         journal = self._journal
@@ -109,10 +143,16 @@ class HeldCalls:
                 return False
         if name in MARKS_OF_A_CACHE and not os.path.lexists(path):
             workspace.found_cache(folder)
+            self.forget_folders()
         return workspace.covers(folder or "/")
 
     def _resolve(
-        self, thread: int, arguments: list[int], folder_at: int | None, path_at: int, follow: bool
+        self,
+        thread: int,
+        arguments: Sequence[int],
+        folder_at: int | None,
+        path_at: int,
+        follow: bool,
     ) -> str | None:
         """The path that a call means, free of links. None if its folder does not exist."""
         text = self._memory.text_at(thread, arguments[path_at])
@@ -128,18 +168,10 @@ class HeldCalls:
             if name in ("", ".", ".."):
                 return _real(f"{start}/{text}" if text else start)
             if not (follow and os.path.islink(link := f"{start}/{folder}/{name}")):
-                real = self._real_folder(start, folder)
+                real = _real(f"{start}/{folder}")
                 return real and f"{real.rstrip('/')}/{name}"
             text = os.path.join(folder, os.readlink(link))
         return None
-
-    def _real_folder(self, start: str, folder: str) -> str | None:
-        key = (os.readlink(start), folder)
-        if key not in self._folders:
-            if not (real := _real(f"{start}/{folder}")):
-                return None
-            self._folders[key] = real
-        return self._folders[key]
 
 
 def _real(path: str) -> str | None:

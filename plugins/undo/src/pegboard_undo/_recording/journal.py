@@ -48,7 +48,7 @@ class Opened:
     may_go: bool = True
     """Its content has been kept, or is the turn's own, or the user has agreed to lose it."""
     row: int | None = None
-    """Its step, if that is on disk. For a new file it is not yet: a crash would lose nothing."""
+    """Its step, if that is on disk already."""
     certain: bool = True
     bulky: bool = False
 
@@ -64,6 +64,8 @@ class Journal:
     def __init__(self, tracker: Tracker) -> None:
         self._tracker, self._store = tracker, tracker.store
         self.opened: dict[str, Opened] = {}
+        self.is_in_bulk = False
+        """So much is being made that new files are noted only in memory, until they are settled."""
         self._moves: dict[int, Move] = {}
         """By thread. A held call is let go without our learning whether it then succeeds."""
         self._left: dict[str, str] = {}
@@ -81,8 +83,7 @@ class Journal:
         if links:
             self._names = None
         if path not in self.opened and not os.access(path, os.F_OK, follow_symlinks=False):
-            self._tracker.span_changes()
-            self.opened[self._tracker.workspace.spelt(path)] = Opened(NOTHING, by, time.time())
+            self._add(self._tracker.workspace.spelt(path), Opened(NOTHING, by, time.time()))
 
     def before_changing(
         self,
@@ -140,10 +141,12 @@ class Journal:
         self._add(path, opened)
 
     def _add(self, path: str, opened: Opened) -> None:
-        if opened.before:
-            step = Step(
-                path, opened.before, f"open {opened.time}", None, opened.certain, opened.bulky
-            )
+        if not self.is_in_bulk and len(self.opened) >= CLOSE_LOOKS:
+            self.is_in_bulk = True
+            self._tracker.mark()
+        if opened.before or not self.is_in_bulk:
+            under_way = f"open {opened.time}"
+            step = Step(path, opened.before, under_way, None, opened.certain, opened.bulky)
             span = self._tracker.span_changes()
             with self._store.writing() as history:
                 opened.row = history.add_steps(span, [step])
@@ -215,16 +218,26 @@ class Journal:
         self._names = None
         threads = {path: each.by for path, each in self.opened.items() if isinstance(each.by, int)}
         new = [path for path in threads if not self.opened[path].before]
-        after = {path: _unread(path) for path in new[:-CLOSE_LOOKS]}
-        going_on = {}
-        for path, thread in threads.items():
-            if path not in after:
-                if self._is_going_on(path, thread):
-                    going_on[path] = thread
-                if all_of_them or path not in going_on:
-                    after[path] = self._state_after(path)
+        self._note_unread([path for path in new[:-CLOSE_LOOKS] if not self.opened[path].row])
+        going_on, after = {}, {}
+        for path in [path for path in threads if path in self.opened]:
+            if self._is_going_on(path, threads[path]):
+                going_on[path] = threads[path]
+            if all_of_them or path not in going_on:
+                after[path] = self._state_after(path)
         self._close(after)
+        if self.is_in_bulk and all(each.row for each in self.opened.values()):
+            self.is_in_bulk = False
+            self._tracker.mark()
         return going_on
+
+    def _note_unread(self, new: list[str]) -> None:
+        found = [Step(path, NOTHING, state) for path in new if (state := _unread(path))]
+        if made := [step for step in found if not self._is_part_of_a_cache(step)]:
+            self._store.history.add_steps(self._tracker.span_changes(), made)
+        self._left.update((step.path, step.after) for step in made)
+        for path in new:
+            del self.opened[path]
 
     def finish_call(self, caller: str, written: Collection[str] | None = None) -> None:
         """If the call failed, `written` has the only files that it did write."""
@@ -256,11 +269,17 @@ class Journal:
         if not states_after:
             return
         span, made = self._tracker.span_changes(), []
+        for path, after in list(states_after.items()):
+            # On a disk that ignores case, what was found may be listed under another name now.
+            if after and (listed := self._tracker.workspace.spelt(path)) != path:
+                self.opened.setdefault(listed, Opened(NOTHING, self.opened[path].by, 0))
+                states_after |= {path: NOTHING, listed: after}
         with self._store.writing() as history:
             for path, after in states_after.items():
                 opened = self.opened[path]
                 step = Step(path, history.with_digest(opened.before), after, None, opened.certain)
-                if after in (opened.before, step.before) or self._is_part_of_a_cache(step, opened):
+                is_cache = isinstance(opened.by, int) and self._is_part_of_a_cache(step)
+                if is_cache or after in (opened.before, step.before):
                     if opened.row:
                         history.remove_step(opened.row)
                     continue
@@ -276,9 +295,9 @@ class Journal:
         for path in states_after:
             del self.opened[path]
 
-    def _is_part_of_a_cache(self, step: Step, opened: Opened) -> bool:
+    def _is_part_of_a_cache(self, step: Step) -> bool:
         """A program may put its mark on a new cache only after it has begun to fill it."""
-        if step.before or not isinstance(opened.by, int):
+        if step.before:
             return False
         folder = step.path if step.after.startswith("folder") else step.path.rpartition(os.sep)[0]
         return self._tracker.workspace.is_cache(folder)

@@ -47,6 +47,8 @@ CALLS = {
     (84, None): Call("remove", None, 0),  # rmdir
     (87, None): Call("remove", None, 0),  # unlink
     (263, 35): Call("remove", 0, 1),
+    (80, 49): Call("chdir", None, 0),
+    (81, 50): Call("chdir", None, 0),  # fchdir
     (82, None): Call("rename", None, 0, second_path=1),
     (264, 38): Call("rename", 0, 1, second_folder=2, second_path=3),
     (316, 276): Call("rename", 0, 1, flags=4, second_folder=2, second_path=3),
@@ -63,7 +65,7 @@ GO_ON, WAKE_ON_THE_SAME_CORE = 1, 1
 NOTIFICATION = struct.Struct("QIIiI8x6Q")
 """id, thread, flags, the call's number, the architecture, and the arguments."""
 RESPONSE = struct.Struct("QqiI")
-PAGE, PATH_MAX = 4096, 4096
+SHORT, PAGE, PATH_MAX = 256, 4096, 4096
 
 
 def is_supported() -> bool:
@@ -107,6 +109,7 @@ class Memory:
         self._buffer = ctypes.create_string_buffer(PATH_MAX + PAGE)
         self._here = (ctypes.c_size_t * 2)(ctypes.addressof(self._buffer), PATH_MAX + PAGE)
         self._there = (ctypes.c_size_t * 2)()
+        self._encoding = sys.getfilesystemencoding()
         self._one, self._none = ctypes.c_ulong(1), ctypes.c_ulong(0)
 
     def bytes_at(self, thread: int, address: int, size: int) -> bytes:
@@ -118,7 +121,11 @@ class Memory:
 
     def text_at(self, thread: int, address: int) -> str:
         """The next page may not be there, so it is read only if the text runs on into it."""
-        data = self.bytes_at(thread, address, PAGE - address % PAGE)
-        if b"\0" not in data:
-            data += self.bytes_at(thread, address + len(data), PAGE)
-        return data.partition(b"\0")[0].decode(sys.getfilesystemencoding(), "surrogateescape")
+        self._there[0], self._there[1] = address, min(SHORT, PAGE - address % PAGE)
+        count = self._read(thread, self._here, self._one, self._there, self._one, self._none)
+        data = self._buffer.value
+        if len(data) >= count:  # That was not all of it, or it failed.
+            data = self.bytes_at(thread, address, PAGE - address % PAGE)
+            if b"\0" not in data:
+                data += self.bytes_at(thread, address + len(data), PAGE)
+        return data.partition(b"\0")[0].decode(self._encoding, "surrogateescape")

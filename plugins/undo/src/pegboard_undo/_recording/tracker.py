@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 BULKY_BYTES = 100_000
 KILLED_WITHIN_SECONDS = 2
-CUT_SHORT = "A call never finished, so its changes were not recorded. See /history FILE."
+CUT_SHORT = "A call never finished, so not all of its changes were recorded. See /history FILE."
 
 T = TypeVar("T")
 
@@ -138,12 +138,13 @@ class Tracker:
 
     def is_blind(self, why: str) -> None:
         self._span = replace(self.span_changes(), blind=why)
-        self._mark()
+        self.mark()
 
-    def _mark(self) -> None:
-        """Say on disk that a call is being compared, lest a crash pass for no change."""
+    def mark(self) -> None:
+        """Say on disk while changes are not on record there, lest a crash pass for no change."""
         span = self.span_changes()
-        blind = CUT_SHORT if self._compared.keys() & self.calls else span.blind
+        is_behind = self.journal.is_in_bulk or self._compared.keys() & self.calls
+        blind = CUT_SHORT if is_behind else span.blind
         self.store.history.run("UPDATE spans SET blind = ? WHERE id = ?", blind, span.id)
 
     # Calls
@@ -173,7 +174,7 @@ class Tracker:
             self._compared[caller] = call
             for root in self.workspace.roots:
                 self.git_may_change(root)
-            self._mark()
+            self.mark()
         self.comparison.before(call, caller)
 
     def cannot_watch(self) -> None:
@@ -201,7 +202,7 @@ class Tracker:
             if (call := self._compared.pop(caller, None)) and job:
                 self._compared[job] = call
         if was_compared:
-            self._mark()
+            self.mark()
 
     def job_ended(self, job: object) -> None:
         self.settle()

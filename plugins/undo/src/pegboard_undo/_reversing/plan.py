@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 CHANGED = "it has changed since"
 IN_THE_WAY = "something else is in its place"
-LOST = "its copy is lost"
+LOST = "its copy is lost, or was cleaned away to stay under max_total_mb"
 NO_ROOM = "there is no room to keep a copy of it for redo"
 
 
@@ -110,7 +110,7 @@ def _problem(wanted: Difference, store: Store, workspace: Workspace) -> str:
         return CHANGED
     if states.content(wanted.new) not in (None, states.content(wanted.old)):
         if states.is_unread(wanted.new):
-            return "there is no copy of it, as it was too large to keep"
+            return "there is no copy of it, as there was no room for one"
         if store.read(wanted.new) is None:
             return LOST
     return ""

@@ -17,10 +17,15 @@ GONE = "unsaved - it was cleaned away"
 WAIT_SECONDS = 0.05
 """For another project's lock. One that is busy, suspended or damaged is passed over."""
 ABANDONED_SECONDS = 86_400
+DROPPED = 2
+"""In the column `bulky`: this step no longer keeps its copies in the store."""
 
 OLD_SPANS = """SELECT id FROM spans
     WHERE max(time, undone) <= ?1 AND id NOT IN (SELECT name FROM holds)"""
-RECORDED = """SELECT before AS state FROM steps UNION ALL SELECT after FROM steps
+# A file that was not read as the agent left it needs a copy only once it has been undone.
+RECORDED = f"""SELECT before AS state FROM steps WHERE bulky != {DROPPED}
+    UNION ALL SELECT after FROM steps WHERE bulky != {DROPPED}
+        AND (after NOT GLOB '* @*' OR span IN (SELECT id FROM spans WHERE undone))
     UNION ALL SELECT state FROM versions"""
 NEEDED = f"""SELECT substr(state, -{DIGEST_LENGTH}) FROM ({RECORDED}
         UNION ALL SELECT json_extract(value, '$[3]') FROM listings, json_each(listing)
@@ -100,8 +105,9 @@ def _drop_indexes(history: History, until: float) -> None:
 
 
 def _drop_bulky_copies(history: History, until: float) -> None:
-    copied = f"bulky AND before GLOB 'file *' AND span IN ({OLD_SPANS})"
-    history.run(f"UPDATE steps SET before = ?2 WHERE {copied}", until, GONE)
+    history.run(
+        f"UPDATE steps SET bulky = ?2 WHERE bulky = 1 AND span IN ({OLD_SPANS})", until, DROPPED
+    )
 
 
 def _drop_history(history: History, until: float) -> None:
