@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
+from operator import methodcaller
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -39,7 +40,7 @@ class Recorder:
         self._watched: dict[RunningSandbox, bool] = {}
         self._calls: dict[str, Action | None] = {}
         """Of this session and its sub-agents, by id: the running call that may change something."""
-        self._jobs: list[tuple[Session, Action]] = []
+        self._jobs: dict[int, tuple[Session, Action]] = {}
         """Calls that could not be watched, and have left a program running."""
         self._turn = ""
         self._span: tuple[str, str, str, str, float] | None = None
@@ -138,19 +139,17 @@ class Recorder:
         if not self._is_started:
             return None
         tracker = self._tracker
-        for owner, job in list(self._jobs):
-            if not owner.processes.is_running(job):
-                self._jobs.remove((owner, job))
-                await self.run(lambda tracker: tracker.job_ended(id(job)))  # noqa: B023
+        await self._notice_ended_jobs()
         was_changing, action = session.id in self._calls, self._calls.pop(session.id, None)
         if tracker.is_idle or (self._is_busy and not was_changing):
             tracker.calls.pop(session.id, None)  # Most commands change nothing, and cost nothing.
         else:
-            job = action if action and session.processes.is_running(action) else None
-            self._jobs += [(session, job)] if job else []
+            job = None
+            if action and session.processes.is_running(action):
+                self._jobs[job := id(action)] = session, action
 
             def record(tracker: Tracker) -> None:
-                tracker.after_call(session.id, written, job and id(job))
+                tracker.after_call(session.id, written, job)
 
             if tracker.journal.is_in_bulk:  # The model need not wait for thousands of new files.
                 self._in_background(record)
@@ -158,6 +157,12 @@ class Recorder:
                 await self.run(record)
         failures, tracker.for_the_model = dict.fromkeys(tracker.for_the_model), []
         return "\n".join([*self.consent.refusals(), *failures]) or None
+
+    async def _notice_ended_jobs(self) -> None:
+        for key, (session, action) in list(self._jobs.items()):
+            if not session.processes.is_running(action):
+                del self._jobs[key]
+                await self.run(methodcaller("job_ended", key))
 
     async def _guarded(self, work: Callable[[Tracker], None]) -> None:
         """Do something that keeps copies, and ask about each that cannot be kept."""

@@ -26,8 +26,8 @@ class HeldCalls:
         self._tracker, self._journal = tracker, tracker.journal
         self._architecture, self._calls = seccomp.calls_here()
         self._memory = seccomp.Memory()
-        self._folders: dict[tuple[int | str, str], str | None] = {}
-        """For calls that make a file: each folder's real path, or None if it is not covered."""
+        self._folders: dict[tuple[int | str, str], tuple[str, bool]] = {}
+        """The real path of each folder in which files were made, and whether it is covered."""
 
     def forget_folders(self) -> None:
         self._folders.clear()
@@ -53,28 +53,27 @@ class HeldCalls:
     ) -> bool:
         """The quick way, for what a command may do thousands of times. False if it is not that."""
         flags = arguments[call.flags] if call.effect == "open" and call.flags else 0
-        if call.effect != "make" and flags & EXCLUSIVE != EXCLUSIVE:
+        if call.effect != "make" and not flags & os.O_CREAT:
             return False
         text = self._memory.text_at(thread, arguments[call.path])
         name = text.rpartition("/")[2]
-        folder = text.removesuffix(name)
         if name[:1] in ("", ".") or name in MARKS_OF_A_CACHE:
             return False
-        descriptor = seccomp.AT_CWD if call.folder is None else _as_int(arguments[call.folder])
         # A thread's working folder is known to stay as it is, as chdir is held too.
-        start = (
-            thread
-            if descriptor == seccomp.AT_CWD
-            else os.readlink(f"/proc/{thread}/fd/{descriptor}")
-        )
-        if (start, folder) not in self._folders:
+        start: int | str = thread
+        if call.folder is not None and (at := _as_int(arguments[call.folder])) != seccomp.AT_CWD:
+            start = os.readlink(f"/proc/{thread}/fd/{at}")
+        if (key := (start, text.removesuffix(name))) not in self._folders:
             path = self._resolve(thread, arguments, call.folder, call.path, False)
-            if not path or paths.in_version_control(path):
+            folder, workspace = os.path.dirname(path or ""), self._tracker.workspace
+            if not workspace.root_of(folder) or paths.in_version_control(folder):
                 return False
-            real = os.path.dirname(path)
-            self._folders[start, folder] = real if self._tracker.workspace.covers(real) else None
-        if covered := self._folders[start, folder]:
-            self._journal.before_making(f"{covered}/{name}", thread)
+            self._folders[key] = folder, workspace.covers(folder)
+        folder, is_covered = self._folders[key]
+        if os.access(path := f"{folder}/{name}", os.F_OK, follow_symlinks=False):
+            return False
+        if is_covered:
+            self._journal.before_making(path, thread)
         return True
 
     def _record(self, thread: int, call: seccomp.Call, arguments: Sequence[int]) -> None:
@@ -109,7 +108,8 @@ class HeldCalls:
     def _change(self, thread: int, path: str, effect: str) -> None:
         journal = self._journal
         if effect in ("make", "symlink", "link"):
-            journal.before_making(path, thread, links=effect == "link")
+            if not os.path.lexists(path):  # Otherwise the call fails.
+                journal.before_making(path, thread, links=effect == "link")
         elif not _is_read_only(thread, path):  # No copy, and no question, for a call that fails.
             journal.before_changing(path, thread, RISKS[effect], in_place=effect != "remove")
 

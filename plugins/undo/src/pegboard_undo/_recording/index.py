@@ -84,7 +84,8 @@ class Index:
         return {digest for entry in entries if (digest := states.digest(entry.state))}
 
     def has(self, path: str) -> bool:
-        return os.path.dirname(path) in self._listings
+        """Whether a scan would find it, if it were there."""
+        return next(filter(os.path.isdir, paths.above(path)), None) in self._listings
 
     def scan(self, workspace: Workspace, thorough: bool, wants: Callable[[str], bool]) -> Changes:
         """Bring the index up to date, and copy the files that it `wants` while there is room."""

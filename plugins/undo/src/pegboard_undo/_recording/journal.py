@@ -76,13 +76,17 @@ class Journal:
     def is_idle(self) -> bool:
         return not (self.opened or self._moves)
 
+    def rows(self) -> set[int | None]:
+        """Those of the steps that are under way."""
+        return {each.row for each in self.opened.values()} | {m.row for m in self._moves.values()}
+
     # Before a change
 
     def before_making(self, path: str, by: int, links: bool = False) -> None:
-        """The call fails if something is there."""
+        """Nothing is there now."""
         if links:
             self._names = None
-        if path not in self.opened and not os.access(path, os.F_OK, follow_symlinks=False):
+        if path not in self.opened:
             self._add(self._tracker.workspace.spelt(path), Opened(NOTHING, by, time.time()))
 
     def before_changing(
@@ -126,7 +130,7 @@ class Journal:
             self.settle()
         span = self._tracker.span_changes()
         with self._store.writing() as history:
-            row = history.add_steps(span, [Step(source, moved_to=target)])
+            row = history.add_steps(span, [Step(source, NOTHING, f"open {time.time()}", target)])
         self._moves[thread] = Move(source, target, status.st_ino, row)
 
     def _open(self, path: str, by: int | str, risk: Risk, certain: bool) -> None:
@@ -187,6 +191,7 @@ class Journal:
             candidates = self.opened if is_folder else self.opened.keys() & {top}
             return [path for path in candidates if paths.is_within(path, top)]
 
+        self._store.history.close_step(move.row, NOTHING)
         self._names = None
         self._tracker.workspace.forget_caches()
         self._close(dict.fromkeys(within(move.target), NOTHING))

@@ -16,6 +16,7 @@ from pegboard_undo import _git as git
 from pegboard_undo import _paths as paths
 from pegboard_undo import _states as states
 from pegboard_undo._recording.journal import Journal
+from pegboard_undo._recording.recovery import recover
 from pegboard_undo._settings import Settings
 from pegboard_undo._store.history import Span, Step
 from pegboard_undo._store.store import CannotKeep, Store
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
     from pegboard_undo._recording.comparison import Comparison
 
 BULKY_BYTES = 100_000
-KILLED_WITHIN_SECONDS = 2
 CUT_SHORT = "A call never finished, so not all of its changes were recorded. See /history FILE."
 
 T = TypeVar("T")
@@ -230,23 +230,9 @@ class Tracker:
     def up_to_date(self, work: Callable[[Tracker], T]) -> T:
         with self.journal.cut():
             self.settle()
-            self._recover()
+            recover(self)
             self.workspace.forget()
             return work(self)
-
-    def _recover(self) -> None:
-        """Settle what a session had opened when it was killed."""
-        history, live = self.store.history, self.store.live_sessions()
-        ours = {each.row for each in self.journal.opened.values()}
-        for row, session, path, before, opened in history.open_steps():
-            if session not in live and row not in ours:
-                status = states.status_of(path)
-                after = self.store.keep(path, optional=True)
-                if status and status.st_mtime > opened + KILLED_WITHIN_SECONDS:
-                    after = "unsaved - Pegboard was killed while it was being written"
-                with self.store.writing():
-                    history.close_step(row, after, certain=False)
-                    self.add_version(Step(path, before, after), "agent")
 
     # Copies
 

@@ -153,13 +153,13 @@ class History:
     def remove_step(self, row: int) -> None:
         self.run("DELETE FROM steps WHERE row = ?", row)
 
-    def open_steps(self) -> list[tuple[int, str, str, str, float]]:
-        """The row, session, path, earlier state and time of each change that is under way."""
-        query = """SELECT row, session, path, before, after FROM steps JOIN spans ON id = span
-            WHERE after GLOB 'open *'"""
+    def open_steps(self) -> list[tuple[int, str, Step]]:
+        """The row, session and step of each change that is under way."""
+        query = """SELECT row, session, path, before, after, moved_to
+            FROM steps JOIN spans ON id = span WHERE after GLOB 'open *'"""
         return [
-            (row, session, os.fsdecode(path), before, float(after.split()[1]))
-            for row, session, path, before, after in self.run(query)
+            (row, session, Step(os.fsdecode(path), before, after, moved and os.fsdecode(moved)))
+            for row, session, path, before, after, moved in self.run(query)
         ]
 
     def steps(self, spans: Sequence[Span]) -> list[Step]:
