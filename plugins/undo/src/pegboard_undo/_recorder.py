@@ -54,6 +54,8 @@ class Recorder:
 
     def turn_started(self, entry: Entry) -> None:
         self._turn = entry.id
+        if self._is_started:
+            self._tracker.users_calls.clear()  # One that was cancelled has not said so.
         self.consent.begin_turn()
 
     def message_added(self, entry: Entry, message: Message) -> None:
@@ -85,12 +87,16 @@ class Recorder:
     # Calls
 
     async def before_write(self, session: Session, files: Sequence[Path]) -> None:
-        self._calls.setdefault(session.id, None)
-        await self._guarded(lambda tracker: tracker.before_write(session.id, files))
+        if session.busy:
+            self._calls.setdefault(session.id, None)
+            await self._guarded(lambda tracker: tracker.before_write(session.id, files))
 
     async def before_call(self, session: Session, action: Action) -> None:
         from pegboard_undo._recording.tracker import Call
 
+        if not session.busy:
+            self._tracker.users_calls.add(session.id)
+            return
         if self._is_busy or self._known != self._to_know():
             await self.run(lambda _: None)
         limits, effects = session.limits, action.effects
@@ -112,7 +118,7 @@ class Recorder:
     async def watch(self, session: Session, sandbox: RunningSandbox) -> None:
         """A program is about to start in this sandbox, for a call or for a plugin."""
         roots = session.limits.policy.writable
-        if not (self._can_watch and any(map(sandbox.policy.can_write, roots))):
+        if not (session.busy and self._can_watch and any(map(sandbox.policy.can_write, roots))):
             return
         if sandbox not in self._watched:
             self._watched[sandbox] = await self._listen_to(sandbox)
@@ -139,6 +145,7 @@ class Recorder:
         if not self._is_started:
             return None
         tracker = self._tracker
+        tracker.users_calls.discard(session.id)
         await self._notice_ended_jobs()
         was_changing, action = session.id in self._calls, self._calls.pop(session.id, None)
         if tracker.is_idle or (self._is_busy and not was_changing):
@@ -193,7 +200,7 @@ class Recorder:
         self._cancel_timer()
         self._is_closed = True
         if self._is_started:
-            self._tracker.closing.set()
+            self._tracker.is_closing = True
             await self.run(lambda tracker: tracker.end_turn())
             self._let_go(None)
 

@@ -2,6 +2,11 @@
 
 from dataclasses import dataclass
 
+CACHES = (
+    *("node_modules", "__pycache__", ".cache", ".gradle", ".hypothesis", ".next", ".nuxt"),
+    *(".parcel-cache", ".svelte-kit", ".tox", ".turbo"),
+)
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -11,7 +16,7 @@ class Settings:
     """For all projects together."""
     max_files: int = 100_000
     """A larger workspace is not compared around commands that cannot be watched."""
-    skip: tuple[str, ...] = ("node_modules", "__pycache__")
+    skip: tuple[str, ...] = CACHES
     """Names of folders that are caches: what commands do inside is not recorded."""
     watch: bool = True
     """On Linux, learn from the sandbox what commands change. Without this, files are compared."""

@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 MARKS_OF_A_CACHE = ("CACHEDIR.TAG", "pyvenv.cfg")
 BUILD_FOLDERS = frozenset(
     {"build", "_build", "dist", "out", "target", "obj", "coverage", "htmlcov", "DerivedData"}
-    | {".next", ".nuxt", ".svelte-kit", ".turbo", ".parcel-cache", ".cache", ".gradle", ".tox"}
 )
 BUILD_SUFFIXES = (".o", ".a", ".so", ".dylib", ".class", ".pyc", ".rlib")
 MAX_IGNORE_BYTES = 1 << 20

@@ -79,6 +79,10 @@ class Comparison:
         for index in self._indexes.values():
             index.close()
 
+    def _is_abandoned(self) -> bool:
+        """The session is closing, and the scan was only in case a command should come."""
+        return self._tracker.is_closing and not self._tracker.is_comparing
+
     def _follow_roots(self, is_writable: Callable[[str], bool]) -> None:
         tracker, roots = self._tracker, self._tracker.workspace.roots
         for root in self._indexes.keys() - roots:
@@ -87,7 +91,9 @@ class Comparison:
             if paths.is_within(os.path.realpath(tracker.home), root):
                 self._given_up[root] = "it holds your home folder"
             else:
-                self._indexes[root] = Index(root, tracker.store, tracker.settings, tracker.closing)
+                self._indexes[root] = Index(
+                    root, tracker.store, tracker.settings, self._is_abandoned
+                )
 
     def _is_possible(
         self, calls: list[Call], is_writable: Callable[[str], bool], step: Step

@@ -33,7 +33,7 @@ class HeldCalls:
         self._folders.clear()
 
     def record(self, thread: int, number: int, architecture: int, arguments: Sequence[int]) -> None:
-        if self._tracker.is_comparing:
+        if self._tracker.is_comparing or self._tracker.users_calls:
             return
         if architecture != self._architecture:
             self._tracker.cannot_watch()

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import stat
-import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -58,9 +57,11 @@ class Abandoned(Exception):
 
 
 class Index:
-    def __init__(self, root: str, store: Store, settings: Settings, stop: threading.Event) -> None:
+    def __init__(
+        self, root: str, store: Store, settings: Settings, is_abandoned: Callable[[], bool]
+    ) -> None:
         self.root = root
-        self._store, self._settings, self._stop = store, settings, stop
+        self._store, self._settings, self._is_abandoned = store, settings, is_abandoned
         self._listings = {
             folder: {name: Entry(*entry) for name, entry in listing.items()}
             for folder, listing in store.history.listings(root).items()
@@ -155,7 +156,7 @@ class Index:
                     visit(*waiting.pop())
 
     def _list(self, folder: str) -> dict[str, os.stat_result] | None:
-        if self._stop.is_set():
+        if self._is_abandoned():
             raise Abandoned
         found = {}
         try:
@@ -225,7 +226,7 @@ class Index:
         for is_other, _, path in sorted(
             (*urgency(p), p) for p in self.uncopied if fits(p) and wants(p)
         ):
-            if self._stop.is_set():
+            if self._is_abandoned():
                 raise Abandoned
             if not fits(path):
                 continue

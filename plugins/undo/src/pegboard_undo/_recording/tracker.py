@@ -53,8 +53,9 @@ class Tracker:
         self.store, self.workspace, self.settings = store, workspace, settings
         self.home = os.path.expanduser("~")
         self.lock = threading.RLock()
-        self.closing = threading.Event()
-        """Once it is set, a scan that nobody waits for is given up."""
+        self.is_closing = False
+        self.users_calls: set[str] = set()
+        """Callers that run something outside a turn, which is the user's doing."""
         self.journal = Journal(self)
         self._may_lose = may_lose
         self.for_the_model: list[str] = []
@@ -76,7 +77,7 @@ class Tracker:
 
     @property
     def is_comparing(self) -> bool:
-        return bool(self._compared) and self._in_turn
+        return bool(self._compared and (self._in_turn or self._compared.keys() & self.calls))
 
     @property
     def is_idle(self) -> bool:
@@ -195,8 +196,7 @@ class Tracker:
         was_compared = caller in self._compared
         try:
             self.journal.finish_call(caller, None if was_compared else written)
-            self.calls.pop(caller, None)
-            self.settle()
+            self.settle(ending=caller)
         finally:
             self.calls.pop(caller, None)
             if (call := self._compared.pop(caller, None)) and job:
@@ -208,12 +208,12 @@ class Tracker:
         self.settle()
         self._compared.pop(job, None)
 
-    def settle(self) -> None:
+    def settle(self, ending: str = "") -> None:
         """Record what has happened so far."""
         self.journal.settle()
         if self.is_comparing:
             self.comparison.scan([*self._compared.values()], is_theirs=True)
-        if not self.calls:  # A call's git changes may reach the repository only as it ends.
+        if not self.calls.keys() - {ending}:  # A call's changes to git may land only as it ends.
             self._settle_git()
 
     def close(self) -> None:
