@@ -125,10 +125,10 @@ def test_two_hundred_killed_runs_resume_whole(cli, server, seed):
     kill_and_resume(cli, server, seed)
 
 
-def test_undo_says_when_a_crash_hid_what_a_command_did(cli, server):
+def test_undo_says_when_a_crash_hid_what_an_unwatched_command_did(cli, server):
     cli.write("a", "old")
     server.script += [call("write", path="b", content="x"), call("bash", command="rm a; sleep 600")]
-    with cli.start("exec", "Work.") as process:
+    with cli.start("exec", "--sandbox", "danger-full-access", "Work.") as process:
         eventually(lambda: not (cli.workspace / "a").exists())
         process.kill()
     report = cli("undo", "--yes").stdout

@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from pegboard_undo import _paths as paths
@@ -63,6 +63,16 @@ def decide(plan: Plan, wanted: Iterable[Difference], store: Store, workspace: Wo
         plan, _all_that_remains(plan, workspace)
     ):
         pass
+    moves = {each.source: each.target for each in plan.actions if each.moved}
+    plan.actions = [_with_its_real_target(each, moves) for each in plan.actions]
+
+
+def _with_its_real_target(action: Difference, moves: Mapping[str, str]) -> Difference:
+    """What changes in place goes where its folder goes, which may be nowhere."""
+    if action.moved or not (action.old and action.new):
+        return action
+    folder = next((each for each in paths.above(action.source) if each in moves), "")
+    return replace(action, target=moves.get(folder, "") + action.source[len(folder) :])
 
 
 def needs_a_copy(action: Difference) -> bool:

@@ -14,7 +14,7 @@ from pegboard_undo._reversing import disk, git_plan
 from pegboard_undo._reversing.git_plan import GitMove, short
 from pegboard_undo._reversing.net import Difference, net_effect
 from pegboard_undo._reversing.plan import NO_ROOM, Plan, decide, needs_a_copy
-from pegboard_undo._store.history import Span, Step
+from pegboard_undo._store.history import History, Span, Step
 from pegboard_undo._store.store import CannotKeep
 
 
@@ -34,8 +34,7 @@ def plan_for(
 ) -> Plan:
     """`unrecorded` has the paths that these spans changed in ways that are no longer known."""
     store, workspace = tracker.store, tracker.workspace
-    plan, wanted = Plan(spans, forward), net_effect(store.history.steps(spans))
-    wanted = wanted if forward else [each.reversed() for each in wanted]
+    plan, wanted = Plan(spans, forward), _wanted(store.history, spans, forward)
     plan.gaps += dict.fromkeys(span.blind for span in spans if span.blind)
     plan.gaps += (f"{workspace.label(p)}: its change is not on record." for p in sorted(unrecorded))
     plan.notes += dict.fromkeys(text for span in spans for text in store.history.remarks(span))
@@ -56,6 +55,14 @@ def plan_for(
     return plan
 
 
+def _wanted(history: History, spans: Sequence[Span], forward: bool) -> list[Difference]:
+    """A redo takes back what the undo really did. Version 1 of the store has no record of that."""
+    if forward and spans and (done := history.reversal(spans[0].undone)):
+        return [Difference(*action).reversed() for action in done]
+    net = net_effect(history.steps(spans))
+    return net if forward else [each.reversed() for each in net]
+
+
 def _lies_in(change: Difference, folder: str) -> bool:
     ends = [change.source] * bool(change.old) + [change.target] * bool(change.new)
     return any(paths.is_within(path, folder) for path in ends)
@@ -69,7 +76,7 @@ def _add_git(plan: Plan, move: GitMove, wishes: Wishes, tracker: Tracker) -> Non
         why = f"{workspace.label(stuck[0].path)} would end up on the other branch"
     plan.git.append(replace(move, obstacle=why))
     if why and (move.changes_branch or _is_on_another_branch(move)):
-        _leave_repository(plan, top, "it would end up on another branch", tracker)
+        _leave_everything(plan, top, "it would end up on another branch")
     elif move.obstacle and move.old.commit != move.new.commit and move.new.commit:
         plan.gaps.append("The commits stay, so what is undone will show as a change against them.")
 
@@ -86,18 +93,21 @@ def _keep_to_one_branch(plan: Plan, tracker: Tracker) -> None:
     if all(then) and all(now) and then[0] != now[0] and then[-1] != now[-1]:
         why = f"it was changed on {short(then[0])}, and you are on {short(now[0])}"
         repository = git.find(tracker.workspace.cwd)
-        _leave_repository(plan, repository.top if repository else os.sep, why, tracker)
+        _leave_everything(plan, repository.top if repository else os.sep, why)
 
 
-def _leave_repository(plan: Plan, top: str, why: str, tracker: Tracker) -> None:
-    plan.left |= {each: why for each in plan.actions if _lies_in(each, top)}
-    others = [each for each in plan.actions if each not in plan.left]
-    decide(plan, others, tracker.store, tracker.workspace)
-    plan.failed = True  # So the turn stays the one to undo, once the user has switched back.
+def _leave_everything(plan: Plan, top: str, why: str) -> None:
+    """So the turn stays the one to undo, for when the user has switched back."""
+    if any(_lies_in(each, top) for each in (*plan.actions, *plan.left)):
+        with_it = "it goes with files that would end up on another branch"
+        plan.left |= {each: why if _lies_in(each, top) else with_it for each in plan.actions}
+        plan.actions, plan.failed = [], True
 
 
 def carry_out(tracker: Tracker, approved: Plan, moment: float) -> Plan:
     """Returns what was done. After a failure, the spans can be tried again."""
+    if approved.failed:
+        return approved
     store, workspace = tracker.store, tracker.workspace
     plan = replace(
         approved, left=dict(approved.left), gaps=[*approved.gaps], notes=[*approved.notes]
@@ -126,7 +136,10 @@ def carry_out(tracker: Tracker, approved: Plan, moment: float) -> Plan:
             if not each.moved and not tracker.is_bulky(each.path):
                 path = each.target if each.new else each.source
                 tracker.add_version(Step(path, history.with_digest(each.old), each.new), "restored")
-        for span in () if plan.failed else plan.spans:
+        if plan.spans and not plan.forward:
+            rows = ((a.source, a.target, a.old, a.new, a.moved) for a in plan.actions)
+            history.add_reversal(moment, rows)
+        for span in plan.spans:
             history.save_span(replace(span, undone=0 if plan.forward else moment))
     return plan
 

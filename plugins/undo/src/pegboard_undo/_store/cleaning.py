@@ -22,11 +22,10 @@ DROPPED = 2
 
 OLD_SPANS = """SELECT id FROM spans
     WHERE max(time, undone) <= ?1 AND id NOT IN (SELECT name FROM holds)"""
-# A file that was not read as the agent left it needs a copy only once it has been undone.
+# A file that was not read as the agent left it needs no copy, until an undo removes it.
 RECORDED = f"""SELECT before AS state FROM steps WHERE bulky != {DROPPED}
-    UNION ALL SELECT after FROM steps WHERE bulky != {DROPPED}
-        AND (after NOT GLOB '* @*' OR span IN (SELECT id FROM spans WHERE undone))
-    UNION ALL SELECT state FROM versions"""
+    UNION ALL SELECT after FROM steps WHERE bulky != {DROPPED} AND after NOT GLOB '* @*'
+    UNION ALL SELECT old FROM reversals UNION ALL SELECT state FROM versions"""
 NEEDED = f"""SELECT substr(state, -{DIGEST_LENGTH}) FROM ({RECORDED}
         UNION ALL SELECT json_extract(value, '$[3]') FROM listings, json_each(listing)
         UNION ALL SELECT json_extract(before, '$.index') FROM git_steps
@@ -81,6 +80,7 @@ def _all_projects(data: Path, own: Project) -> Iterator[list[Project]]:
 
 def _times(projects: Sequence[Project]) -> Iterator[float]:
     query = """SELECT max(time, undone) FROM spans UNION SELECT time FROM versions
+        UNION SELECT time FROM reversals
         UNION SELECT max(time) FROM listings GROUP BY root"""
     for project in (each for each in projects if each.history.path.exists()):
         with suppress(StoreError):
@@ -115,6 +115,8 @@ def _drop_history(history: History, until: float) -> None:
     history.run(f"UPDATE spans SET blind = ?2 WHERE id IN ({with_steps})", until, CLEANED)
     for table in ("steps", "git_steps"):
         history.run(f"DELETE FROM {table} WHERE span IN ({OLD_SPANS})", until)
+    held = "SELECT undone FROM spans WHERE id IN (SELECT name FROM holds)"
+    history.run(f"DELETE FROM reversals WHERE time <= ? AND time NOT IN ({held})", until)
     # The last number stays taken, so that a number never comes to mean another version.
     last = "SELECT max(number) FROM versions AS v WHERE v.path = versions.path"
     history.run(f"DELETE FROM versions WHERE time <= ? AND number < ({last})", until)

@@ -36,6 +36,8 @@ MIGRATIONS = [
         "ALTER TABLE steps ADD bulky INTEGER DEFAULT 0",
         "CREATE INDEX open_steps ON steps (span) WHERE after GLOB 'open *'",
         "CREATE TABLE git_steps (row INTEGER PRIMARY KEY, span TEXT, before TEXT, after TEXT)",
+        """CREATE TABLE reversals (
+            time REAL, source BLOB, target BLOB, old TEXT, new TEXT, moved INTEGER)""",
         "CREATE TABLE stamps (stamp TEXT PRIMARY KEY, digest TEXT) WITHOUT ROWID",
         "CREATE TABLE holds (holder TEXT, name TEXT, PRIMARY KEY (holder, name)) WITHOUT ROWID",
         "DELETE FROM listings",  # They have a new form, and are made again when needed.
@@ -74,6 +76,10 @@ class Span:
     """Whether the model believes it to be undone."""
     branch: str = ""
     """What was checked out at its first change: a branch and a commit."""
+
+
+Reversed = tuple[str, str, str, str, bool]
+"""Where something was and is, its states before and after, and whether it was moved."""
 
 
 class Version(NamedTuple):
@@ -195,6 +201,20 @@ class History:
         query = "SELECT before, after FROM git_steps WHERE span = ? ORDER BY row"
         rows = (row for span in spans for row in self.run(query, span.id))
         return [(json.loads(before), json.loads(after)) for before, after in rows]
+
+    # What each undo did, which is what its redo takes back
+
+    def add_reversal(self, moment: float, actions: Iterable[Reversed]) -> None:
+        rows = ((moment, os.fsencode(a), os.fsencode(b), *rest) for a, b, *rest in actions)
+        with self.transaction() as db:
+            db.executemany("INSERT INTO reversals VALUES (?, ?, ?, ?, ?, ?)", rows)
+
+    def reversal(self, moment: float) -> list[Reversed]:
+        query = "SELECT source, target, old, new, moved FROM reversals WHERE time = ?"
+        return [
+            (os.fsdecode(source), os.fsdecode(target), old, new, bool(moved))
+            for source, target, old, new, moved in self.run(query, moment)
+        ]
 
     # Versions
 
