@@ -99,11 +99,11 @@ def test_what_a_job_writes_after_its_turn_is_its_own_and_the_users_is_not(projec
     project.expect(project.undo(), 0, wanted)
 
 
-@thorough
 def test_a_command_that_was_running_at_a_kill_can_be_undone(project, gate):
     project.write({"a": "old\n", "b": "old\n"})
     before = project.tree()
-    with project.start(f"echo new > a; rm b; echo new > c; {gate.wait}") as process, gate.reached():
+    command = f"echo new > a; rm b; echo new > c; ln -s c link; {gate.wait}"
+    with project.start(command) as process, gate.reached():
         process.kill()
         process.wait()
     after = project.tree()
@@ -113,8 +113,7 @@ def test_a_command_that_was_running_at_a_kill_can_be_undone(project, gate):
     assert project.tree() == after, outcome.text
 
 
-@thorough
-@on("exact", "landlock")
+@on("exact", also=["landlock"])
 def test_every_way_to_change_a_file_is_seen(project):
     names = [
         "mapped",

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from undo.project import on_both, thorough
+from undo.project import on, on_both, thorough
 
 from pegboard.testing import call
 from support import eventually, lacking, need
@@ -42,8 +42,7 @@ def test_a_folder_whose_case_changed_gets_its_name_back(mac):
     mac.goes_back_and_forth(before)
 
 
-@thorough
-@on_both
+@on("exact", also=["unconfined"])
 def test_a_file_that_is_replaced_or_written_under_another_spelling(mac):
     other_spelling = "COMPONENTS/button.js"
     before = mac.change(

@@ -43,8 +43,7 @@ def test_a_moved_folder_goes_back_with_all_that_is_in_it(project):
     project.expect(project.redo(), 0, after)
 
 
-@thorough
-@on_both
+@on("unconfined", also=["exact"])
 def test_moves_that_depend_on_each_other(project):
     project.write({name: name for name in ("a", "b", "file", "lib/x", "lib/deep/y", "new/z")})
     before = project.change(
@@ -66,6 +65,18 @@ def test_a_move_back_replaces_nothing_of_the_users(project):
     wanted = users | {"final": "draft", "app/main.js": "main", "app/added.js": "added"}
     found = {name: project.read(name) for name in project.tree() if (project / name).is_file()}
     assert (outcome.status, found) == (1, wanted), outcome.text
+
+
+@thorough
+@on_both
+def test_redo_follows_an_undo_that_could_not_move_a_folder_back(project):
+    project.write({"src/a": "old\n"})
+    project.change("mv src web && echo new > web/a")
+    project.write({"src/users": "in the way\n"})
+    after = project.tree()
+    assert project.undo().status == 1
+    outcome = project.redo()
+    assert project.tree() == after, outcome.text
 
 
 @thorough

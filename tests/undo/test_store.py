@@ -46,7 +46,6 @@ def test_output_over_the_cap_does_not_cost_the_edit_beside_it(project):
     assert project.stored_bytes() <= 4 * MB
 
 
-@thorough
 def test_ignored_output_is_dropped_before_an_older_edit(project):
     project.configure(max_total_mb=4)
     project.commit({".gitignore": "data\n", "main.py": "old\n"})
