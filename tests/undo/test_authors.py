@@ -4,6 +4,7 @@ import subprocess
 
 from undo.project import on, on_both, sh, thorough
 
+from pegboard.testing import call
 from support import eventually
 
 USERS = {"mine.py": "the user's edit\n", "notes.txt": "the user's new file\n"}
@@ -111,6 +112,18 @@ def test_a_command_that_was_running_at_a_kill_can_be_undone(project, gate):
     assert project.tree() == before, outcome.text
     outcome = project.redo()
     assert project.tree() == after, outcome.text
+
+
+@thorough
+def test_a_rename_that_failed_before_a_kill_hides_no_other_change(project, gate):
+    project.write({"lib/in-the-way": "old\n"})
+    before = project.tree()
+    steps = (call("write", path="src/new", content="new"), f"mv -T src lib; {gate.wait}")
+    with project.start(*steps) as process, gate.reached():
+        process.kill()
+        process.wait()
+    outcome = project.undo()
+    assert project.tree() == before, outcome.text
 
 
 @on("exact", also=["landlock"])

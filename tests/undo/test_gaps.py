@@ -96,11 +96,12 @@ def test_headless_what_cannot_be_kept_is_not_destroyed(project, big):
 
 
 @thorough
-def test_nor_by_a_script_or_a_tool(project, big):
-    project.write({"wipe.py": "open('big.db', 'w')", "big.db": "a line of text\n" * 100_000})
+def test_nor_by_a_script_or_a_tool(project):
+    project.configure(max_file_mb=0.001)  # A tool deletes only what the model has read whole.
+    project.write({"wipe.py": "open('big.db', 'w')", "big.db": "a line of text\n" * 100})
     before = project.tree()
     patch = "*** Begin Patch\n*** Delete File: big.db\n*** End Patch"
-    read = call("read", path="big.db", limit=1)
+    read = call("read", path="big.db")
     turn = project.turn(read, "python wipe.py", call("apply_patch", patch=patch))
     assert project.tree() == before, turn.results
     assert ["undo" in result.lower() for result in turn.results[1:]] == [True, True], turn.results

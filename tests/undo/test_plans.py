@@ -67,14 +67,14 @@ def test_a_move_back_replaces_nothing_of_the_users(project):
     assert (outcome.status, found) == (1, wanted), outcome.text
 
 
-@thorough
-@on_both
+@on("exact", also=["unconfined"])
 def test_redo_follows_an_undo_that_could_not_move_a_folder_back(project):
     project.write({"src/a": "old\n"})
     project.change("mv src web && echo new > web/a")
     project.write({"src/users": "in the way\n"})
     after = project.tree()
-    assert project.undo().status == 1
+    outcome = project.undo()
+    assert project.tree() != after, outcome.text
     outcome = project.redo()
     assert project.tree() == after, outcome.text
 
