@@ -13,7 +13,7 @@ if sys.version_info < (3, 11):  # noqa: UP036 (this is what tells the user)
 ROOT = Path(__file__).resolve().parent.parent
 PACKAGES = [ROOT / "core"] + [
     found.parent
-    for kind in ("plugins", "providers", "sandbox")
+    for kind in ("libraries", "plugins", "providers", "sandbox")
     for found in sorted(ROOT.glob(f"{kind}/*/pyproject.toml"))
 ]
 

@@ -2,6 +2,7 @@
 
 import argparse
 import dataclasses
+import importlib
 import inspect
 import json
 import sys
@@ -11,6 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from _api import annotations, attribute_docs, outline
+from _environment import PACKAGES
 
 import pegboard.testing
 from pegboard import Board, Config, Flag, Subcommand
@@ -49,7 +51,8 @@ def api() -> str:
         "A class that shows neither fields nor `__init__` is one to subclass, or one that "
         "Pegboard makes for you."
     ]
-    for package in (pegboard, pegboard.testing):
+    libraries = [f"pegboard_{each.name}" for each in PACKAGES if each.parent.name == "libraries"]
+    for package in (pegboard, pegboard.testing, *map(importlib.import_module, libraries)):
         parts += [f"## {package.__name__}", f"```python\n{outline(package)}\n```"]
     return page("The public API", *parts)
 

@@ -21,12 +21,17 @@ PACKAGES = sorted(
     for kind in ("plugins", "providers", "sandbox")
     for found in ROOT.glob(f"{kind}/*/pyproject.toml")
 )
+LIBRARIES = sorted(found.parent for found in ROOT.glob("libraries/*/pyproject.toml"))
 LIGHT = {"pegboard", "pluggy", "platformdirs"}
 
 
 def nodes(package):
     for path in (package / "src").rglob("*.py"):
         yield from ((path.name, node) for node in ast.walk(ast.parse(path.read_bytes())))
+
+
+def project(package):
+    return tomllib.loads((package / "pyproject.toml").read_text())["project"]
 
 
 def test_loading_every_plugin_imports_no_heavy_library(cli):
@@ -44,22 +49,26 @@ print(json.dumps([board.warnings, [name.split(".")[0] for name in sys.modules.ke
     ours = {f"pegboard_{package.name}" for package in PACKAGES}
     assert warnings == []
     assert ours <= set(modules)
+    ours |= {f"pegboard_{library.name}" for library in LIBRARIES}
     others = set(modules) - sys.stdlib_module_names - LIGHT - ours
     assert {name for name in others if not name.startswith("_sysconfigdata")} == set()
 
 
-@pytest.mark.parametrize("package", PACKAGES, ids=lambda package: package.name)
+@pytest.mark.parametrize("package", [*PACKAGES, *LIBRARIES], ids=lambda package: package.name)
 def test_a_plugin_uses_only_the_public_api(package):
-    allowed = {f"pegboard_{package.name}"}
-    if package.parent.name == "providers":
-        allowed.add("pegboard_openai")
+    """That of the core, and of the libraries that it depends on."""
+    public = {"pegboard": pegboard.__all__}
+    for library in LIBRARIES:
+        if "{name}=={version}".format_map(project(library)) in project(package)["dependencies"]:
+            module = importlib.import_module(f"pegboard_{library.name}")
+            public[module.__name__] = module.__all__
     for file, node in nodes(package):
-        if isinstance(node, ast.ImportFrom) and node.module == "pegboard":
-            assert {alias.name for alias in node.names} <= set(pegboard.__all__), file
+        if isinstance(node, ast.ImportFrom) and node.module in public:
+            assert {alias.name for alias in node.names} <= set(public[node.module]), file
         elif isinstance(node, ast.ImportFrom | ast.Import):
             for name in [node.module] if hasattr(node, "module") else [a.name for a in node.names]:
                 if name.startswith("pegboard") and name != "pegboard":
-                    assert name.split(".")[0] in allowed, file
+                    assert name.split(".")[0] == f"pegboard_{package.name}", file
         elif isinstance(node, ast.Attribute) and node.attr[0] == "_" and node.attr[1] != "_":
             if node.attr in ("_replace", "_asdict"):  # public, on a named tuple
                 continue
@@ -74,6 +83,16 @@ def test_a_plugin_offers_no_names_of_its_own(package):
     assert public == ({"client", "types"} if package.name == "server" else set())
 
 
+@pytest.mark.parametrize("library", LIBRARIES, ids=lambda library: library.name)
+def test_a_library_offers_only_what_it_lists_and_is_no_plugin(library):
+    module = importlib.import_module(f"pegboard_{library.name}")
+    folder = Path(module.__file__).parent
+    assert module.__all__
+    assert list(folder.glob("[!_]*.py")) == []
+    assert (folder / "py.typed").exists()
+    assert "entry-points" not in project(library)
+
+
 def test_the_core_imports_no_plugin():
     for file, node in nodes(ROOT / "core"):
         if isinstance(node, ast.ImportFrom | ast.Import):
@@ -84,7 +103,7 @@ def test_every_package_is_a_default_or_an_extra():
     root = tomllib.loads((ROOT / "pyproject.toml").read_text())
     listed = root["tool"]["hatch"]["metadata"]["hooks"]["custom"]
     folders = [ROOT / folder for folder in listed["default"] + listed["extras"]]
-    assert sorted(folders) == sorted([ROOT / "core", *PACKAGES])
+    assert sorted(folders) == sorted([ROOT / "core", *LIBRARIES, *PACKAGES])
 
 
 def test_the_api_snapshot_and_the_references_are_as_the_code_is(tmp_path):

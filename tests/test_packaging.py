@@ -91,7 +91,9 @@ def assert_a_new_plugin_is_live_once_installed(cli, server):
     assert list(cli.program.parents[1].glob("lib/*/site-packages/pegboard/py.typed"))
 
 
-def test_from_wheels_the_core_starts_alone_and_each_plugin_stands_alone(checkout, pip, cli, server):
+def test_from_wheels_the_core_starts_alone_and_each_plugin_stands_alone(
+    checkout, pip, cli, server, wire_server
+):
     wheels = checkout.with_name("wheels")
     build_wheels(checkout, wheels)
     shutil.rmtree(checkout)
@@ -112,6 +114,13 @@ def test_from_wheels_the_core_starts_alone_and_each_plugin_stands_alone(checkout
     assert "bash" in before
 
     assert_a_new_plugin_is_live_once_installed(cli, server)
+
+    # The providers share a library, and do not need one another.
+    pip("uninstall", "--yes", "pegboard-openai")
+    cli.environ["ANTHROPIC_API_KEY"] = "key"
+    wire_server.script.append("Hi.")
+    done = cli("exec", "--model", "anthropic/model", "--base-url", wire_server.url, "go")
+    assert done.stdout == "Hi.\n", done.stderr
 
 
 def test_from_a_git_url_it_runs_and_names_the_command_for_an_extra(checkout, pip, cli, server):

@@ -19,6 +19,7 @@ from pegboard import (
     TextDelta,
     ToolSpec,
 )
+from pegboard_llm import TextCalls
 from pegboard_local._prompt import as_chat
 from pegboard_local._worker import Worker
 from support.terminal import Terminal
@@ -168,7 +169,7 @@ def test_calls_and_results_are_replayed_as_text_that_a_file_cannot_break_out_of(
         Message.user("more"),
     ]
     request = Request(Model("local/x"), messages, "Be brief.", [ToolSpec("read", "Reads.", {})])
-    system, _, assistant, user = as_chat(request)
+    system, _, assistant, user = as_chat(TextCalls(request).request)
     assert '"description": "Reads."' in system["content"]
     assert '{"name": "read", "arguments": {"path": "é"}}' in assistant["content"]
     assert user["content"].count("</tool_response>") == 1

@@ -7,13 +7,11 @@ import ssl
 import subprocess
 import sys
 from dataclasses import replace
-from urllib.parse import urlsplit
 
 import pytest
 
 from pegboard import ConfigError
 from pegboard.testing import Refusal, WireServer, call
-from pegboard_openai._http import _proxy
 from pegboard_openai._presets import PRESETS
 from support import need
 
@@ -194,6 +192,36 @@ def test_a_malformed_base_url_is_named(rig, url):
         rig.start("openai", model="openai-compatible/m", base_url=url)
 
 
+def test_a_login_in_the_base_url_is_sent_and_never_shown(rig, wire_server):
+    url = wire_server.url.replace("//", "//me:p%40ssword1@")
+    rig.start("openai", model="openai-compatible/m", base_url=url)
+    wire_server.script.append(Refusal(403, "p@ssword1 is wrong in Basic bWU6cEBzc3dvcmQx"))
+    assert rig.run("Go").reason == "HTTP 403: [key] is wrong in Basic [key]."
+    assert wire_server.requests[0].headers["authorization"] == "Basic bWU6cEBzc3dvcmQx"
+
+    rig.environ["GROQ_API_KEY"] = "key"
+    rig.start("openai", model="groq/m", base_url=url)
+    assert "both a key and a login" in rig.run("Go").reason
+
+
+def test_the_proxy_is_that_of_the_boards_environment(rig, wire_server):
+    rig.environ["http_proxy"] = wire_server.url
+    rig.start(
+        "openai", model="openai-compatible/m", base_url="http://models.invalid/a%2Fb/?c=d%20e"
+    )
+    wire_server.script.append("Hi.")
+    assert rig.run("Go").answer == "Hi."
+    assert wire_server.requests[0].path == "http://models.invalid/a%2Fb/chat/completions?c=d%20e"
+
+
+def test_geminis_models_are_listed_without_their_prefix(rig, wire_server):
+    rig.environ["GEMINI_API_KEY"] = "key"
+    wire_server.pages["/models"] = {"data": [{"id": "models/flash"}]}
+    rig.start("openai", model="gemini/flesh", base_url=wire_server.url)
+    wire_server.script.append(Refusal(404))
+    assert rig.run("Go").reason == "gemini has no model flesh. Did you mean flash?"
+
+
 def test_the_proxy_in_the_environment_carries_the_request(cli, configure, wire_server):
     cli.environ["HTTP_PROXY"] = f"http://me:p%40ss@127.0.0.1:{wire_server.server_port}"
     configure('model = "openai-compatible/m"', 'base_url = "http://mödels.invalid/v 1"')
@@ -201,16 +229,6 @@ def test_the_proxy_in_the_environment_carries_the_request(cli, configure, wire_s
     assert cli("exec", "Go").stdout == "Hi.\n"
     assert wire_server.requests[0].path == "http://xn--mdels-jua.invalid/v%201/chat/completions"
     assert wire_server.requests[0].headers["proxy-authorization"] == "Basic bWU6cEBzcw=="
-
-
-@pytest.mark.parametrize(
-    ("url", "proxied"),
-    [("https://a.corp.invalid", False), ("http://localhost:1", False), ("https://b.invalid", True)],
-)
-def test_no_proxy_and_this_computer_are_reached_directly(url, proxied):
-    environ = {"all_proxy": "proxy.invalid:3128", "NO_PROXY": "x.invalid, .corp.invalid"}
-    proxy = _proxy(urlsplit(url), environ)
-    assert (proxy and bytes(proxy.url)) == (b"http://proxy.invalid:3128/" if proxied else None)
 
 
 @pytest.fixture
@@ -267,5 +285,6 @@ def test_a_plain_run_imports_nothing_that_it_does_not_need(cli, server):
         check=True,
     )
     words = set(done.stdout.decode().split())
-    assert {"Hi.", "httpcore"} <= words
-    assert not words & {"httpx", "rich", "click", "PIL", "genai_prices", "jsonschema", "litellm"}
+    assert {"Hi.", "httpx"} <= words
+    assert not words & {"rich", "click", "PIL", "genai_prices", "jsonschema", "litellm"}
+    assert "pygments" not in words

@@ -9,8 +9,8 @@ import pytest
 
 from pegboard import Effects, Message, ProviderError, Reply, Text, TextDelta, Usage, tool
 from pegboard.testing import Refusal, call
-from pegboard_openai._framing import ServerEvents
-from pegboard_openai._kit import failure
+from pegboard_llm import provider_error
+from pegboard_llm._framing import ServerEvents
 
 
 @tool(effects=Effects())
@@ -319,7 +319,7 @@ def said(message, **fields):
     ],
 )
 def test_complaints_are_typed(status, body, kind):
-    assert failure(body, status).kind == kind
+    assert provider_error(body, status).kind == kind
 
 
 @pytest.mark.parametrize(
@@ -332,7 +332,7 @@ def test_complaints_are_typed(status, body, kind):
     ],
 )
 def test_retry_after_is_read_in_each_form(headers, seconds):
-    assert failure("", 429, headers).retry_after == seconds
+    assert provider_error("", 429, headers).retry_after == seconds
 
 
 def test_a_small_model_is_held_to_one_call_and_answers_with_one(rig, wire_server):

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from pegboard import (
     Block,
@@ -21,7 +21,7 @@ from pegboard import (
     ThinkingDelta,
     Usage,
 )
-from pegboard_openai._kit import Deltas, HttpProvider, Reader, failure, short_id
+from pegboard_llm import Delta, HttpProvider, Reader, provider_error, valid_call_id
 
 OUTPUT_TOKENS = 32_000
 CACHED = {"type": "ephemeral"}
@@ -41,11 +41,11 @@ class MessagesProvider(HttpProvider):
     def headers(self, key: str) -> dict[str, str]:
         return {"anthropic-version": "2023-06-01", **({"x-api-key": key} if key else {})}
 
-    async def listing(self) -> list[Model]:
+    async def list_models(self) -> list[Model]:
         listed = (await self.fetch(self._versioned("/models?limit=1000")))["data"]
         return [self.describe(each["id"], each.get("max_input_tokens")) for each in listed]
 
-    def fields(self, request: Request) -> Json:
+    def request_fields(self, request: Request) -> Json:
         limit = request.max_output_tokens or OUTPUT_TOKENS
         fields: Json = {"model": request.model.id, "stream": True, "max_tokens": limit}
         fields |= _thinking(request, limit)
@@ -66,7 +66,7 @@ class MessagesProvider(HttpProvider):
                 fields["system"][0]["cache_control"] = CACHED
         return fields
 
-    def items(self, message: Message, after: str) -> list[Json]:
+    def encode_message(self, message: Message, previous_role: str) -> list[Json]:
         role = "assistant" if message.role == "assistant" else "user"
         content = _content(message.blocks)
         return [{"role": role, "content": content}] if content else []
@@ -123,7 +123,7 @@ def _part(block: Block) -> Json | None:
 
 
 def _call_id(id: str) -> str:
-    return short_id(id, r"[A-Za-z0-9_-]{1,64}")
+    return valid_call_id(id, r"[A-Za-z0-9_-]{1,64}")
 
 
 class MessagesReader(Reader):
@@ -132,7 +132,7 @@ class MessagesReader(Reader):
         self._usage: Json = {}
         self._stop = ""
 
-    def feed(self, event: Json) -> Deltas:
+    def feed(self, event: Json) -> Sequence[Delta]:
         match event.get("type", "error"):
             case "content_block_delta":
                 return (self._add(*self._blocks[event["index"]], event["delta"]),)
@@ -146,7 +146,7 @@ class MessagesReader(Reader):
             case "message_stop":
                 self.ended = True
             case "error":
-                raise failure(event)
+                raise provider_error(event)
         return ()
 
     def reply(self) -> Reply | None:

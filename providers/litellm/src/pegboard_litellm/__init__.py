@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from pegboard import Provider, Session, hookimpl
 from pegboard_litellm._provider import LiteLLMProvider
-from pegboard_openai._kit import Endpoint
+from pegboard_llm import Endpoint
 
 __all__: list[str] = []
 

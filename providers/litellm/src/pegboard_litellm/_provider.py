@@ -10,8 +10,8 @@ import warnings
 from collections.abc import AsyncGenerator
 from typing import Any
 
-from pegboard import ConfigError, Json, Model, Piece, ProviderError, Request, suggest
-from pegboard_openai._kit import ChatProvider, Reader, failure
+from pegboard import ConfigError, Json, Model, ProviderError, Request, suggest
+from pegboard_llm import ChatProvider, Delta, Reader, provider_error
 
 # Without these, LiteLLM downloads tables and reads whichever .env file it finds.
 OFFLINE = {
@@ -56,7 +56,7 @@ class LiteLLMProvider(ChatProvider):
     async def models(self) -> list[Model]:
         return []  # It knows thousands, and cannot tell which of them would work.
 
-    async def no_such_model(self, model_id: str, error: ProviderError) -> ProviderError:
+    async def explain_missing_model(self, model_id: str, error: ProviderError) -> ProviderError:
         route = model_id.partition("/")[0]
         known = self._litellm.models_by_provider.get(route, ())
         names = {f"{route}/{name.removeprefix(f'{route}/')}" for name in known}
@@ -66,8 +66,8 @@ class LiteLLMProvider(ChatProvider):
             else ProviderError(f"{error}{suggest(model_id, names)}", "model")
         )
 
-    def fields(self, request: Request) -> Json:
-        fields = super().fields(request)
+    def request_fields(self, request: Request) -> Json:
+        fields = super().request_fields(request)
         if "claude" in request.model.id and request.purpose == "turn":
             places = ({"role": "system"}, {"index": -1})
             points = [{"location": "message", **place} for place in places]
@@ -83,7 +83,7 @@ class LiteLLMProvider(ChatProvider):
         found = (str(value) for name, value in named if re.search("(?i)key|token|secret", name))
         return [*super().secrets(), *found]
 
-    async def exchange(self, body: bytes, reader: Reader) -> AsyncGenerator[Piece, None]:
+    async def exchange(self, body: bytes, reader: Reader) -> AsyncGenerator[Delta, None]:
         given = {
             "api_base": self.base_url,
             "api_key": await self.key(),
@@ -100,7 +100,7 @@ class LiteLLMProvider(ChatProvider):
         except ProviderError:
             raise
         except Exception as error:
-            raise _typed(error) from None
+            raise _as_provider_error(error) from None
         finally:
             if stream is not None:
                 await stream.aclose()
@@ -109,9 +109,9 @@ class LiteLLMProvider(ChatProvider):
             raise ProviderError("The connection ended before the reply did.", "transient")
 
 
-def _typed(error: Exception) -> ProviderError:
+def _as_provider_error(error: Exception) -> ProviderError:
     text = str(error).partition("\nTraceback")[0]
     response = getattr(error, "response", None)
     headers = getattr(error, "litellm_response_headers", None) or getattr(response, "headers", {})
     status = getattr(error, "status_code", 400)
-    return failure({"message": text}, status if isinstance(status, int) else 400, headers)
+    return provider_error({"message": text}, status if isinstance(status, int) else 400, headers)

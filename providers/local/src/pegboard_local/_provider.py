@@ -25,9 +25,9 @@ from pegboard import (
     Usage,
     estimate_tokens,
 )
+from pegboard_llm import TextCalls
 from pegboard_local._prompt import as_chat
 from pegboard_local._worker import Worker
-from pegboard_openai._kit import answered, grammar, narrowed, with_calls_from_text
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM3-3B"
 SMALL_BYTES = 20e9  # about ten billion parameters
@@ -89,10 +89,8 @@ class LocalProvider(Provider):
         return Model(f"local/{model_id}", window, small, images=False)
 
     async def stream(self, request: Request) -> AsyncGenerator[Piece, None]:
-        on_rails = request.model.small and bool(request.tools)
-        rails = grammar(request) | {"x-guidance": SPACING} if on_rails else None
-        request = narrowed(request) if on_rails else request
-        messages = as_chat(request)
+        calls = TextCalls(request, constrained=request.model.small and bool(request.tools))
+        messages = as_chat(calls.request)
         size = estimate_tokens(Message.user(message["content"]) for message in messages)
         if size > (request.model.context_window or size):
             raise ProviderError("The conversation no longer fits the model's window.", "overflow")
@@ -100,7 +98,7 @@ class LocalProvider(Provider):
             "chat",
             folder=self._folders[request.model.id],
             messages=messages,
-            grammar=rails,
+            grammar=calls.schema and calls.schema | {"x-guidance": SPACING},
             quantization=self._settings.quantization,
             max_output=self._settings.max_output,
             temperature=self._settings.temperature,
@@ -118,7 +116,7 @@ class LocalProvider(Provider):
 
         usage = Usage(fresh=report["input"], output=report["output"])
         reply = Reply((Text(text),) if text else (), usage, report["cut_off"])
-        reply = answered(with_calls_from_text(reply, request))
+        reply = calls.parse(reply)
         prose = Message("assistant", reply.blocks).text
         seen = text[:shown] if prose.startswith(text[:shown]) else text[:shown].strip()
         yield TextDelta(prose.removeprefix(seen))

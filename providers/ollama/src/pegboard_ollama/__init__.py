@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass, replace
 
 from pegboard import Provider, Session, hookimpl
+from pegboard_llm import Endpoint
 from pegboard_ollama._chat import OllamaProvider
-from pegboard_openai._kit import Endpoint
 
 __all__: list[str] = []
 
@@ -25,8 +25,8 @@ def pegboard_providers(session: Session) -> list[Provider]:
     settings = session.board.settings(Settings)
     host = session.board.environ.get("OLLAMA_HOST", "").strip()
     endpoint = replace(settings, base_url=settings.base_url or _url(host))
-    # Even with OLLAMA_HOST set, the server may not be wanted: it is there for Ollama's own sake.
-    return [OllamaProvider(session, "ollama", endpoint, guessed=not settings.base_url)]
+    # OLLAMA_HOST is set for Ollama's own programs, so it is no request to use that server.
+    return [OllamaProvider(session, endpoint, url_is_guess=not settings.base_url)]
 
 
 def _url(host: str) -> str:

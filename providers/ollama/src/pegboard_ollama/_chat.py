@@ -1,7 +1,7 @@
 """Ollama's /api/chat."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from pegboard import (
@@ -20,9 +20,10 @@ from pegboard import (
     TextDelta,
     Thinking,
     ThinkingDelta,
+    ToolSpec,
     Usage,
 )
-from pegboard_openai._kit import Deltas, Endpoint, HttpProvider, Lines, Reader, as_function, failure
+from pegboard_llm import Delta, Endpoint, HttpProvider, Reader, provider_error
 
 # Memory is set aside for the whole window, so a model's own, often 128k or more, is too much.
 DEFAULT_WINDOW = 32_768
@@ -31,16 +32,17 @@ LEVELS = {"minimal": "low", "xhigh": "high", "max": "high"}
 
 class OllamaProvider(HttpProvider):
     path = "/api/chat"
-    framing = Lines
+    stream_format = "ndjson"
+    hint = "For ollama, start its server and pull a model."
 
-    def __init__(self, session: Session, name: str, endpoint: Endpoint, guessed: bool) -> None:
-        super().__init__(session, name, endpoint, guessed)
+    def __init__(self, session: Session, endpoint: Endpoint, url_is_guess: bool) -> None:
+        super().__init__(session, "ollama", endpoint, url_is_guess=url_is_guess)
         self.base_url = self.base_url.rstrip("/").removesuffix("/v1")
-        self.hint = "For ollama, start its server and pull a model."
-        self._thinkers: set[str] = set()
+        self._without_tools: set[str] = set()
+        self._with_thinking: set[str] = set()
         self._tools_by_call: dict[str, str] = {}
 
-    async def listing(self) -> list[Model]:
+    async def list_models(self) -> list[Model]:
         names = [each["model"] for each in (await self.fetch("/api/tags"))["models"]]
         return [self.describe(name.removesuffix(":latest")) for name in names]
 
@@ -58,20 +60,23 @@ class OllamaProvider(HttpProvider):
             raise ConfigError("What answers at ollama's address is not Ollama.") from None
         except ProviderError as error:
             if error.kind == "model":
-                missing = await self.no_such_model(model_id, error)
+                missing = await self.explain_missing_model(model_id, error)
                 raise ConfigError(f"{missing} To fetch it, run: ollama pull {model_id}") from None
-            raise ConfigError(f"{self.safe(error)} Is `ollama serve` running?") from None
+            raise ConfigError(f"{error} Is `ollama serve` running?") from None
         facts, can = shown.get("model_info") or {}, shown.get("capabilities") or ("tools", "vision")
         if "tools" not in can:
-            self.without_calls.add(model_id)
+            self._without_tools.add(model_id)
         if "thinking" in can:
-            self._thinkers.add(model_id)
+            self._with_thinking.add(model_id)
         trained = facts.get(f"{facts.get('general.architecture')}.context_length")
         window = min(trained or DEFAULT_WINDOW, DEFAULT_WINDOW)
         parameters = facts.get("general.parameter_count")
         return self.describe(model_id, window, parameters, "vision" in can)
 
-    def fields(self, request: Request) -> Json:
+    def has_native_calls(self, model_id: str) -> bool:
+        return model_id not in self._without_tools
+
+    def request_fields(self, request: Request) -> Json:
         options = {
             "num_ctx": request.model.context_window,
             "num_predict": request.max_output_tokens,
@@ -79,17 +84,17 @@ class OllamaProvider(HttpProvider):
         }
         fields: Json = {"model": request.model.id, "stream": True}
         fields["options"] = {key: value for key, value in options.items() if value is not None}
-        if request.effort and request.model.id in self._thinkers:
+        if request.effort and request.model.id in self._with_thinking:
             # Only gpt-oss takes a level. For the rest, thinking is on or off.
             level = LEVELS.get(request.effort, request.effort)
             fields["think"] = level != "none" and (level if "gpt-oss" in request.model.id else True)
         if request.tools:
-            fields["tools"] = [as_function(tool) for tool in request.tools]
+            fields["tools"] = [_function(tool) for tool in request.tools]
         if request.system:
             fields["messages"] = [{"role": "system", "content": request.system}]
         return fields
 
-    def items(self, message: Message, after: str) -> list[Json]:
+    def encode_message(self, message: Message, previous_role: str) -> list[Json]:
         if message.role == "tool":
             return [
                 {"role": "tool", "tool_call_id": result.call_id, "content": result.text}
@@ -112,6 +117,11 @@ class OllamaProvider(HttpProvider):
         return OllamaReader()
 
 
+def _function(tool: ToolSpec) -> Json:
+    function = {"name": tool.name, "description": tool.description, "parameters": tool.schema}
+    return {"type": "function", "function": function}
+
+
 def _images(blocks: Iterable[Block]) -> Json:
     images = [block.base64 for block in blocks if isinstance(block, Image)]
     return {"images": images} if images else {}
@@ -124,9 +134,9 @@ class OllamaReader(Reader):
         self._calls: list[Call] = []
         self._last: Json = {}
 
-    def feed(self, event: Json) -> Deltas:
+    def feed(self, event: Json) -> Sequence[Delta]:
         if event.get("error"):
-            raise failure(event)
+            raise provider_error(event)
         self._last, self.ended = event, bool(event.get("done"))
         message = event.get("message") or {}
         for call in message.get("tool_calls") or ():

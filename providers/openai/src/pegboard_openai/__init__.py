@@ -3,9 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from pegboard import Provider, Session, hookimpl
-from pegboard_openai._chat import ChatProvider
-from pegboard_openai._endpoint import ChatEndpoint
-from pegboard_openai._presets import PRESETS
+from pegboard_openai._presets import PRESETS, ChatEndpoint, Compatible
 from pegboard_openai._responses import ResponsesProvider
 
 __all__: list[str] = []
@@ -32,9 +30,10 @@ def pegboard_providers(session: Session) -> list[Provider]:
     own = session.board.settings(Settings).endpoints
     providers: list[Provider] = []
     for name in {**PRESETS, **own}:
-        kind, preset = PRESETS.get(name, (ChatProvider, ChatEndpoint()))
-        endpoint = replace(preset, **own[name].given) if name in own else preset
+        kind, preset = PRESETS.get(name, (Compatible, ChatEndpoint()))
+        changes = vars(own[name]).items() if name in own else ()
+        endpoint = replace(preset, **{k: value for k, value in changes if value not in (None, {})})
         if endpoint.api == "responses":
             kind = ResponsesProvider
-        providers.append(kind(session, name, endpoint, guessed=name not in own))
+        providers.append(kind(session, name, endpoint, url_is_guess=name not in own))
     return providers

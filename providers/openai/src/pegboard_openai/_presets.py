@@ -1,18 +1,44 @@
 """The endpoints that need no config, and the ways in which some differ from OpenAI's."""
 
-from pegboard import Json, Message, Request
-from pegboard_openai._chat import ChatProvider
-from pegboard_openai._endpoint import ChatEndpoint
-from pegboard_openai._provider import HttpProvider, short_id
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from pegboard import ConfigError, Json, Message, Model, Request
+from pegboard_llm import ChatProvider, Endpoint, HttpProvider, valid_call_id
+
+
+@dataclass(frozen=True, kw_only=True)
+class ChatEndpoint(Endpoint):
+    api: Literal["chat", "responses"] | None = None
+
+
+class Compatible(ChatProvider):
+    """An endpoint that has no address until the user gives one."""
+
+    async def load(self, model_id: str) -> Model:
+        if not self.base_url:
+            raise ConfigError(
+                f"{self.name} needs the address of a server. Pass --base-url URL with --model, or "
+                f"set plugins.openai.endpoints.{self.name}.base_url."
+            )
+        return await super().load(model_id)
 
 
 class OpenAI(ChatProvider):
-    limit_field = "max_completion_tokens"
+    def request_fields(self, request: Request) -> Json:
+        fields = super().request_fields(request)
+        if "max_tokens" in fields:
+            fields["max_completion_tokens"] = fields.pop("max_tokens")
+        return fields
 
 
 class Gemini(ChatProvider):
-    def items(self, message: Message, after: str) -> list[Json]:
-        items = super().items(message, after)
+    async def list_models(self) -> list[Model]:
+        listed = await super().list_models()
+        return [replace(each, name=each.name.replace("/models/", "/", 1)) for each in listed]
+
+    def encode_message(self, message: Message, previous_role: str) -> list[Json]:
+        items = super().encode_message(message, previous_role)
         if calls := items[0].get("tool_calls"):
             # Google's stand-in for the signature of a call that another model made.
             stand_in = {"thought_signature": "skip_thought_signature_validator"}
@@ -20,13 +46,18 @@ class Gemini(ChatProvider):
         return items
 
 
-class Groq(ChatProvider):
-    asks_for_usage = False
+class WithoutStreamOptions(ChatProvider):
+    """For servers that report usage without being asked."""
+
+    def request_fields(self, request: Request) -> Json:
+        fields = super().request_fields(request)
+        del fields["stream_options"]
+        return fields
 
 
 class OpenRouter(ChatProvider):
-    def fields(self, request: Request) -> Json:
-        fields = super().fields(request)
+    def request_fields(self, request: Request) -> Json:
+        fields = super().request_fields(request)
         if effort := fields.pop("reasoning_effort", None):
             fields["reasoning"] = {"effort": effort}
         if "anthropic/" in request.model.id:  # The others cache without being asked.
@@ -34,24 +65,22 @@ class OpenRouter(ChatProvider):
         return fields
 
 
-class Mistral(ChatProvider):
+class Mistral(WithoutStreamOptions):
     """Takes only call ids of nine characters, and no user message straight after a result."""
 
-    asks_for_usage = False
-
     def call_id(self, id: str) -> str:
-        return short_id(id, r"[A-Za-z0-9]{9}", 9)
+        return valid_call_id(id, r"[A-Za-z0-9]{9}", 9)
 
-    def items(self, message: Message, after: str) -> list[Json]:
-        items = super().items(message, after)
-        if items[-1]["role"] == "user" and (after == "tool" or len(items) > 1):
+    def encode_message(self, message: Message, previous_role: str) -> list[Json]:
+        items = super().encode_message(message, previous_role)
+        if items[-1]["role"] == "user" and (previous_role == "tool" or len(items) > 1):
             items.insert(-1, {"role": "assistant", "content": "Noted."})
         return items
 
 
 class DeepSeek(ChatProvider):
-    def items(self, message: Message, after: str) -> list[Json]:
-        items = super().items(message, after)
+    def encode_message(self, message: Message, previous_role: str) -> list[Json]:
+        items = super().encode_message(message, previous_role)
         if message.role == "assistant":  # Required even where there was none, and not empty.
             items[0].setdefault("reasoning_content", " ")
         return items
@@ -64,7 +93,7 @@ def _hosted(vendor: str, base_url: str, model: str, **more: object) -> ChatEndpo
 
 # With no model configured, they are tried in this order.
 PRESETS: dict[str, tuple[type[HttpProvider], ChatEndpoint]] = {
-    "openai-compatible": (ChatProvider, ChatEndpoint()),
+    "openai-compatible": (Compatible, ChatEndpoint()),
     "openai": (
         OpenAI,
         _hosted("OPENAI", "https://api.openai.com/v1", "gpt-6.2-sol", api="responses"),
@@ -82,7 +111,10 @@ PRESETS: dict[str, tuple[type[HttpProvider], ChatEndpoint]] = {
     "xai": (ChatProvider, _hosted("XAI", "https://api.x.ai/v1", "grok-4.7")),
     "deepseek": (DeepSeek, _hosted("DEEPSEEK", "https://api.deepseek.com", "deepseek-v4-pro")),
     "mistral": (Mistral, _hosted("MISTRAL", "https://api.mistral.ai/v1", "mistral-medium-3-5")),
-    "groq": (Groq, _hosted("GROQ", "https://api.groq.com/openai/v1", "openai/gpt-oss-120b")),
+    "groq": (
+        WithoutStreamOptions,
+        _hosted("GROQ", "https://api.groq.com/openai/v1", "openai/gpt-oss-120b"),
+    ),
     "lmstudio": (ChatProvider, ChatEndpoint(base_url="http://127.0.0.1:1234/v1")),
     "llamacpp": (ChatProvider, ChatEndpoint(base_url="http://127.0.0.1:8080/v1")),
     "vllm": (ChatProvider, ChatEndpoint(base_url="http://127.0.0.1:8000/v1")),

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from pegboard import (
     Block,
@@ -18,11 +18,10 @@ from pegboard import (
     TextDelta,
     Thinking,
     ThinkingDelta,
+    ToolSpec,
     Usage,
 )
-from pegboard_openai._chat import as_function, data_url
-from pegboard_openai._failures import failure
-from pegboard_openai._provider import Deltas, HttpProvider, Reader, short_id
+from pegboard_llm import Delta, HttpProvider, Reader, provider_error, valid_call_id
 
 WITHOUT_REASONING = r"(ft:)?(chat)?gpt-[34]|.*-chat"
 
@@ -31,10 +30,8 @@ class ResponsesProvider(HttpProvider):
     path = "/responses"
     history_field = "input"
 
-    def fields(self, request: Request) -> Json:
+    def request_fields(self, request: Request) -> Json:
         reasons = not re.match(WITHOUT_REASONING, request.model.id)
-        # Strict mode, the default here, refuses a schema with optional arguments.
-        tools = [{"type": "function", **as_function(tool)["function"]} for tool in request.tools]
         fields = {
             "model": request.model.id,
             "stream": True,
@@ -45,11 +42,11 @@ class ResponsesProvider(HttpProvider):
             "max_output_tokens": request.max_output_tokens,
             "prompt_cache_key": self.session.id,
             "instructions": request.system or None,
-            "tools": [tool | {"strict": False} for tool in tools] or None,
+            "tools": [_function(tool) for tool in request.tools] or None,
         }
         return {key: value for key, value in fields.items() if value is not None}
 
-    def items(self, message: Message, after: str) -> list[Json]:
+    def encode_message(self, message: Message, previous_role: str) -> list[Json]:
         if message.role == "user":
             return [{"type": "message", "role": "user", "content": _parts(message.blocks)}]
         return [item for block in message.blocks if (item := _item(block))]
@@ -58,9 +55,19 @@ class ResponsesProvider(HttpProvider):
         return ResponsesReader()
 
 
+def _function(tool: ToolSpec) -> Json:
+    function = {"name": tool.name, "description": tool.description, "parameters": tool.schema}
+    # Strict mode, the default here, refuses a schema with optional arguments.
+    return {"type": "function", **function, "strict": False}
+
+
+def _data_url(image: Image) -> str:
+    return f"data:{image.media_type};base64,{image.base64}"
+
+
 def _parts(blocks: Iterable[Block]) -> list[Json]:
     return [
-        {"type": "input_image", "image_url": data_url(block), "detail": "auto"}
+        {"type": "input_image", "image_url": _data_url(block), "detail": "auto"}
         if isinstance(block, Image)
         else {"type": "input_text", "text": block.text}
         for block in blocks
@@ -87,7 +94,7 @@ def _item(block: Block) -> Json | None:
 
 
 def _call_id(id: str) -> str:
-    return short_id(id, r".{1,64}")
+    return valid_call_id(id, r".{1,64}")
 
 
 class ResponsesReader(Reader):
@@ -98,7 +105,7 @@ class ResponsesReader(Reader):
         self._response: Json | None = None
         self._failed = False
 
-    def feed(self, event: Json) -> Deltas:
+    def feed(self, event: Json) -> Sequence[Delta]:
         match event.get("type", "error").removeprefix("response."):
             case "output_text.delta" | "refusal.delta":
                 return (TextDelta(event["delta"]),)
@@ -116,14 +123,14 @@ class ResponsesReader(Reader):
                 self._failed = ending == "failed"
                 return (_usage(event["response"].get("usage") or {}),)
             case "error":
-                raise failure(event)
+                raise provider_error(event)
         return ()
 
     def reply(self) -> Reply | None:
         if self._response is None:
             return None
         if self._failed:
-            raise failure(self._response)
+            raise provider_error(self._response)
         reason = (self._response.get("incomplete_details") or {}).get("reason")
         if reason == "content_filter":
             raise ProviderError("The server's content filter stopped the reply.")

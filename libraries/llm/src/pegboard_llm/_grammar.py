@@ -1,8 +1,8 @@
-"""Keeping a small model on the rails.
+"""Constrained decoding for small models.
 
-Left free, it describes calls instead of making them, breaks their JSON, fills in every optional
-argument, and edits a file in the same breath as it asks to read it. So a grammar holds each reply
-to one valid call, and the final answer is a call too.
+Unconstrained, one describes calls instead of making them, breaks their JSON, fills in every
+optional argument, and edits a file in the same reply that asks to read it. So a JSON Schema
+restricts each reply to one valid call, and the final answer is a call too.
 """
 
 import re
@@ -17,16 +17,19 @@ ANSWER = ToolSpec(
 )
 
 
-def narrowed(request: Request) -> Request:
-    tools = [replace(tool, schema=_narrow(tool.schema)) for tool in request.tools]
+def constrain(request: Request) -> Request:
+    """The request with only required arguments, and with final answers written as calls."""
+    tools = [replace(tool, schema=_required_only(tool.schema)) for tool in request.tools]
     return replace(request, tools=[*tools, ANSWER], messages=list(map(_as_call, request.messages)))
 
 
-def grammar(request: Request) -> Json:
+def call_schema(request: Request) -> Json:
     """The JSON schema of one call of any of the request's tools, or of the final answer."""
-    advice = _last_advice(request)
-    schemas = {tool.name: _narrow(tool.schema, advice.get(tool.name, "")) for tool in request.tools}
-    schemas.pop(_stuck_on(request), None)
+    advice = _last_lines(request)
+    schemas = {
+        tool.name: _required_only(tool.schema, advice.get(tool.name, "")) for tool in request.tools
+    }
+    schemas.pop(_repeated_tool(request), None)
     calls = [
         {
             "type": "object",
@@ -39,7 +42,7 @@ def grammar(request: Request) -> Json:
     return {"anyOf": calls}
 
 
-def answered(reply: Reply) -> Reply:
+def unwrap_answer(reply: Reply) -> Reply:
     """The reply, with a final answer as the text that it stands for."""
     blocks = (
         Text(str(block.arguments.get("text", "")))
@@ -50,20 +53,20 @@ def answered(reply: Reply) -> Reply:
     return replace(reply, blocks=tuple(blocks))
 
 
-def _last_advice(request: Request) -> dict[str, str]:
+def _last_lines(request: Request) -> dict[str, str]:
     """The last line of each tool's latest result. It may name an argument to try, as `offset`."""
     names = {call.id: call.name for each in request.messages[-5:] for call in each.calls}
     results = (result for each in request.messages[-4:] for result in each.results)
     return {names[result.call_id]: result.text.rpartition("\n")[2] for result in results}
 
 
-def _stuck_on(request: Request) -> str:
-    """The tool of a call that was just repeated. Left to itself, the model would never stop."""
+def _repeated_tool(request: Request) -> str:
+    """The tool of a call that was just repeated. Without a ban, the model would loop."""
     calls = [(call.name, call.arguments) for each in request.messages[-5:] for call in each.calls]
     return calls[-1][0] if len(calls) > 1 and calls[-1] == calls[-2] else ""
 
 
-def _narrow(schema: Json, advice: str = "") -> Json:
+def _required_only(schema: Json, advice: str = "") -> Json:
     """Only the required arguments, and those that the advice names."""
     required = schema.get("required", [])
     # A reference would dangle once this schema is put inside another.

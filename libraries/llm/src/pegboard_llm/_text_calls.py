@@ -13,6 +13,7 @@ from pegboard import (
     Block,
     Call,
     Image,
+    Json,
     Message,
     Reply,
     Request,
@@ -21,9 +22,29 @@ from pegboard import (
     Thinking,
     calls_in_text,
 )
+from pegboard_llm._grammar import call_schema, constrain, unwrap_answer
 
 # Text that the tokenizer or the model would take for the structure of the conversation.
 _MARKUP = re.compile(r"<(?=\|\w+\|>|/?tool_response>)")
+
+
+class TextCalls:
+    """Tool calls for an engine that takes and gives only text. `HttpProvider` needs none.
+
+    Send `request`, which has the tools in its prompt and the calls in its text. If `constrained`,
+    make the engine follow the JSON Schema in `schema`, which allows one call; if not, that is None.
+    """
+
+    def __init__(self, request: Request, *, constrained: bool = False) -> None:
+        self.schema: Json | None = call_schema(request) if constrained else None
+        self._with_tools = request = constrain(request) if constrained else request
+        messages = [calls_as_text(message) for message in request.messages]
+        self.request = replace(tools_as_text(request), messages=messages)
+
+    def parse(self, reply: Reply) -> Reply:
+        """The reply, with the calls that are written in its text as `Call` blocks."""
+        reply = with_calls_from_text(reply, self._with_tools)
+        return unwrap_answer(reply) if self.schema else reply
 
 
 def tools_as_text(request: Request) -> Request:
@@ -35,7 +56,7 @@ def tools_as_text(request: Request) -> Request:
             for tool in request.tools
         )
         system = f"{system}\n\n{guide.substitute(tools=listing)}".strip()
-    return replace(request, system=_inert(system), tools=())
+    return replace(request, system=_escape(system), tools=())
 
 
 def calls_as_text(message: Message) -> Message:
@@ -61,12 +82,12 @@ def with_calls_from_text(reply: Reply, request: Request) -> Reply:
 def _as_text(block: Block) -> str:
     match block:
         case Text():
-            return _inert(block.text)
+            return _escape(block.text)
         case Call():
             call = _json(name=block.name, arguments=block.arguments)
-            return f"<tool_call>\n{_inert(call)}\n</tool_call>"
+            return f"<tool_call>\n{_escape(call)}\n</tool_call>"
         case Result():
-            return f"<tool_response>\n{_inert(block.text)}\n</tool_response>"
+            return f"<tool_response>\n{_escape(block.text)}\n</tool_response>"
     return ""
 
 
@@ -74,5 +95,5 @@ def _json(**fields: object) -> str:
     return json.dumps(fields, ensure_ascii=False)
 
 
-def _inert(text: str) -> str:
+def _escape(text: str) -> str:
     return _MARKUP.sub("<\u200b", text)

@@ -1,7 +1,7 @@
 """The Chat Completions API, as OpenAI and its many imitators speak it."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from pegboard import (
@@ -20,8 +20,10 @@ from pegboard import (
     ToolSpec,
     Usage,
 )
-from pegboard_openai._failures import failure
-from pegboard_openai._provider import Deltas, HttpProvider, Reader, short_id
+from pegboard_llm._body import valid_call_id
+from pegboard_llm._errors import provider_error
+from pegboard_llm._provider import HttpProvider
+from pegboard_llm._reader import Delta, Reader
 
 THINKING_FIELDS = ("reasoning_content", "reasoning")
 SIGNED_FIELDS = ("reasoning_details", "thinking_blocks")  # OpenRouter's, and LiteLLM's
@@ -29,24 +31,24 @@ CALL_EXTRAS = ("extra_content", "provider_specific_fields")  # Gemini's, and Lit
 
 
 class ChatProvider(HttpProvider):
-    path = "/chat/completions"
-    limit_field = "max_tokens"
-    asks_for_usage = True
+    """A provider for any server that speaks OpenAI's Chat Completions."""
 
-    def fields(self, request: Request) -> Json:
+    path = "/chat/completions"
+
+    def request_fields(self, request: Request) -> Json:
         fields = {
             "model": request.model.id,
             "stream": True,
-            "stream_options": {"include_usage": True} if self.asks_for_usage else None,
+            "stream_options": {"include_usage": True},
             "reasoning_effort": request.effort,
             "temperature": request.temperature,
-            self.limit_field: request.max_output_tokens,
-            "tools": [as_function(tool) for tool in request.tools] or None,
+            "max_tokens": request.max_output_tokens,
+            "tools": [_function(tool) for tool in request.tools] or None,
             "messages": [{"role": "system", "content": request.system}] if request.system else [],
         }
         return {key: value for key, value in fields.items() if value is not None}
 
-    def items(self, message: Message, after: str) -> list[Json]:
+    def encode_message(self, message: Message, previous_role: str) -> list[Json]:
         if message.role == "user":
             return [_user(message.blocks)]
         if message.role == "assistant":
@@ -63,12 +65,13 @@ class ChatProvider(HttpProvider):
     def reader(self) -> Reader:
         return ChatReader()
 
-    def holding_to(self, schema: Json) -> Json:
-        wanted = {"type": "json_schema", "json_schema": {"name": "call", "schema": schema}}
-        return {"response_format": wanted} if self.local else {}  # Vendors refuse this shape.
-
     def call_id(self, id: str) -> str:
-        return short_id(id, r".{1,40}")
+        """A call's id as it is sent. Override it if the server is stricter than OpenAI."""
+        return valid_call_id(id, r".{1,40}")
+
+    def _schema_fields(self, schema: Json) -> Json:
+        wanted = {"type": "json_schema", "json_schema": {"name": "call", "schema": schema}}
+        return {"response_format": wanted} if self._is_local else {}  # Vendors refuse this shape.
 
     def _assistant(self, message: Message) -> Json:
         item: Json = {"role": "assistant", "content": message.text}
@@ -87,20 +90,17 @@ class ChatProvider(HttpProvider):
         return item | (call.opaque or {})
 
 
-def as_function(tool: ToolSpec) -> Json:
+def _function(tool: ToolSpec) -> Json:
     function = {"name": tool.name, "description": tool.description, "parameters": tool.schema}
     return {"type": "function", "function": function}
-
-
-def data_url(image: Image) -> str:
-    return f"data:{image.media_type};base64,{image.base64}"
 
 
 def _user(blocks: Iterable[Block]) -> Json:
     parts: list[Json] = []
     for block in blocks:
         if isinstance(block, Image):
-            parts.append({"type": "image_url", "image_url": {"url": data_url(block)}})
+            url = f"data:{block.media_type};base64,{block.base64}"
+            parts.append({"type": "image_url", "image_url": {"url": url}})
         elif isinstance(block, Text) and block.text:
             parts.append({"type": "text", "text": block.text})
     if all(part["type"] == "text" for part in parts):  # Not every server takes a list.
@@ -109,14 +109,14 @@ def _user(blocks: Iterable[Block]) -> Json:
 
 
 @dataclass
-class _OpenCall:
+class _PartialCall:
     id: str
     index: int | None
     name: str = ""
     arguments: list[str] = field(default_factory=list)
     extras: Json = field(default_factory=dict)
 
-    def closed(self) -> Call:
+    def parse(self) -> Call:
         return Call.parse(self.name, "".join(self.arguments), self.id, self.extras or None)
 
 
@@ -126,13 +126,13 @@ class ChatReader(Reader):
         self._thoughts: list[str] = []
         self._thinking_field = ""
         self._signed: dict[str, list[Json]] = {}
-        self._calls: list[_OpenCall] = []
+        self._calls: list[_PartialCall] = []
         self._usage = Usage()
         self._finish = ""
 
-    def feed(self, event: Json) -> Deltas:
+    def feed(self, event: Json) -> Sequence[Delta]:
         if event.get("error") or event.get("object") == "error":
-            raise failure(event)
+            raise provider_error(event)
         if usage := event.get("usage") or ("x_groq" in event and event["x_groq"].get("usage")):
             self._usage = _usage(usage)
         if not (choices := event.get("choices")):
@@ -142,7 +142,7 @@ class ChatReader(Reader):
         if len(delta) == 1 and isinstance(text := delta.get("content"), str) and text:
             self._text.append(text)  # Nearly every event is this one.
             return (TextDelta(text),)
-        return (*self._unusual(delta), self._usage) if usage else self._unusual(delta)
+        return (*self._read_delta(delta), self._usage) if usage else self._read_delta(delta)
 
     def reply(self) -> Reply | None:
         if not (self._finish or self.ended):
@@ -159,10 +159,10 @@ class ChatReader(Reader):
             blocks.append(Thinking("".join(self._thoughts), replay or None))
         if self._text:
             blocks.append(Text("".join(self._text)))
-        blocks += [call.closed() for call in self._calls]
+        blocks += [call.parse() for call in self._calls]
         return Reply(tuple(blocks), self._usage, self._finish in ("length", "model_length"))
 
-    def _unusual(self, delta: Json) -> Deltas:
+    def _read_delta(self, delta: Json) -> Sequence[Delta]:
         text, thought = delta.get("content") or delta.get("refusal") or "", ""
         if isinstance(text, list):  # Mistral's reasoning models send typed parts.
             thoughts = (each for part in text for each in part.get("thinking") or ())
@@ -189,24 +189,24 @@ class ChatReader(Reader):
     def _add_to_call(self, part: Json) -> None:
         id, index, function = part.get("id") or "", part.get("index"), part.get("function") or {}
         name, arguments = function.get("name") or "", function.get("arguments") or ""
-        if not (call := self._continued(id, index, name)):
-            self._calls.append(call := _OpenCall(id, index))
+        if not (call := self._call_for(id, index, name)):
+            self._calls.append(call := _PartialCall(id, index))
         call.name = call.name or name
         call.arguments.append(arguments if isinstance(arguments, str) else json.dumps(arguments))
         call.extras |= {key: part[key] for key in CALL_EXTRAS if part.get(key)}
 
-    def _continued(self, id: str, index: int | None, name: str) -> _OpenCall | None:
+    def _call_for(self, id: str, index: int | None, name: str) -> _PartialCall | None:
         """The call that a part belongs to, by id, then index, then the last. None if it is new."""
         calls = [each for each in reversed(self._calls) if index in (None, each.index)]
         if id and (call := next((each for each in calls if each.id == id), None)):
             return call
         # Some servers give every call the same index and no id.
-        is_new = not calls or (name and (id or _is_whole(calls[0])))
+        is_new = not calls or (name and (id or _is_complete(calls[0])))
         return None if is_new else calls[0]
 
 
-def _is_whole(call: _OpenCall) -> bool:
-    return call.arguments[-1].rstrip().endswith("}") and not call.closed().problem
+def _is_complete(call: _PartialCall) -> bool:
+    return call.arguments[-1].rstrip().endswith("}") and not call.parse().problem
 
 
 def _joined(fragments: list[Json]) -> list[Json]:

@@ -22,13 +22,13 @@ FORMATS = (*KEPT_FORMATS, "GIF", "WEBP")
 def fitted(image: Image) -> Image | None:
     """A PNG or JPEG within the limits, or None if it cannot be read."""
     try:
-        picture, sound = _opened(base64.b64decode(image.base64))
+        picture, is_intact = _opened(base64.b64decode(image.base64))
         with picture:
             if picture.width * picture.height > MAX_PIXELS:
                 return None
             picture.load()
             fits = max(picture.size) <= MAX_SIDE and len(image.base64) <= MAX_BASE64
-            if sound and fits and picture.format in KEPT_FORMATS:
+            if is_intact and fits and picture.format in KEPT_FORMATS:
                 return Image(f"image/{picture.format.lower()}", image.base64)
             return _shrunk(picture)
     except (OSError, ValueError, SyntaxError, PIL.Image.DecompressionBombError):
@@ -36,7 +36,7 @@ def fitted(image: Image) -> Image | None:
 
 
 def _opened(data: bytes) -> tuple[PIL.Image.Image, bool]:
-    """Also says whether its metadata is sound. Viewers show a PNG whose metadata is not."""
+    """Also says whether its metadata is intact. Viewers show a PNG whose metadata is not."""
     with suppress(PIL.UnidentifiedImageError):
         return PIL.Image.open(io.BytesIO(data), formats=FORMATS), True
     # Pillow's only switch for that. It is off again before any pixel is read.

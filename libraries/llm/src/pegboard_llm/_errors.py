@@ -1,15 +1,15 @@
-"""Telling from a server's complaint what should happen next."""
+"""Classifying a server's error, which decides what the session does next."""
 
 import json
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
 from pegboard import ProviderError
 
-# Vendors agree on few codes, so these match a complaint's code, type and text together.
+# Vendors agree on few codes, so these match an error's code, type and text together.
 OVERFLOW = (
     r"context.(length|size|window)|prompt is too long|input is too long|maximum prompt length"
     r"|input token count.*exceeds|reduce the length|request_too_large"
@@ -24,9 +24,16 @@ IMAGE = r"(\b|_)(images?|vision|multimodal)(\b|_)|content must be a string"
 NO_CREDIT = r"insufficient_quota|billing_error|credit balance"
 FINAL = r"invalid_|_violation|_policy|permission_error"
 
+# What parsing raises when a server's JSON has the wrong shape.
+MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
+SHORTEST_SECRET = 8
+MAX_MESSAGE_LENGTH = 600
 
-def failure(body: Any, status: int = 0, headers: Mapping[str, str] | None = None) -> ProviderError:
-    """`body` is JSON or text. With no `status`, it came inside a stream that began well."""
+
+def provider_error(
+    body: Any, status: int = 0, headers: Mapping[str, str] | None = None
+) -> ProviderError:
+    """A server's error, as JSON or text, with its kind. Give no `status` for one in a stream."""
     message, labels = _read(body)
     status = status or next((int(each) for each in labels if re.fullmatch(r"[45]\d\d", each)), 0)
     said = " ".join([*labels, message]).lower()
@@ -50,6 +57,14 @@ def failure(body: Any, status: int = 0, headers: Mapping[str, str] | None = None
     if 300 <= status < 400:
         return ProviderError(f"HTTP {status}: the server has moved. Check the base URL.")
     return ProviderError(message, "model" if status == 404 else "request")
+
+
+def redacted(error: ProviderError, secrets: Iterable[str]) -> ProviderError:
+    text = str(error)
+    for secret in sorted(secrets, key=len, reverse=True):  # One may be a part of another.
+        if len(secret) >= SHORTEST_SECRET:
+            text = text.replace(secret, "[key]")
+    return ProviderError(text[:MAX_MESSAGE_LENGTH], error.kind, retry_after=error.retry_after)
 
 
 def _read(body: Any) -> tuple[str, list[str]]:

@@ -1,0 +1,302 @@
+"""A provider for a model server. A subclass adds the wire format."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+from abc import abstractmethod
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import aclosing, asynccontextmanager, suppress
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
+
+from pegboard import (
+    ConfigError,
+    Json,
+    Message,
+    Model,
+    Piece,
+    Provider,
+    ProviderError,
+    Request,
+    Session,
+    TextDelta,
+    Usage,
+    suggest,
+)
+from pegboard_llm._body import Body, TruncationCheck
+from pegboard_llm._credentials import Credentials
+from pegboard_llm._endpoint import Endpoint, base_url_override, check_base_url, is_local
+from pegboard_llm._errors import MALFORMED, provider_error, redacted
+from pegboard_llm._framing import Lines, ServerEvents
+from pegboard_llm._grammar import call_schema, constrain, unwrap_answer
+from pegboard_llm._reader import Delta, Reader, read_stream
+from pegboard_llm._text_calls import calls_as_text, tools_as_text, with_calls_from_text
+
+if TYPE_CHECKING:
+    from pegboard_llm._connection import Connection, Response
+
+LOOKUP_SECONDS = 15
+LOCAL_LOOKUP_SECONDS = 3
+EMBEDDING_SECONDS = 60
+LOCAL_STALL_SECONDS = 900
+SMALL_PARAMETERS = 7e9
+WINDOW_KEYS = ("n_ctx", "max_model_len", "context_length", "context_window", "max_context_length")
+
+
+class HttpProvider(Provider):
+    """Streaming, keys and errors for any API. Set `path`, and write the abstract methods."""
+
+    path: str
+    """Where a request is posted, after the base URL."""
+    history_field: str = "messages"
+    """The request's field for the conversation."""
+    stream_format: Literal["sse", "ndjson"] = "sse"
+
+    def __init__(
+        self,
+        session: Session,
+        name: str,
+        endpoint: Endpoint,
+        *,
+        token: Callable[[bool], Awaitable[str | None] | str | None] | None = None,
+        url_is_guess: bool = False,
+    ) -> None:
+        """`token(refresh)` gives an access token, or None if the user has not signed in.
+
+        With `url_is_guess`, the server is looked for only if `find_servers` is on.
+        """
+        self.session, self.name, self.endpoint = session, name, endpoint
+        self._override = base_url_override(session.board, name)
+        self.base_url = self._override or endpoint.base_url or ""
+        self._may_probe = bool(self._override) or not url_is_guess or session.config.find_servers
+        self._is_local = is_local(self.base_url)
+        self._credentials = Credentials(session, name, endpoint, token)
+        self._bodies: dict[bool, Body] = {}
+        self._truncation = TruncationCheck(session, name)
+        self._refuses_schemas = False
+        if self._override or not self._credentials.required:
+            self.order = 10 if self._override else 70
+        if self._is_local:
+            self.stall_seconds = LOCAL_STALL_SECONDS
+        if endpoint.key_variable and endpoint.default_model and not self.hint:
+            self.hint = f"For {name}, set {endpoint.key_variable}."
+
+    # The wire format
+
+    @abstractmethod
+    def request_fields(self, request: Request) -> Json:
+        """A request's body without its messages, which are appended to `history_field`."""
+
+    @abstractmethod
+    def encode_message(self, message: Message, previous_role: str) -> list[Json]:
+        """A message as items of `history_field`. The result is kept for later requests."""
+
+    @abstractmethod
+    def reader(self) -> Reader:
+        """A new reader, for one response."""
+
+    # To override where a server differs
+
+    def headers(self, key: str) -> dict[str, str]:
+        """The headers of every request, in lower case. `key` is empty if none is needed."""
+        return {"authorization": f"Bearer {key}"} if key else {}
+
+    async def list_models(self) -> list[Model]:
+        """Ask the server for its models. This reads OpenAI's `/models`."""
+        models = []
+        for entry in (await self.fetch("/models"))["data"]:
+            facts = entry | (entry.get("meta") or {})
+            window = next((int(facts[key]) for key in WINDOW_KEYS if facts.get(key)), None)
+            models.append(self.describe(entry["id"], window, facts.get("n_params")))
+        return models
+
+    def has_native_calls(self, model_id: str) -> bool:
+        """If not, tools go in the prompt. The `native_calls` setting wins over this."""
+        return True
+
+    async def explain_missing_model(self, model_id: str, error: ProviderError) -> ProviderError:
+        """The error to show when the server knows no such model. This suggests the nearest."""
+        try:
+            known = [model.id for model in await self.list_models()]
+        except (ProviderError, *MALFORMED):
+            return ProviderError(f"{error} Check the model's name and the base URL.", "model")
+        if model_id in known:
+            return error
+        hint = suggest(model_id, known)
+        return ProviderError(f"{self.name} has no model {model_id}.{hint}", "model")
+
+    def secrets(self) -> list[str]:
+        """What to cut out of errors, since servers quote the key that they reject."""
+        return self._credentials.secrets(self.base_url)
+
+    async def exchange(self, body: bytes, reader: Reader) -> AsyncGenerator[Delta, None]:
+        """Post the body, and feed the response to the reader. Override it to use an SDK."""
+        framing = ServerEvents() if self.stream_format == "sse" else Lines()
+        async with (
+            self._open(self.path, body) as response,
+            aclosing(read_stream(response, framing, reader)) as deltas,
+        ):
+            async for delta in deltas:
+                yield delta
+
+    # To call
+
+    def describe(
+        self, id: str, window: int | None = None, parameters: int | None = None, images: bool = True
+    ) -> Model:
+        """A model with these facts, except where the endpoint's settings say otherwise."""
+        found = Model(f"{self.name}/{id}", window, 0 < (parameters or 0) < SMALL_PARAMETERS, images)
+        told = {key: getattr(self.endpoint, key) for key in ("context_window", "small", "images")}
+        return replace(found, **{key: value for key, value in told.items() if value is not None})
+
+    async def fetch(self, path: str, fields: Json | None = None) -> Any:
+        """GET the JSON at a path, or POST `fields` for it. `ValueError` if it is not JSON."""
+        seconds = LOCAL_LOOKUP_SECONDS if self._is_local else LOOKUP_SECONDS
+        try:
+            return await self._fetch(path, fields, seconds)
+        except TimeoutError:
+            silent = f"{self._connection.address} does not answer."
+            raise ProviderError(silent, "transient") from None
+        except ProviderError as error:
+            raise self._redacted(error) from None
+
+    async def key(self) -> str:
+        """The key or token, or "" if none is needed. `ConfigError` if it is missing."""
+        return await self._credentials.require(self.hint)
+
+    # The methods of Provider
+
+    async def load(self, model_id: str) -> Model:
+        if not self.base_url:
+            fix = "Pass --base-url URL with --model, or set its base_url in the config."
+            raise ConfigError(f"{self.name} needs the address of a server. {fix}")
+        check_base_url(self.base_url, self.name)
+        await self.key()
+        # Only a local server knows the window that it was started with, and its model's size.
+        if self._is_local and not self._credentials.required:
+            with suppress(ProviderError, *MALFORMED):
+                listed = await self.list_models()
+                if len(listed) == 1:  # llama.cpp answers to any name with the one that it has.
+                    return replace(listed[0], name=f"{self.name}/{model_id}")
+                return {model.id: model for model in listed}[model_id]
+        return self.describe(model_id)
+
+    async def default_model(self) -> str | None:
+        if self.endpoint.default_model and self._credentials.required:
+            return self.endpoint.default_model if await self._is_configured() else None
+        with suppress(ProviderError):
+            if ids := [model.id for model in await self.models() if "embed" not in model.id]:
+                return self.endpoint.default_model or ids[0]
+        if self._override:  # Falling through to a vendor would send the work somewhere unasked.
+            raise ConfigError(f"The base URL lists no models. Pass --model {self.name}/NAME.")
+        return None
+
+    async def models(self) -> Sequence[Model]:
+        try:
+            return await self.list_models() if await self._is_configured() else []
+        except (ProviderError, *MALFORMED) as error:
+            if self._is_local and not self._credentials.required:
+                return []  # Nothing is running there, or something else is.
+            raise self._redacted(error) from None
+
+    async def stream(self, request: Request) -> AsyncGenerator[Piece, None]:
+        native, constraint = self.endpoint.native_calls, {}
+        if request.model.small and request.tools and not (native or self._refuses_schemas):
+            constraint = self._schema_fields(call_schema(request))
+        if constraint:
+            request, native = constrain(request), False
+        elif native is None:
+            native = self.has_native_calls(request.model.id)
+        body, reader = self._body(request, bool(native), constraint), self.reader()
+        try:
+            async with aclosing(self.exchange(body, reader)) as deltas:
+                async for delta in deltas:  # Constrained text is JSON, which is not for showing.
+                    yield TextDelta("") if constraint and isinstance(delta, TextDelta) else delta
+            reply = reader.reply()
+        except (ProviderError, *MALFORMED) as error:
+            failed = await self._with_advice(self._redacted(error), request.model.id)
+            if constraint and failed.kind == "request":  # The session retries, now without it.
+                self._refuses_schemas, failed.kind = True, "transient"
+            raise failed from None
+        if not reply:
+            return
+        self._truncation.check(request, reply, len(body))
+        if self._is_local or not native:
+            reply = with_calls_from_text(reply, request)
+        if constraint:
+            reply = unwrap_answer(reply)
+            yield TextDelta(Message("assistant", reply.blocks).text)
+        yield reply
+
+    async def embed(self, model_id: str, texts: Sequence[str]) -> tuple[list[list[float]], Usage]:
+        fields = {"model": model_id, "input": list(texts)}
+        try:
+            answer = await self._fetch("/embeddings", fields, EMBEDDING_SECONDS)
+            rows = {row.get("index", at): row["embedding"] for at, row in enumerate(answer["data"])}
+            vectors = [list(map(float, rows[at])) for at in range(len(texts))]
+            return vectors, Usage(fresh=int((answer.get("usage") or {}).get("prompt_tokens", 0)))
+        except TimeoutError:
+            raise ProviderError(f"{self.name}/{model_id} has stalled.", "transient") from None
+        except (ProviderError, *MALFORMED) as error:
+            raise self._redacted(error) from None
+
+    async def close(self) -> None:
+        if "_connection" in vars(self):
+            await self._connection.close()
+
+    def _schema_fields(self, schema: Json) -> Json:
+        """The fields that constrain a reply to a JSON Schema. Empty if the server has none."""
+        return {}
+
+    async def _is_configured(self) -> bool:
+        if self.base_url and self._credentials.required:
+            return await self._credentials.available()
+        return bool(self.base_url) and self._may_probe
+
+    def _body(self, request: Request, native: bool, constraint: Json) -> bytes:
+        def encode(message: Message, previous_role: str) -> list[Json]:
+            return self.encode_message(message if native else calls_as_text(message), previous_role)
+
+        body = self._bodies.setdefault(native, Body(self.history_field, encode))
+        fields = self.request_fields(request if native else tools_as_text(request))
+        return body.encode(fields | constraint | self.endpoint.body, request)
+
+    @cached_property
+    def _connection(self) -> Connection:
+        from pegboard_llm._connection import Connection
+
+        check_base_url(self.base_url, self.name)
+        return Connection(self.base_url, self.session.board.environ)
+
+    @asynccontextmanager
+    async def _open(self, path: str, body: bytes | None) -> AsyncIterator[Response]:
+        """A successful response. After a 401, the request is sent once more with a new token."""
+        for may_refresh in (True, False):
+            key = await self.key()
+            headers = self.headers(key) | self._credentials.headers
+            async with self._connection.open(path, headers, body) as response:
+                if response.status == 200:
+                    yield response
+                    return
+                error = provider_error(await response.text(), response.status, response.headers)
+            if not (response.status == 401 and may_refresh and await self._credentials.renew(key)):
+                raise error
+
+    async def _fetch(self, path: str, fields: Json | None, seconds: float) -> Any:
+        body = None if fields is None else json.dumps(fields).encode()
+        await self.key()  # The time that this takes is not the server's.
+        async with asyncio.timeout(seconds), self._open(path, body) as response:
+            return json.loads(await response.text())
+
+    def _redacted(self, error: Exception) -> ProviderError:
+        if isinstance(error, ProviderError):
+            return redacted(error, self.secrets())
+        return ProviderError(f"{self.name} sent something that is not its API.", "transient")
+
+    async def _with_advice(self, error: ProviderError, model_id: str) -> ProviderError:
+        if error.kind == "auth":
+            fix = self._credentials.rejected(self.hint)
+            return ProviderError(f"{self.name} wants a valid key. {fix} {error}", "auth")
+        return await self.explain_missing_model(model_id, error) if error.kind == "model" else error
