@@ -37,6 +37,13 @@ class Handler(BaseHTTPRequestHandler):
 
     do_POST = do_GET
 
+    def do_CONNECT(self):
+        """As a proxy whose every tunnel leads to this same site."""
+        self.server.requests.append((f"CONNECT {self.path}", self.headers))
+        self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
+        with self.server.context.wrap_socket(self.connection, server_side=True) as tunnel:
+            Handler(tunnel, self.client_address, self.server)
+
     def log_message(self, *_):
         pass
 
@@ -165,19 +172,47 @@ def test_the_address_is_checked_again_after_a_redirect(cli, run, site):
     assert [path for path, _ in site.requests] == ["/"]
 
 
-def test_the_checked_address_is_used_and_the_certificate_must_fit_the_name(cli, run, site):
+def trusted_context(cli, name):
     key, certificate = cli.home / "key", cli.home / "certificate"
-    make = "req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=once.test"
-    options = ["-addext", "subjectAltName=DNS:once.test", "-keyout", key, "-out", certificate]
+    make = f"req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN={name}"
+    options = ["-addext", f"subjectAltName=DNS:{name}", "-keyout", key, "-out", certificate]
     subprocess.run([support.need("openssl"), *make.split(), *options], check=True)
     cli.environ["SSL_CERT_FILE"] = str(certificate)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(certificate, key)
-    site.socket = context.wrap_socket(site.socket, server_side=True)
+    return context
+
+
+def test_the_checked_address_is_used_and_the_certificate_must_fit_the_name(cli, run, site):
+    site.socket = trusted_context(cli, "once.test").wrap_socket(site.socket, server_side=True)
     site.pages["/"] = 200, TEXT, b"secure"
     configure(cli, allow_private=(hosts := ["once.test", "b.test"]))
     fitting, other = run([fetch(f"https://{host}:{site.server_port}") for host in hosts])
     assert (fitting, "certificate" in other) == ("secure", True)
+
+
+def test_a_proxy_gets_only_checked_addresses_or_a_name_that_tls_checks(cli, run, site):
+    cli.environ["ALL_PROXY"] = f"http://me:pw@127.0.0.1:{site.server_port}"
+    site.context = trusted_context(cli, "public.test")
+    site.pages["/"] = 200, TEXT, b"page"
+    cases = {
+        "http://public.test/": "page",
+        "https://public.test/": "page",
+        "https://other.test/": "certificate",
+        site.url(): "page",  # private and allowed, so not through the proxy
+        site.url(host="b.test"): "not a public address",
+        "https://unknown.test/": "could not be found",
+        "http://six.test/": "no IPv4 address",
+    }
+    for result, wanted in zip(run(*map(fetch, cases)), cases.values(), strict=True):
+        assert wanted in result
+    assert [(path, sent["Host"], sent["Proxy-Authorization"]) for path, sent in site.requests] == [
+        ("http://11.0.0.1/", "public.test", "Basic bWU6cHc="),
+        ("CONNECT public.test:443", "public.test:443", "Basic bWU6cHc="),
+        ("/", "public.test", None),
+        ("CONNECT other.test:443", "other.test:443", "Basic bWU6cHc="),
+        ("/", f"a.test:{site.server_port}", None),
+    ]
 
 
 PRIVATE = (
@@ -212,6 +247,14 @@ def test_searxng(cli, run, site):
     assert hits == "\n\n".join([HIT] * 8)
     assert site.requests[0][0] == "/search?q=a%26b&format=json"
     assert odd == ["a.test did not answer as searxng does."] * 2
+
+
+def test_a_search_goes_through_the_proxy(cli, run, site):
+    cli.environ["HTTP_PROXY"] = site.url("/", "127.0.0.1")
+    site.pages["/search"] = 200, {}, b'{"results": []}'
+    configure(cli, search="searxng", search_url="http://engine.test")
+    assert run(call("web_search", query="a")) == ["Nothing was found."]
+    assert site.requests[0][0] == "http://engine.test/search?q=a&format=json"
 
 
 def test_brave(cli, run, site):

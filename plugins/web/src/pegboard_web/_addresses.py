@@ -39,7 +39,7 @@ async def permitted_addresses(host: str, allowed: Sequence[str]) -> list[str]:
         raise ToolError(f"{host} could not be found: {error}") from error
     addresses = list(dict.fromkeys(str(each[4][0]) for each in found))
     for address in addresses:
-        if not (_is_public(address) or any(_covers(each, host, address) for each in allowed)):
+        if not (is_public(address) or any(_covers(each, host, address) for each in allowed)):
             raise ToolError(
                 f"Refused: {host} is at {address}, which is not a public address. "
                 "The user can list it in plugins.web.allow_private."
@@ -47,12 +47,12 @@ async def permitted_addresses(host: str, allowed: Sequence[str]) -> list[str]:
     return addresses
 
 
-def _is_public(address: str) -> bool:
+def is_public(address: str) -> bool:
     ip = ipaddress.ip_address(address)
     if isinstance(ip, ipaddress.IPv6Address):
         translated = ip in ipaddress.ip_network(_NAT64) and ipaddress.IPv4Address(ip.packed[-4:])
         if inner := ip.ipv4_mapped or ip.sixtofour or translated:
-            return _is_public(str(inner))
+            return is_public(str(inner))
         if ip.is_site_local:
             return False
     return ip.is_global and not (ip.is_multicast or ip.is_reserved)

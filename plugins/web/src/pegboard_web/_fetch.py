@@ -1,13 +1,14 @@
 """Downloading a page within limits, from addresses that have been checked."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import aclosing, asynccontextmanager
+from collections.abc import AsyncIterator, Mapping
+from contextlib import aclosing, asynccontextmanager, suppress
 
 import httpx
 
 from pegboard import Session, ToolError
-from pegboard_web._addresses import LOCALHOST, goes_by_port, host_of, permitted_addresses
+from pegboard_http import http_client, proxy_for
+from pegboard_web._addresses import LOCALHOST, goes_by_port, host_of, is_public, permitted_addresses
 from pegboard_web._hooks import pegboard_web_verdict
 from pegboard_web._settings import Settings
 
@@ -39,16 +40,14 @@ async def fetch(session: Session, address: str) -> str:
     port, by_port = _port(url), goes_by_port(host, settings.allow_private)
     if by_port:  # The user's time to answer is no part of the time limit.
         await _require(session, url, LOCALHOST[host][:1], is_approved=False)
-    # The transport alone follows no redirect, keeps no cookie and takes no proxy, which would
-    # look the name up for itself.
-    async with explained(host, settings.timeout), httpx.AsyncHTTPTransport() as transport:
+    async with explained(host, settings.timeout):
         for _ in range(MAX_REDIRECTS + 1):
             if by_port:
                 addresses = LOCALHOST[host]
             else:
                 addresses = await permitted_addresses(host, settings.allow_private)
                 await _require(session, url, addresses, is_approved=True)
-            async with aclosing(await _get(transport, url, addresses)) as response:
+            async with _get(url, addresses, session.board.environ) as response:
                 if not response.has_redirect_location:
                     return await _text(response, url)
                 url = url.join(response.headers["location"])
@@ -81,24 +80,43 @@ async def _require(
             )
 
 
+@asynccontextmanager
 async def _get(
-    transport: httpx.AsyncHTTPTransport, url: httpx.URL, addresses: list[str]
+    url: httpx.URL, addresses: list[str], environ: Mapping[str, str]
+) -> AsyncIterator[httpx.Response]:
+    """Each request has a client of its own, so no cookie is kept."""
+    url = url.copy_with(userinfo=b"")
+    # A private address means another machine on the proxy's network, and that was not checked.
+    proxy = proxy_for(str(url), environ) if all(map(is_public, addresses)) else None
+    if proxy and url.scheme == "https":
+        # Proxies filter by name. If theirs resolves to a private server, that server has no
+        # certificate for the name, and the connection fails before the request is sent.
+        targets = [url]
+    else:
+        # httpcore writes an IPv6 address for a proxy without its brackets.
+        usable = [address for address in addresses if not (proxy and ":" in address)]
+        if not (targets := [url.copy_with(host=address) for address in usable]):
+            raise ToolError(f"{url.host} has no IPv4 address to give the proxy. Try https://.")
+    # Through a proxy, httpcore would check the proxy's own certificate against this name.
+    extensions = {} if proxy else {"sni_hostname": url.raw_host.decode()}
+    headers = {**HEADERS, "Host": url.netloc.decode()}
+    timeout = httpx.Timeout(None, connect=CONNECT_SECONDS)
+    async with http_client(str(url), environ, proxy=proxy, timeout=timeout) as client:
+        requests = [
+            client.build_request("GET", target, headers=headers, extensions=extensions)
+            for target in targets
+        ]
+        async with aclosing(await _first_to_connect(client, requests)) as response:
+            yield response
+
+
+async def _first_to_connect(
+    client: httpx.AsyncClient, requests: list[httpx.Request]
 ) -> httpx.Response:
-    request = httpx.Request(
-        "GET",
-        url.copy_with(host=addresses[0]),
-        headers={**HEADERS, "Host": url.netloc.decode()},
-        extensions={
-            "sni_hostname": url.raw_host.decode(),
-            "timeout": {"connect": CONNECT_SECONDS},
-        },
-    )
-    try:
-        return await transport.handle_async_request(request)
-    except (httpx.ConnectError, httpx.ConnectTimeout):
-        if len(addresses) == 1:
-            raise
-        return await _get(transport, url, addresses[1:])
+    for request in requests[:-1]:
+        with suppress(httpx.ConnectError, httpx.ConnectTimeout):
+            return await client.send(request, stream=True)
+    return await client.send(requests[-1], stream=True)
 
 
 async def read_body(response: httpx.Response) -> bytes:

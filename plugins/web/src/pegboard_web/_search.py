@@ -4,11 +4,11 @@ import asyncio
 import html
 import json
 import re
+from collections.abc import Mapping
 from typing import Any
 
-import httpx
-
 from pegboard import Board, ToolError
+from pegboard_http import http_client
 from pegboard_web._addresses import host_of
 from pegboard_web._fetch import HEADERS, explained, read_body
 from pegboard_web._settings import Settings
@@ -23,7 +23,7 @@ async def search(query: str, board: Board) -> str:
     settings = board.settings(Settings)
     async with explained(host := host_of(settings.engine_url), settings.timeout):
         try:
-            hits = await _hits(query, settings, board.environ.get("BRAVE_API_KEY", ""))
+            hits = await _hits(query, settings, board.environ)
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise ToolError(f"{host} did not answer as {settings.search} does.") from error
     shown = (
@@ -32,11 +32,11 @@ async def search(query: str, board: Board) -> str:
     return "\n\n".join(shown) or "Nothing was found."
 
 
-async def _hits(query: str, settings: Settings, key: str) -> list[Hit]:
+async def _hits(query: str, settings: Settings, environ: Mapping[str, str]) -> list[Hit]:
     if settings.search == "searxng":
-        return await _searxng(query, settings.engine_url)
+        return await _searxng(query, settings.engine_url, environ)
     if settings.search == "brave":
-        return await _brave(query, settings.engine_url, key)
+        return await _brave(query, settings.engine_url, environ)
     return await asyncio.to_thread(_duckduckgo, query, settings.timeout)
 
 
@@ -55,15 +55,18 @@ def _duckduckgo(query: str, seconds: float) -> list[Hit]:
     return [(each["title"], each["href"], each["body"]) for each in found]
 
 
-async def _searxng(query: str, url: str) -> list[Hit]:
-    answer = await _ask(f"{url.removesuffix('/search')}/search", {"q": query, "format": "json"}, {})
+async def _searxng(query: str, url: str, environ: Mapping[str, str]) -> list[Hit]:
+    url = f"{url.removesuffix('/search')}/search"
+    answer = await _ask(url, {"q": query, "format": "json"}, {}, environ)
     return [(e["title"], e["url"], e.get("content") or "") for e in answer["results"]]
 
 
-async def _brave(query: str, url: str, key: str) -> list[Hit]:
-    if not (key := key.strip()) or not re.fullmatch(r"[!-~]+", key):
+async def _brave(query: str, url: str, environ: Mapping[str, str]) -> list[Hit]:
+    key = environ.get("BRAVE_API_KEY", "").strip()
+    if not re.fullmatch(r"[!-~]+", key):
         raise ToolError("The user has yet to put a key in BRAVE_API_KEY.")
-    answer = await _ask(f"{url}/res/v1/web/search", {"q": query}, {"X-Subscription-Token": key})
+    headers = {"X-Subscription-Token": key}
+    answer = await _ask(f"{url}/res/v1/web/search", {"q": query}, headers, environ)
     found = (answer.get("web") or {}).get("results", [])
     return [(_plain(e["title"]), e["url"], _plain(e.get("description") or "")) for e in found]
 
@@ -72,11 +75,13 @@ def _plain(excerpt: str) -> str:
     return html.unescape(re.sub("</?strong>", "", excerpt))
 
 
-async def _ask(url: str, query: dict[str, str], headers: dict[str, str]) -> Any:
+async def _ask(
+    url: str, query: dict[str, str], headers: dict[str, str], environ: Mapping[str, str]
+) -> Any:
     """The user chose this address, so it may be a private one."""
     headers = {**HEADERS, "Accept": "application/json", **headers}
     async with (
-        httpx.AsyncClient(timeout=None, trust_env=False) as client,
+        http_client(url, environ, timeout=None) as client,
         client.stream("GET", url, params=query, headers=headers) as response,
     ):
         return json.loads(await read_body(response))

@@ -1,10 +1,12 @@
-"""Loaded into the command under test, so that every name leads to loopback or nowhere."""
+"""Loaded into the command under test, so that it connects to loopback or nowhere."""
 
 import os
 import socket
+import sys
 
 LOOPBACK = "127.0.0.1"
 ALWAYS = dict.fromkeys(("a.test", "b.test", LOOPBACK), LOOPBACK)
+ALWAYS |= {"public.test": "11.0.0.1", "other.test": "11.0.0.2", "six.test": "2a00::1"}
 IN_TURN = {"once.test": [LOOPBACK], "fickle.test": [LOOPBACK, f"::ffff:{LOOPBACK}"]}
 
 
@@ -15,7 +17,14 @@ def resolve(host, port, *_, **__):
     return [(socket.AF_INET, socket.SOCK_STREAM, 6, "", (address, port or 0))]
 
 
+def only_loopback(event, arguments):
+    """The public addresses above are for naming to the test's proxy, never for connecting to."""
+    if event == "socket.connect" and isinstance(to := arguments[1], tuple) and to[0] != LOOPBACK:
+        raise OSError(f"the test does not let {to[0]} be reached")
+
+
 socket.getaddrinfo = resolve
+sys.addaudithook(only_loopback)
 
 # This library resolves names by itself, so the test's server is both its engine and its proxy.
 if address := os.environ.get("DDGS_PROXY"):
