@@ -154,7 +154,8 @@ def test_a_server_on_the_python_sdk(cli, server, repl):
     assert server.requests[-1]["messages"][-1]["content"] == "Review a.py for speed."
 
 
-def test_a_header_or_a_login_lets_one_in_and_a_token_is_renewed_once(cli):
+def test_a_header_or_a_login_lets_one_in_and_a_token_is_renewed_once(cli, wire_server):
+    cli.environ["HTTP_PROXY"] = wire_server.url  # It answers 404, and is not for loopback.
     with running([*SDK_SERVER, "oauth"]) as process:
         base = process.stdout.readline().strip()
         cli("mcp", "add", "s", f"{base}/mcp")

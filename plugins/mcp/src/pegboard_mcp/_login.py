@@ -8,6 +8,7 @@ from urllib.parse import parse_qsl, urljoin, urlsplit
 
 from mcp import Client
 from mcp.client.auth import OAuthClientProvider
+from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.auth import (
     AuthorizationCodeResult,
     OAuthClientInformationFull,
@@ -16,9 +17,11 @@ from mcp.shared.auth import (
 )
 
 from pegboard import Board, Json, PegboardError, printable
+from pegboard_mcp._http import http_client
 from pegboard_mcp._tokens import Tokens
 
 WAIT_SECONDS = 300
+REQUEST_SECONDS = 60
 PAGE = (
     b"HTTP/1.1 200 OK\r\nContent-Type: text/plain\r\nConnection: close\r\n\r\nYou may close this."
 )
@@ -59,7 +62,10 @@ async def login(board: Board, url: str) -> bool:
         }
         metadata = OAuthClientMetadata.model_validate(about)
         provider = OAuthClientProvider(url, metadata, _Blank(), _open_browser, code)
-        async with Client(url, auth=provider) as client:
+        async with (
+            http_client(auth=provider, timeout=REQUEST_SECONDS) as http,
+            Client(streamable_http_client(url, http_client=http)) as client,
+        ):
             if client.server_capabilities.tools:  # Some servers ask only once they are used.
                 await client.list_tools()
 

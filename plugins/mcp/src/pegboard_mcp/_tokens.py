@@ -9,6 +9,7 @@ import httpx2
 from filelock import AsyncFileLock
 
 from pegboard import Board, Json, PegboardError, replace_file
+from pegboard_mcp._http import http_client
 
 FORMAT = 1
 EARLY_SECONDS = 30
@@ -81,7 +82,7 @@ class StoredAuth(httpx2.Auth):
             if (stored := self._tokens.read()) != stale:
                 return stored  # Another process was first.
             form = {"grant_type": "refresh_token", "refresh_token": stored["refresh_token"]}
-            async with httpx2.AsyncClient(timeout=20) as http:
+            async with http_client(timeout=20) as http:
                 answer = await http.post(
                     stored["token_url"], data=form | stored["form"], headers=stored["headers"]
                 )

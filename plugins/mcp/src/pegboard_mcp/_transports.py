@@ -19,6 +19,7 @@ from mcp.shared.message import SessionMessage
 from pegboard import Process
 from pegboard_mcp._config import ServerConfig, expanded
 from pegboard_mcp._elicitation import elicit
+from pegboard_mcp._http import http_client
 from pegboard_mcp._server import Server
 from pegboard_mcp._tokens import StoredAuth, Tokens
 from pegboard_mcp._tools import mend_listing
@@ -78,9 +79,7 @@ async def _http(server: Server, config: ServerConfig) -> AsyncIterator[Any]:
     hooks = {"response": [notice_restart]}
     timeout = httpx2.Timeout(config.connect_timeout, read=None)  # Each call has its own limit.
     async with (
-        httpx2.AsyncClient(
-            headers=config.headers, auth=auth, timeout=timeout, event_hooks=hooks
-        ) as http,
+        http_client(headers=config.headers, auth=auth, timeout=timeout, event_hooks=hooks) as http,
         streamable_http_client(config.url, http_client=http) as streams,
     ):
         try:
