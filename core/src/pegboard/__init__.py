@@ -8,6 +8,7 @@ from pegboard._agent.history import estimate_tokens
 from pegboard._agent.log import Log
 from pegboard._agent.opening import open_session
 from pegboard._agent.overrides import Gateway, Replace, Wrap
+from pegboard._agent.rules import Rules
 from pegboard._agent.session import Session
 from pegboard._agent.tools import CallContext, Tool, tool
 from pegboard._cli.subcommand import Subcommand
@@ -155,6 +156,7 @@ __all__ = [
     "Result",
     "Retrying",
     "Rewind",
+    "Rules",
     "RunningSandbox",
     "Sandbox",
     "SandboxFeature",

@@ -20,7 +20,7 @@ from pegboard._plugins.config import (
 )
 from pegboard._plugins.dispatch import Hooks, PluginError
 from pegboard._plugins.installing import extras, install_package, install_pegboard, package_name
-from pegboard._plugins.loading import installed, load_plugins
+from pegboard._plugins.loading import installed, is_listed, load_plugins, split_from
 from pegboard._plugins.managed import Managed
 from pegboard._plugins.saving import save_setting
 from pegboard._plugins.trust import Trust
@@ -69,8 +69,11 @@ class Board:
         flags = [Layer("config", config)] if isinstance(config, dict) else config
         self._configure(stack_layers(self._files(), environ, flags))
 
-        points = [point for point in installed() if only is None or point.name in only]
-        banned = {point.name for point in points if not self._managed.allows("plugins", point.name)}
+        points = [
+            point for point in installed() if only is None or is_listed(point, only.__contains__)
+        ]
+        allowed = partial(self._managed.allows, "plugins")
+        banned = {point.name for point in points if not is_listed(point, allowed)}
         manager, self._plugins = load_plugins(points, plugins or {}, self._disabled() | banned)
         self._keep_guards(banned)
         self._hooks = Hooks(manager)
@@ -213,6 +216,8 @@ class Board:
                 self._settings[shape] = checked(shape, self.layers, ("plugins", name))
 
     def _not_installed(self, name: str, plugins: Collection[str]) -> None:
+        if any(each.enabled and name in split_from(each.entry_point) for each in self._plugins):
+            return  # That plugin still reads this table, and reports the keys that it does not.
         problem = f"{self._source(name)}: the {name} plugin is not installed."
         if name in extras():
             self.warnings.append(f"{problem} Run: {install_pegboard(name)}")

@@ -16,6 +16,7 @@ from pegboard._types.errors import ConfigError, explain
 from pegboard._types.text import nearest, suggest
 
 GUARD_KEYWORD = "pegboard-guard"
+SPLIT_KEYWORD = re.compile(r"^Keywords:.*\bpegboard-split-from-([\w-]+)", re.MULTILINE)
 GUARD_HOOKS = frozenset({"pegboard_policies", "pegboard_sandboxes"})
 HOOKS = [name for name in vars(hookspecs) if name.startswith("pegboard_")]
 
@@ -58,6 +59,20 @@ class _Manager(pluggy.PluginManager):
 
 def installed() -> list[EntryPoint]:
     return sorted(entry_points(group="pegboard"), key=lambda point: point.name)
+
+
+def is_listed(point: EntryPoint, lists: Callable[[str], bool]) -> bool:
+    """Whether a list of plugins has this one, or the plugin that it was split from.
+
+    A list that was written before the split must not lose a feature, least of all a guard.
+    """
+    return lists(point.name) or any(map(lists, split_from(point)))
+
+
+def split_from(point: EntryPoint | None) -> list[str]:
+    """The plugins that its package names in a keyword `pegboard-split-from-NAME`."""
+    metadata = point and point.dist and point.dist.read_text("METADATA")  # Parsing it is slow.
+    return SPLIT_KEYWORD.findall(metadata or "")
 
 
 def load_plugins(
