@@ -24,6 +24,11 @@ def _versions(path: Path, tracker: Tracker) -> list[Version]:
     if states.kind(now := tracker.store.keep(str(path), optional=True)) == "folder":
         raise ToolError(f"{tracker.workspace.label(str(path))} is a folder, not a file.")
     with tracker.store.writing() as history:
+        # After a kill during a compared command, only the index knows what the file was before.
+        known = {version.state for version in history.versions(str(path))}
+        for state in history.indexed_states(str(path)):
+            if states.digest(state) and state not in known:
+                history.add_version(str(path), state, "outside")
         history.add_version(str(path), now, "outside")
     if not (versions := history.versions(str(path))):
         raise ToolError(

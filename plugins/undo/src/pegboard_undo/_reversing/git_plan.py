@@ -191,13 +191,12 @@ def prepared(move: GitMove, store: Store) -> Iterator[Callable[[], None]]:
         for log, was, commit in logs:
             who = f"Pegboard <undo@localhost> {int(time.time())} +0000"
             line = f"{was or '0' * len(commit)} {commit} {who}\tpegboard: undo or redo\n"
-            earlier = Path(log).read_bytes() if states.kind(states.look(log)) == "file" else b""
-            replace_file(Path(log), earlier + line.encode())
+            replace_file(Path(log), _bytes_of(log) + line.encode())
         for path, data in files.items():
-            if data is not None:
-                replace_file(Path(path), data)
-            else:
+            if data is None:
                 Path(path).unlink(missing_ok=True)
+            elif data != _bytes_of(path):
+                replace_file(Path(path), data)
 
     with ExitStack() as stack:
         for path in files:
@@ -205,6 +204,10 @@ def prepared(move: GitMove, store: Store) -> Iterator[Callable[[], None]]:
         if why := _obstacle(move, store):
             raise OSError(0, why, new.folder)
         yield make
+
+
+def _bytes_of(path: str) -> bytes:
+    return Path(path).read_bytes() if states.kind(states.look(path)) == "file" else b""
 
 
 @contextmanager

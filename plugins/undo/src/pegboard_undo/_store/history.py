@@ -244,6 +244,12 @@ class History:
         rows = self.run("SELECT folder, listing FROM listings WHERE root = ?", os.fsencode(root))
         return {os.fsdecode(folder): json.loads(listing) for folder, listing in rows}
 
+    def indexed_states(self, path: str) -> list[str]:
+        """What the last scan found at a path, for each index that has it."""
+        folder, name = os.path.split(path)
+        rows = self.run("SELECT listing FROM listings WHERE folder = ?", os.fsencode(folder))
+        return [entry[-1] for (listing,) in rows if (entry := json.loads(listing).get(name))]
+
     def save_listings(self, root: str, listings: Mapping[str, object | None]) -> None:
         with self.transaction():
             for folder, listing in listings.items():
