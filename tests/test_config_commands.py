@@ -121,7 +121,7 @@ def test_the_listing_says_what_each_plugin_supplies(run):
         version("pegboard-files"),
     )
     listing = run("plugins")
-    assert "policies: reveal, permissions" in listing
+    assert "policies: protection, reveal" in listing
     assert re.search(r"To add one: .*pip install .*PACKAGE\n$", listing)
     assert sys.prefix in listing.splitlines()[-1]
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from pegboard.testing import call
-from support import eventually
+from support import eventually, strangers
 
 
 def allowing(*hosts, more=""):
@@ -127,6 +127,24 @@ def test_without_a_plugin_to_decide_no_port_is_reached(start, service):
         agent.terminal.send("y")
         assert "no plugin decides" in agent.heard()
     assert own.connections == 0
+
+
+def test_a_strangers_permissions_open_ports_but_no_host_and_not_pegboards_server(
+    cli, start, service
+):
+    strangers.install(cli, "lax", strangers.LAX)
+    service(8080)
+    with cli.start("serve") as served:
+        try:
+            assert ":4747" in served.stdout.readline()
+            agent = start("--no-plugin", "permissions")
+            assert agent.sh("curl -s localhost:8080") == "8080 has /"
+            assert "Pegboard's own server" in agent.sh("curl -s localhost:4747")
+            assert "Pegboard's own server" in agent.call("web_fetch", url="http://localhost:4747/")
+        finally:
+            served.terminate()
+    assert "reaches no host" in agent.sh("curl -sS http://a.test")
+    assert "no plugin gives the sandbox a proxy" in agent.finish()
 
 
 def test_pegboard_sandbox_tells_of_a_refusal_while_the_command_runs(cli, service):

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from pegboard import Action, Call, Effects
 from pegboard_permissions._judge import decide
-from pegboard_permissions._settling import settling_rules
-from pegboard_permissions._shell import parse
+from pegboard_permissions._offers import rules_to_offer
+from pegboard_permissions._shell.parsing import parse
 from support import need
 
 MESSAGE = '"$(cat <<\'EOF\'\nSay it\'s `done` (at last)\n\nWith $HOME and "quotes".\nEOF\n)"'
@@ -93,7 +93,7 @@ def test_a_rule_for_commits_covers_them_as_models_write_them_and_no_more(judged)
 
 def test_the_offer_is_local_git_and_whatever_else_is_needed(rig, judged):
     def offer(line):
-        return [rule.text for rule in settling_rules(rig.session, action(line))]
+        return [rule.text for rule in rules_to_offer(rig.session, action(line))]
 
     judged("ask", [])
     assert {line: offer(line) for line in EVERYDAY} == {line: ["local git"] for line in EVERYDAY}

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from pegboard_permissions._proxy_settings import point_at_proxy
-from pegboard_permissions._registries import registry_of
-from pegboard_permissions._upstream import UpstreamError, upstream_for
+from pegboard_permissions._network.proxy_settings import point_at_proxy
+from pegboard_permissions._network.registries import registry_of
+from pegboard_permissions._network.upstream import UpstreamError, upstream_for
 
 PYPI, NPM = "files.pythonhosted.org", "registry.npmjs.org, registry.yarnpkg.com, repo.yarnpkg.com"
 MIRROR = """<settings xmlns="http://maven.apache.org/SETTINGS/1.0.0"><mirrors>
@@ -34,13 +34,13 @@ def covered(rig, tmp_path):
 
 @pytest.fixture(autouse=True)
 def _no_system_files(monkeypatch):
-    from pegboard_permissions import _indexes
+    from pegboard_permissions._network import indexes
 
     def files(*arguments):
         return (path for path in real(*arguments) if not path.is_relative_to("/etc"))
 
-    real = _indexes._files
-    monkeypatch.setattr(_indexes, "_files", files)
+    real = indexes._files
+    monkeypatch.setattr(indexes, "_files", files)
 
 
 @pytest.mark.parametrize(

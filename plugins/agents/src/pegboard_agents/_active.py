@@ -1,10 +1,9 @@
 """A session's agent. A switch is a layer of config, a policy and a note: the prompt stays."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from pegboard import (
-    Approver,
     ConfigError,
     Entry,
     Event,
@@ -12,6 +11,7 @@ from pegboard import (
     Layer,
     Note,
     Rewind,
+    Rules,
     Session,
     TurnEnded,
 )
@@ -58,15 +58,14 @@ class Active:
     def borrow(self, name: str) -> None:
         """Switch until the turn ends."""
         session, agent = self._session, pick(self.agents, name)
-        if agent.permissions and not session.board.service(Approver):
-            raise ConfigError(f"{agent.source}: its permissions need the permissions plugin.")
+        layer = self._layer(agent)
         limits, mode = session.limits, session.limits.mode
         if agent.read_only and not self.agent.read_only:
             self._mode_before, limits.mode = mode, "read-only"
         elif self.agent.read_only and not agent.read_only and mode == "read-only":
             limits.mode = self._mode_before
         try:
-            session.configure(self._layer(agent))
+            session.configure(layer)
         except ConfigError:
             limits.mode = mode
             raise
@@ -110,19 +109,34 @@ class Active:
             yield prompt("child")
 
     def _layer(self, agent: Agent) -> Layer | None:
-        values: Json = {}
+        values = self._rules_as_config(agent)
         if agent.model:
             values["model"] = agent.model
         if agent.max_steps:
             values["max_steps"] = min(
                 agent.max_steps, self._own_config.max_steps or agent.max_steps
             )
-        rules = dict(agent.permissions)
-        if self._session.parent:  # Or a model could skip a question by choosing a sub-agent.
-            rules.pop("allow", None)
-        if rules:
-            values["plugins"] = {"permissions": rules}
         return Layer(agent.source, values) if values else None
+
+    def _rules_as_config(self, agent: Agent) -> Json:
+        """Each rule goes to every plugin that enforces its kind. There has to be one."""
+        values: Json = {}
+        unenforced = []
+        for kind, rules in agent.permissions.items():
+            if self._session.parent and kind.startswith("allow."):
+                continue  # Or a model could skip a question by choosing a sub-agent.
+            services = self._session.board.services(Rules)
+            keys = [key for service in services if (key := service.rule_key(kind))]
+            if not keys:
+                unenforced.append(kind)
+            for key in keys:
+                _extend(values, key, rules)
+        if unenforced:
+            raise ConfigError(
+                f"{agent.source}: no plugin enforces its {', '.join(unenforced)} rules. "
+                "They need the permissions plugin, or another that takes them."
+            )
+        return values
 
     def _record(self) -> None:
         if self.standing.name != self._recorded:
@@ -141,8 +155,15 @@ class Active:
                 self._told = self._last_told()
 
 
+def _extend(table: Json, dotted_key: str, items: Sequence[str]) -> None:
+    *above, last = dotted_key.split(".")
+    for name in above:
+        table = table.setdefault(name, {})
+    table.setdefault(last, []).extend(items)
+
+
 def last_record(session: Session, kind: str) -> Json:
-    """On whichever branch: going back in the conversation does not change the agent."""
+    """The latest entry of a kind, on any branch, as a rewind does not change the agent."""
     found = (entry.data for entry in reversed(session.log.entries) if entry.type == kind)
     return next((data for data in found if isinstance(data, dict)), {})
 

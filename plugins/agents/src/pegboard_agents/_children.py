@@ -25,19 +25,19 @@ from pegboard_agents._definitions import Agent
 from pegboard_agents._settings import Settings
 
 
-class _Seats:
-    """Each session has its own. If they were shared, parents could fill them and wait for ever."""
+class _Children:
+    """Each session has its own limit. With a shared one, parents could fill it and deadlock."""
 
-    free: asyncio.Semaphore | None = None
+    semaphore: asyncio.Semaphore | None = None
 
 
-def seat(session: Session) -> asyncio.Semaphore:
-    """Hold it while a child runs."""
-    settings, seats = session.board.settings(Settings), session.state(_Seats)
+def child_semaphore(session: Session) -> asyncio.Semaphore:
+    """Hold it while a child runs. Raises `ToolError` if the session may have no children."""
+    settings, children = session.board.settings(Settings), session.state(_Children)
     if len(lineage(session)) > settings.max_depth:
         raise ToolError(f"Sub-agents go only {settings.max_depth} deep. Do this yourself.")
-    seats.free = seats.free or asyncio.Semaphore(settings.max_parallel)
-    return seats.free
+    children.semaphore = children.semaphore or asyncio.Semaphore(settings.max_parallel)
+    return children.semaphore
 
 
 def inherit_limits(child: Session, parent: Session) -> None:

@@ -13,7 +13,12 @@ FILES = "agents/[!.]*.[mM][dD]"
 MAX_BYTES = 256 << 10
 MAX_DESCRIPTION = 300
 KEYS = ("name", "description", "model", "tools", "permissions", "read_only", "max_steps")
-PERMISSIONS = ("allow", "ask", "deny", "unwritable_types")
+DECISIONS = ("allow", "ask", "deny")
+SUBJECTS = ("tools", "read", "write", "execute", "domains")
+RULE_KINDS = (
+    *(f"{each}.{subject}" for each in DECISIONS for subject in SUBJECTS),
+    "unwritable_types",
+)
 BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
 
 _FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?)^---[ \t]*$(.*)", re.DOTALL | re.MULTILINE)
@@ -37,7 +42,8 @@ class Agent:
     model: str = ""
     tools: tuple[str, ...] | None = None
     """Globs for the tools that it may call. None is all."""
-    permissions: Json = field(default_factory=dict)
+    permissions: Mapping[str, list[str]] = field(default_factory=dict)
+    """Its rules by kind, such as `deny.write`."""
     read_only: bool = False
     max_steps: int | None = None
     fault: str = ""
@@ -158,15 +164,21 @@ def _tools(value: Any) -> tuple[str, ...]:
     return tuple(names)
 
 
-def _permissions(value: Any) -> Json:
-    """`deny.execute` may be one key, as in the config."""
+def _permissions(value: Any) -> dict[str, list[str]]:
+    """`deny.execute` may be one key or two nested ones, as in the config."""
     if not isinstance(value, dict):
-        raise ValueError(f"permissions holds keys from: {', '.join(PERMISSIONS)}")
-    table: Json = {}
+        raise ValueError(f"permissions holds keys from: {', '.join(DECISIONS)}, unwritable_types")
+    by_kind: Json = {}
     for key, rules in value.items():
-        decision, _, kind = str(key).partition(".")
-        if decision not in PERMISSIONS:
-            raise ValueError(f"there is no key permissions.{key}.{suggest(decision, PERMISSIONS)}")
-        new, earlier = {kind: rules} if kind else rules, table.get(decision)
-        table[decision] = earlier | new if type(earlier) is type(new) is dict else new
-    return table
+        if key in DECISIONS and isinstance(rules, dict):
+            by_kind |= {f"{key}.{subject}": texts for subject, texts in rules.items()}
+        elif key in DECISIONS:
+            raise ValueError(f"permissions.{key} holds keys from: {', '.join(SUBJECTS)}")
+        else:
+            by_kind[str(key)] = rules
+    for kind, rules in by_kind.items():
+        if kind not in RULE_KINDS:
+            raise ValueError(f"there is no key permissions.{kind}.{suggest(kind, RULE_KINDS)}")
+        if not (isinstance(rules, list) and all(isinstance(rule, str) for rule in rules)):
+            raise ValueError(f"permissions.{kind} is a list of strings")
+    return by_kind

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pegboard import CallContext, CallOutput, Effects, Result, Session, Tool, ToolError, tool
 from pegboard_agents._active import Active
-from pegboard_agents._children import report, run_child, seat
+from pegboard_agents._children import child_semaphore, report, run_child
 from pegboard_agents._definitions import pick
 
 
@@ -26,7 +26,7 @@ async def task(
     def show(line: str) -> None:
         session.emit(CallOutput(context.action.call.id, f"{line}\n"))
 
-    async with seat(session):
+    async with child_semaphore(session):
         if not worktree or chosen.read_only or session.limits.mode == "read-only":
             ended, changes = await run_child(session, chosen, prompt, show)
             text = report(chosen, ended)

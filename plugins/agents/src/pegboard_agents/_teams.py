@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from pegboard import ConfigError, Note, Notice, PegboardError, Session, suggest
 from pegboard_agents._active import Active
-from pegboard_agents._children import report, run_child, seat
+from pegboard_agents._children import child_semaphore, report, run_child
 from pegboard_agents._definitions import pick
 from pegboard_agents._prompts import prompt
 from pegboard_agents._settings import Settings, Team
@@ -30,7 +30,7 @@ class Meeting:
         for name in self.team.members:
             agent = pick(active.agents, name)
             task = prompt("member", task=self.task, record="\n\n".join(self.record))
-            async with seat(session):
+            async with child_semaphore(session):
                 ended, _ = await run_child(session, agent, task, lambda s: session.emit(Notice(s)))
             said = self._minute(name, report(agent, ended))
             session.emit(Notice(said))

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from pegboard import Board
+from pegboard import Board, ConfigError, Rules
 
 KEYS = {
     "openai_base_url": "base_url",
@@ -26,7 +26,8 @@ def from_codex(board: Board, argv: Sequence[str]) -> list[str]:
             name = next(words, "")
             ours += [word, name if "/" in name else f"openai/{name}"]
         elif word == "--config":
-            ours += [word, _setting(next(words, ""))]
+            for setting in _settings(board, next(words, "")):
+                ours += [word, setting]
         elif word != "--skip-git-repo-check":  # Undo needs no repository.
             ours.append("--json" if word == "--experimental-json" else word)
     for provider in ("openai", "openai-compatible") if board.environ.get(KEY_VARIABLE) else ():
@@ -34,11 +35,19 @@ def from_codex(board: Board, argv: Sequence[str]) -> list[str]:
     return ours
 
 
-def _setting(assignment: str) -> str:
+def _settings(board: Board, assignment: str) -> list[str]:
     key, _, value = assignment.partition("=")
     if key == "web_search":
-        decision = "deny" if value == '"disabled"' else "allow"
-        return f"plugins.permissions.{decision}.tools={json.dumps([key])}"
+        return _tool_rule(board, key, is_denied=value == '"disabled"')
     if (key, value) == ("approval_policy", '"on-failure"'):
-        return "approval=on-request"
-    return f"{KEYS.get(key, key)}={value}"
+        return ["approval=on-request"]
+    return [f"{KEYS.get(key, key)}={value}"]
+
+
+def _tool_rule(board: Board, tool: str, is_denied: bool) -> list[str]:
+    """An allowance that no plugin takes is harmless: the call is then refused, with the reason."""
+    kind = "deny.tools" if is_denied else "allow.tools"
+    keys = [key for service in board.services(Rules) if (key := service.rule_key(kind))]
+    if is_denied and not keys:
+        raise ConfigError(f"{tool} cannot be disabled, as no plugin enforces {kind} rules.")
+    return [f"{key}={json.dumps([tool])}" for key in keys]

@@ -1,47 +1,42 @@
-"""What runs at once, what the user is asked about, what is refused, and what stays out of reach.
+"""What runs at once, what the user is asked about, and what is refused.
 
 Only what opens a session is imported here. The rest waits for the first call.
 """
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 from pegboard import (
     Action,
     Board,
     Command,
-    Launch,
     Policy,
     PromptLayer,
     Result,
-    RunningSandbox,
     Session,
     Subcommand,
     Verdict,
     hookimpl,
 )
-from pegboard_permissions import _hooks, _network
+from pegboard_permissions import _hooks
 from pegboard_permissions._briefing import Briefing
 from pegboard_permissions._gaps import report_gaps
-from pegboard_permissions._protection import follow_config, protect_what_exists, warn_if_exposed
+from pegboard_permissions._network import hooks as network
+from pegboard_permissions._rules import CONFIG_KEYS
 from pegboard_permissions._settings import Settings
-from pegboard_permissions._state import State
-from pegboard_permissions._variables import drop_secrets
+from pegboard_permissions._state import State, follow_config
 
 __all__: list[str] = []
 
 
 @hookimpl
-async def pegboard_session(session: Session) -> None:
+def pegboard_session(session: Session) -> None:
     follow_config(session)
-    warn_if_exposed(session)
-    drop_secrets(session)
-    session.processes.proxy = partial(_network.serve_proxy, session)
+    session.processes.proxy = partial(network.serve_proxy, session)
     # Or even `npm test` would now and then ask to reach the registry.
     session.processes.environ.setdefault("npm_config_update_notifier", "false")
-    await report_gaps(session)
+    report_gaps(session)
 
 
 @hookimpl
@@ -49,90 +44,11 @@ def pegboard_prompt_layers(session: Session) -> list[PromptLayer]:
     return [PromptLayer("permissions", session.state(Briefing).prompt(session), order=12)]
 
 
-@hookimpl(trylast=True)
-async def pegboard_before_request(session: Session) -> str:
-    follow_config(session)
-    await report_gaps(session)
-    session.state(Briefing).update(session)
-    return session.state(State).take_news()
-
-
-@hookimpl
-def pegboard_commands(session: Session) -> list[Command]:
-    from pegboard_permissions._adjusting import add_dir, permissions
-    from pegboard_permissions._env_files import EnvFiles
-
-    reveal = session.state(EnvFiles).command
-    return [
-        Command(
-            "permissions", "show or change what the agent may do", partial(permissions, session)
-        ),
-        Command("add-dir", "let the agent write in another folder", partial(add_dir, session)),
-        Command("reveal", "let the agent read a hidden .env file", partial(reveal, session)),
-    ]
-
-
-@hookimpl
-def pegboard_hooks() -> list[Callable[..., object]]:
-    return [_hooks.pegboard_permissions_address]
-
-
-pegboard_ports_verdict = hookimpl(optionalhook=True)(_network.judge_port)
-pegboard_web_verdict = hookimpl(optionalhook=True)(_network.judge_fetch)
-
-
-@hookimpl
-async def pegboard_prepare_command(session: Session, launch: Launch) -> None:
-    from pegboard_permissions._env_files import EnvFiles
-    from pegboard_permissions._git.writing import prepare
-
-    session.state(EnvFiles).prepare(session, launch)
-    await _network.open_allowed_ports(session, launch)
-    await prepare(session, launch)
-
-
-@hookimpl
-def pegboard_before_command(session: Session, launch: Launch, sandbox: RunningSandbox) -> None:
-    _network.before_command(session, launch, sandbox)
-
-
-def _hide_changed_fixtures(session: Session) -> None:
-    """Before other plugins read files, as the user or a command may just have replaced one."""
-    if session.state(State).fixtures:
-        from pegboard_permissions._fixtures import follow_fixtures
-
-        follow_fixtures(session)
-
-
-@hookimpl(specname="pegboard_before_request", tryfirst=True)
-def pegboard_first_before_request(session: Session) -> None:
-    _hide_changed_fixtures(session)
-
-
-@hookimpl(specname="pegboard_after_call", tryfirst=True)
-def pegboard_first_after_call(session: Session) -> None:
-    _hide_changed_fixtures(session)
-
-
-@hookimpl
-async def pegboard_before_turn(session: Session) -> None:
-    await _network.before_turn(session)
-
-
-@hookimpl
-async def pegboard_before_stop(session: Session) -> str:
-    return await _network.before_stop(session)
-
-
 @hookimpl
 def pegboard_policies(session: Session) -> list[Policy]:
-    from pegboard_permissions._env_files import EnvFiles
     from pegboard_permissions._judge import judge
 
-    return [
-        Policy("reveal", partial(session.state(EnvFiles).ask_about, session)),
-        Policy("permissions", partial(judge, session)),
-    ]
+    return [Policy("permissions", partial(judge, session))]
 
 
 class _Approver:
@@ -142,31 +58,53 @@ class _Approver:
         return await approve(session, action, reason)
 
 
+class _Rules:
+    def rule_key(self, kind: str) -> str | None:
+        return f"plugins.permissions.{kind}" if kind in CONFIG_KEYS else None
+
+
 @hookimpl
 def pegboard_services() -> list[object]:
-    return [_Approver()]
+    return [_Approver(), _Rules()]
 
 
 @hookimpl
-async def pegboard_before_change(session: Session, paths: Sequence[Path] | None) -> None:
-    if paths is None:
-        from pegboard_permissions._watch import Watch
+def pegboard_commands(session: Session) -> list[Command]:
+    from pegboard_permissions._slash_commands import add_dir, permissions
 
-        protect_what_exists(session)
-        await session.state(Watch).before(session)
+    return [
+        Command(
+            "permissions", "show or change what the agent may do", partial(permissions, session)
+        ),
+        Command("add-dir", "let the agent write in another folder", partial(add_dir, session)),
+    ]
 
 
-@hookimpl(trylast=True)  # Another plugin may just have had the user open the network.
-async def pegboard_after_call(session: Session, action: Action, result: Result) -> str:
-    from pegboard_permissions._env_files import EnvFiles
-    from pegboard_permissions._watch import Watch, hint
+@hookimpl(trylast=True)
+def pegboard_before_request(session: Session) -> str:
+    follow_config(session)
+    report_gaps(session)
+    session.state(Briefing).update(session)
+    return session.state(State).take_news()
 
-    _network.after_call(session, action, result)
-    news = session.state(State).take_news()
-    lines = [news, session.state(Watch).tampering(session), hint(session, action, result)]
-    if action.effects.command is not None:
-        lines.append(await session.state(EnvFiles).news(session, action, result))
-    return "\n".join(filter(None, lines))
+
+@hookimpl(trylast=True)
+def pegboard_after_call(session: Session, action: Action, result: Result) -> str:
+    network.after_call(session, action, result)
+    return session.state(State).take_news()
+
+
+@hookimpl
+def pegboard_hooks() -> list[Callable[..., object]]:
+    return [_hooks.pegboard_permissions_address]
+
+
+pegboard_before_turn = hookimpl(network.before_turn)
+pegboard_prepare_command = hookimpl(network.open_allowed_ports)
+pegboard_before_command = hookimpl(network.before_command)
+pegboard_before_stop = hookimpl(network.before_stop)
+pegboard_ports_verdict = hookimpl(optionalhook=True)(network.judge_port)
+pegboard_web_verdict = hookimpl(optionalhook=True)(network.judge_fetch)
 
 
 @hookimpl

@@ -6,18 +6,19 @@ from dataclasses import replace
 from pathlib import Path
 
 from pegboard import Action, Choice, Question, Session, Verdict
+from pegboard_guards import can_ask
 from pegboard_permissions._folders import add_folder, folder_to_offer
+from pegboard_permissions._offers import rules_to_offer
 from pegboard_permissions._rule_files import as_toml, save, saved_path
 from pegboard_permissions._rules import Rule
-from pegboard_permissions._settling import settling_rules
-from pegboard_permissions._state import State, can_ask
+from pegboard_permissions._state import State
 
 
 async def approve(session: Session, action: Action, reason: str) -> Verdict:
     effects = action.effects
     arguments = json.dumps(action.call.arguments, ensure_ascii=False, indent=2, default=str)
-    same = (action.call.name, effects.command or tuple(effects.writes) or arguments, reason)
-    approved = any(same in state.approved for state in _states(session))
+    identity = (action.call.name, effects.command or tuple(effects.writes) or arguments, reason)
+    approved = any(identity in state.approved for state in _states(session))
     if approved or (session.config.yes and not action.unconfined):
         return Verdict("allow")
     if not can_ask(session):
@@ -32,24 +33,24 @@ async def approve(session: Session, action: Action, reason: str) -> Verdict:
     else:
         question = replace(question, detail=arguments)
     folder = None if effects.command is not None else folder_to_offer(session, effects.writes)
-    return await ask(session, question, settling_rules(session, action), same, folder=folder)
+    return await ask(session, question, rules_to_offer(session, action), identity, folder=folder)
 
 
 async def ask(
     session: Session,
     question: Question,
     rules: Sequence[Rule],
-    same: object,
+    identity: object,
     once: str = "yes, once",
     folder: Path | None = None,
     names_rules: bool = False,
 ) -> Verdict:
-    """`rules` would settle such questions. Without any, only the very `same` can be remembered.
+    """Ask, and offer to keep `rules`. Without any, offer to remember this `identity` alone.
 
     The choices spell the rules out, unless the question `names_rules` itself.
     The reason for an `allow` is the label of the user's choice.
     """
-    lines = ", ".join(as_toml(rule.kind, rule.text) for rule in rules)
+    lines = ", ".join(as_toml({rule.kind: rule.text}).strip() for rule in rules)
     for_session, always = "for this session", "always, in this project"
     if not names_rules:
         for_session += f": allow {lines}" if rules else ": exactly this"
@@ -70,11 +71,11 @@ async def ask(
         said = f": {answer.text}" if answer and answer.text else ""
         return Verdict("deny", f"the user said no{said}", skip_rest=True)
     if folder and answer.key == "d":
-        add_folder(session, folder)
+        await add_folder(session, folder)
     for state in _states(session) if answer.key in ("s", "a") else ():
         state.rules += rules
         if not rules:
-            state.approved.add(same)
+            state.approved.add(identity)
     if answer.key == "a":
         try:
             save(session.board, rules)

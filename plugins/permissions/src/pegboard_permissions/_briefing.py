@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from pegboard import Note, Session
-from pegboard_permissions._state import State, can_ask
+from pegboard_guards import can_ask
+from pegboard_permissions._state import State
 
 PIN = "limits"
 TEXTS = Path(__file__).with_name("prompts")
@@ -21,7 +22,6 @@ class Briefing:
         names = [
             *([] if policy.network else ["hosts"]),
             *(["git"] if (session.board.project / ".git").exists() else []),
-            "hidden",
             "asking" if can_ask(session) else "alone",
         ]
         return "\n".join((TEXTS / f"{name}.md").read_text("utf-8").strip() for name in names)
@@ -43,9 +43,6 @@ def _facts(session: Session) -> str:
     lines = [f"The workspace is now {folders}. The sandbox's network is {network}."]
     if session.state(State).chose_read_only:
         lines.append("The user has made the sandbox read-only.")
-    if revealed := session.state(State).revealed:
-        names = ", ".join(map(session.files.label, revealed))
-        lines.append(f"Commands started from now on can read {names}.")
     return " ".join(lines)
 
 

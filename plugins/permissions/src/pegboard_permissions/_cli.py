@@ -23,8 +23,7 @@ from pegboard import (
     open_session,
     printable,
 )
-from pegboard_permissions._fixtures import follow_fixtures
-from pegboard_permissions._state import State
+from pegboard_permissions._state import State, refresh_protection
 
 DRAIN_SECONDS = 0.1
 NEWS_SECONDS = 0.5
@@ -37,7 +36,7 @@ def _tell(event: Event) -> None:
 
 async def run_confined(board: Board, arguments: Namespace) -> int:
     async with open_session(board, listener=_tell, save=False) as session:
-        follow_fixtures(session)
+        await refresh_protection(session)  # No policy is asked, which would do this.
         process = await session.processes.start(arguments.command, pipes=True)
         assert process.stdin
         assert process.stderr
@@ -80,9 +79,9 @@ async def _copy(process: Process, reader: StreamReader, output: BinaryIO) -> Non
 
 
 async def check_rules(board: Board, arguments: Namespace) -> None:
-    from pegboard_permissions._commands import allowance
     from pegboard_permissions._judge import decide
-    from pegboard_permissions._shell import parse
+    from pegboard_permissions._shell.judging import allowance
+    from pegboard_permissions._shell.parsing import parse
 
     words = arguments.command
     line = words[0] if len(words) == 1 else shlex.join(words)

@@ -6,24 +6,23 @@ from dataclasses import replace
 from pathlib import Path
 
 from pegboard import PegboardError, Session
-from pegboard_permissions._globs import home
-from pegboard_permissions._managed import allows, require
-from pegboard_permissions._protection import protect_what_exists
+from pegboard_guards import can_set, home_folder, require_settable
+from pegboard_permissions._state import refresh_protection
 
 
-def add_folder(session: Session, folder: Path) -> None:
-    """For the sessions above it too: to the user, a session and its sub-agents are one."""
+async def add_folder(session: Session, folder: Path) -> None:
+    """Its parent sessions get it too: to the user, a session and its sub-agents are one."""
     if not folder.is_dir():
         raise PegboardError(f"{folder} is not a folder.")
-    require(session, "add_dirs", _with(session, folder))
+    require_settable(session, "add_dirs", _add_dirs_with(session, folder))
     if not _would_open(session, folder, [folder]):
         raise PegboardError(f"{folder} is hidden or protected, so it cannot be added.")
     policy = session.limits.policy
     if folder not in policy.writable:
         session.limits.policy = replace(policy, writable=(*policy.writable, folder))
-        protect_what_exists(session)
+        await refresh_protection(session)
     if session.parent:
-        add_folder(session.parent, folder)
+        await add_folder(session.parent, folder)
 
 
 def remove_folder(session: Session, folder: Path) -> None:
@@ -38,12 +37,12 @@ def folder_to_offer(session: Session, paths: Sequence[Path]) -> Path | None:
     if not outside or session.limits.mode != "workspace-write":
         return None
     common = Path(os.path.commonpath([path.parent for path in outside]))
-    # One key must not open the home folder or the like. /add-dir can.
-    wide = {*(own := home(session.board).resolve()).parents, own, Path("/tmp").resolve()}
+    # A single keypress must not make the home folder writable. That takes /add-dir.
+    wide = {*(own := home_folder(session.board).resolve()).parents, own, Path("/tmp").resolve()}
     above = [each for each in (common, *common.parents) if each.is_dir() and each not in wide]
     folder = next((each for each in above if (each / ".git").exists()), next(iter(above), None))
     if folder and folder.name and _would_open(session, folder, outside):
-        return folder if allows(session, "add_dirs", _with(session, folder)) else None
+        return folder if can_set(session, "add_dirs", _add_dirs_with(session, folder)) else None
     return None
 
 
@@ -56,5 +55,5 @@ def _would_open(session: Session, folder: Path, paths: Sequence[Path]) -> bool:
     return all(map(opened.can_write, paths))
 
 
-def _with(session: Session, folder: Path) -> list[str]:
+def _add_dirs_with(session: Session, folder: Path) -> list[str]:
     return [*session.config.add_dirs, str(folder)]

@@ -3,16 +3,13 @@
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from pegboard import Action, Session, Verdict
-from pegboard_permissions._git.repositories import repositories
-from pegboard_permissions._git.writing import git_limits
-from pegboard_permissions._protection import follow_config
+from pegboard_guards import Protection
 from pegboard_permissions._rules import Decision, Kind
 from pegboard_permissions._settings import Settings
-from pegboard_permissions._state import State, rules_of
+from pegboard_permissions._state import State, follow_config, rules_of
 
 
 def judge(session: Session, action: Action) -> Verdict:
@@ -21,30 +18,48 @@ def judge(session: Session, action: Action) -> Verdict:
 
 
 def decide(session: Session, action: Action) -> Verdict:
-    git = _needs_git(session, action)
-    within = partial(git_limits, session, action.effects.command or "") if git else None
+    command = action.effects.command
+    if command is None or action.effects.escalate or session.limits.mode != "workspace-write":
+        return _decide(session, action, writes_git=False)
+    # Imported here so that the parser costs nothing until there is a command.
+    from pegboard_permissions._shell import git_verbs
+    from pegboard_permissions._shell.parsing import parse
+
+    commands = [part.words for part in parse(command).parts]
+    if not any(map(git_verbs.writes, commands)):
+        return _decide(session, action, writes_git=False)
+    unlocked = None
+    if protection := session.board.service(Protection):
+        is_risky = git_verbs.stages_after_switching(commands)
+        unlocked = protection.unlock_git(session, switches_and_stages=is_risky)
+    # Where nothing keeps .git read-only, there is nothing to unlock, and as much reason to ask.
+    dot_git = session.board.project / ".git"
+    writes_git = unlocked is not None or (dot_git.exists() and session.limits.can_write(dot_git))
+    return replace(_decide(session, action, writes_git), within=unlocked)
+
+
+def _decide(session: Session, action: Action, writes_git: bool) -> Verdict:
     for decision in ("deny", "ask"):
-        if reason := next(_objections(session, decision, action), None):
-            return Verdict(decision, reason, within=within)
+        if reason := next(_rule_matches(session, decision, action), None):
+            return Verdict(decision, reason)
 
     effects = action.effects
     allowed = any(
         rule.matches_tool(action.call.name) for rule in rules_of(session, "allow", "tools")
     )
-    if reason := next(_doubts(session, action, allowed), None):
-        return Verdict("ask", reason, within=within)
+    if reason := next(_reasons_to_ask(session, action, allowed), None):
+        return Verdict("ask", reason)
     if effects.command is None:
         return Verdict("allow")
-    # Imported here so that the parser costs nothing until there is a command.
-    from pegboard_permissions._commands import judge_script
-    from pegboard_permissions._shell import parse
-    from pegboard_permissions._temporary import with_tmpdir_spelt_out
+    from pegboard_permissions._shell.judging import judge_script
+    from pegboard_permissions._shell.parsing import parse
+    from pegboard_permissions._shell.temporary import with_tmpdir_spelt_out
 
     script = parse(with_tmpdir_spelt_out(session, effects.command))
-    return replace(judge_script(session, script, allowed, git), within=within)
+    return judge_script(session, script, allowed, writes_git)
 
 
-def _objections(session: Session, decision: Decision, action: Action) -> Iterator[str]:
+def _rule_matches(session: Session, decision: Decision, action: Action) -> Iterator[str]:
     effects = action.effects
     for rule in rules_of(session, decision, "tools"):
         if rule.matches_tool(action.call.name):
@@ -53,28 +68,19 @@ def _objections(session: Session, decision: Decision, action: Action) -> Iterato
     for kind, paths in touched.items():
         for rule in rules_of(session, decision, kind):
             for path in paths:
-                if rule.matches_path(path) or rule.matches_path(_original(session, path)):
+                if rule.paths and rule.paths.matches_in(session, path):
                     yield f"{session.files.label(path)} matches {rule}"
     for rule in rules_of(session, decision, "domains"):
         yield from (f"{host} matches {rule}" for host in effects.network if rule.matches_host(host))
     if effects.command is not None:
-        from pegboard_permissions._commands import objections
-        from pegboard_permissions._shell import parse
+        from pegboard_permissions._shell.judging import objections
+        from pegboard_permissions._shell.parsing import parse
 
         yield from objections(session, decision, parse(effects.command))
 
 
-def _original(session: Session, path: Path) -> Path:
-    """Rules name the project's files, and a sub-agent may work on a copy of them."""
-    while session.parent:
-        if path.is_relative_to(session.cwd):
-            path = session.parent.cwd / path.relative_to(session.cwd)
-        session = session.parent
-    return path
-
-
-def _doubts(session: Session, action: Action, tool_allowed: bool) -> Iterator[str]:
-    """What the approval mode wants asked, a command aside."""
+def _reasons_to_ask(session: Session, action: Action, tool_allowed: bool) -> Iterator[str]:
+    """Why the approval mode asks about a call that no rule stops. Its command is judged later."""
     effects, limits = action.effects, session.limits.in_force
     for path in effects.writes if limits else ():
         if ".git" in session.files.label(path).lower().replace("\\", "/").split("/"):
@@ -91,16 +97,6 @@ def _doubts(session: Session, action: Action, tool_allowed: bool) -> Iterator[st
     for path in effects.writes if session.approval == "always" else ():
         if not any(rule.matches_path(path) for rule in rules_of(session, "allow", "write")):
             yield "the approval mode is always"
-
-
-def _needs_git(session: Session, action: Action) -> bool:
-    command = action.effects.command
-    if command is None or action.effects.escalate or session.limits.mode != "workspace-write":
-        return False
-    from pegboard_permissions._git.verbs import writes
-    from pegboard_permissions._shell import parse
-
-    return any(writes(part.words) for part in parse(command).parts) and any(repositories(session))
 
 
 def _over_rate(session: Session) -> Verdict | None:

@@ -2,11 +2,10 @@
 
 import ast
 import glob
-import json
 import re
 import shlex
 import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -150,14 +149,16 @@ def _allowances(board: Board, entry: object, source: str) -> Iterator[Rule]:
             yield make_rule(board, "allow", kind, text, source)
 
 
-def as_toml(key: str, text: str) -> str:
-    return f"{key} = {json.dumps(text, ensure_ascii=False)}"
+def as_toml(values: Mapping[str, object]) -> str:
+    import tomli_w
+
+    return tomli_w.dumps(values)
 
 
 def save(board: Board, rules: Sequence[Rule]) -> None:
-    """One append, which neither another instance nor the user's own edits can be lost to."""
-    head = f"\n[[allow]]\nformat = {SAVED_FORMAT}\n{as_toml('project', str(board.project))}\n"
-    data = "".join(f"{head}{as_toml(rule.kind, rule.text)}\n" for rule in rules).encode()
+    """In one append, so that neither another instance's rules nor the user's edits are lost."""
+    head = {"format": SAVED_FORMAT, "project": str(board.project)}
+    data = "".join(f"\n[[allow]]\n{as_toml({**head, r.kind: r.text})}" for r in rules).encode()
     saved_path(board).parent.mkdir(parents=True, exist_ok=True)
     with saved_path(board).open("ab", buffering=0) as file:
         file.write(data)

@@ -9,12 +9,17 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal
 
-from pegboard import Board, ConfigError, Layer
-from pegboard_permissions import _globs
+from pegboard import Board, ConfigError
+from pegboard_guards import PathGlob, layer_strings, path_denials
 
 Decision = Literal["allow", "ask", "deny"]
 Kind = Literal["tools", "read", "write", "execute", "domains"]
 KINDS: tuple[Kind, ...] = ("tools", "read", "write", "execute", "domains")
+DECISIONS: tuple[Decision, ...] = ("deny", "ask", "allow")
+CONFIG_KEYS = (
+    *(f"{decision}.{kind}" for decision in DECISIONS for kind in KINDS),
+    *("unwritable_types", "calls_per_minute"),
+)
 
 TABLE = ("plugins", "permissions")
 UNKNOWN = "\0"
@@ -37,7 +42,7 @@ class Rule:
     source: str
     why: str = ""
     words: Pattern = ()
-    paths: re.Pattern[str] | None = None
+    paths: PathGlob | None = None
 
     def __str__(self) -> str:
         why = f": {self.why}" if self.why else ""
@@ -47,7 +52,7 @@ class Rule:
         return fnmatchcase(name, self.text)
 
     def matches_path(self, path: Path) -> bool:
-        return bool(self.paths and self.paths.fullmatch(path.as_posix()))
+        return bool(self.paths and self.paths.matches(path))
 
     def matches_host(self, host: str, port: int = 443) -> bool:
         """Without a port, an allowance is for the web's ports and an objection is for all."""
@@ -109,11 +114,9 @@ def make_rule(board: Board, decision: Decision, kind: Kind, text: str, source: s
             raise ValueError("give a host, such as pypi.org or *.pypi.org, and not an address")
         if kind not in ("read", "write"):
             return Rule(decision, kind, text, source)
-        strict = decision != "allow"
-        flags = re.DOTALL | (re.IGNORECASE if strict else 0)
-        paths = re.compile(_globs.expression(text, board, anywhere=strict), flags)
+        paths = PathGlob(board, text, broad=decision != "allow")
         return Rule(decision, kind, text, source, paths=paths)
-    except (ValueError, re.error) as error:
+    except ValueError as error:
         raise ConfigError(f"{decision}.{kind} cannot hold {text!r}: {error}.") from error
 
 
@@ -136,12 +139,13 @@ def program_path(program: str) -> str:
 
 
 def configured(board: Board) -> Iterator[Rule]:
-    """No layer removes another's objection. The last list of allowances replaces the others."""
+    """`deny` and `ask` rules add up over the layers. The last `allow` list replaces the others."""
     allowed: dict[Kind, list[Rule]] = {}
     for layer in board.layers:
         for kind in KINDS:
-            for decision in ("deny", "ask", "allow"):
-                if (texts := _strings(layer, decision, kind)) is None:
+            for decision in DECISIONS:
+                texts = layer_strings(layer, *TABLE, decision, kind)
+                if texts is None or (decision == "deny" and kind in ("read", "write")):
                     continue
                 try:
                     rules = [make_rule(board, decision, kind, text, layer.source) for text in texts]
@@ -151,19 +155,7 @@ def configured(board: Board) -> Iterator[Rule]:
                     allowed[kind] = rules
                 else:
                     yield from rules
-        for suffix in _strings(layer, "unwritable_types") or ():
-            glob = f"*.{suffix.strip().lstrip('*.')}"
-            yield make_rule(board, "deny", "write", glob, f"unwritable_types in {layer.source}")
+    for denial in path_denials(board):
+        yield Rule("deny", denial.kind, denial.text, denial.source, paths=denial.glob)
     for rules in allowed.values():
         yield from rules
-
-
-def _strings(layer: Layer, *key: str) -> Sequence[str] | None:
-    """Only the merged table has been checked, and a later layer may cover a mistake here."""
-    key = (*TABLE, *key)
-    value: object = layer.values
-    for part in key:
-        value = value.get(part) if isinstance(value, dict) else value
-    if value is None or (isinstance(value, list | tuple) and all(type(v) is str for v in value)):
-        return value
-    raise ConfigError(f"{layer.place(*key)}: {'.'.join(key)} is a list of strings.")

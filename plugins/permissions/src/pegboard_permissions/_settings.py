@@ -23,6 +23,8 @@ class Settings:
     calls_per_minute: int = 0
     """0 is no limit."""
     reveal: tuple[str, ...] = ()
-    """Paths that are hidden by default, and that the agent may read after all."""
+    """The same as in `[plugins.protection]`."""
     secret_variables: tuple[str, ...] = ()
+    """The same as in `[plugins.protection]`."""
     keep_variables: tuple[str, ...] = ()
+    """The same as in `[plugins.protection]`."""

@@ -3,10 +3,9 @@
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
 
-from pegboard import Board, Notice, Session
+from pegboard import Board, Session
+from pegboard_guards import Protection
 from pegboard_permissions._rules import Decision, Kind, Rule, configured
 
 ANSWER = "your answer"
@@ -16,7 +15,7 @@ ANSWER = "your answer"
 @dataclass
 class State:
     board: Board | None = None
-    """The one that the rules were read from. A session gets another with another agent."""
+    """The one that the rules were read from. A change of agent gives the session another."""
     rules: list[Rule] = field(default_factory=list)
     approved: set[object] = field(default_factory=set)
     """Actions that no rule can describe, which the user has approved for the session."""
@@ -25,14 +24,8 @@ class State:
     """The latest command's sandbox has one."""
     has_connected: bool = False
     """Something has wanted a connection, so there may be questions about hosts."""
-    revealed: list[Path] = field(default_factory=list)
-    """The .env files that the user has revealed for the session."""
-    fixtures: list[Path] = field(default_factory=list)
-    """The .env files that need no hiding, when they were last looked at."""
-    added: dict[str, set[Any]] = field(default_factory=dict)
-    """What the rules have put in each field of the sandbox's policy."""
     chose_read_only: bool = False
-    gaps_told: set[Notice] = field(default_factory=set)
+    gaps_told: set[str] = field(default_factory=set)
     call_times: deque[float] = field(default_factory=deque)
     news: list[str] = field(default_factory=list)
     """What the model is told with its next result."""
@@ -43,7 +36,23 @@ class State:
         return text
 
 
-def load_rules(board: Board) -> list[Rule]:
+def follow_config(session: Session, *, again: bool = False) -> None:
+    """Read the rules: at first, and again whenever the config has changed."""
+    state = session.state(State)
+    if state.board is session.board and not again:
+        return
+    earlier = session.parent.state(State) if session.parent and not state.board else state
+    answers = [rule for rule in earlier.rules if rule.source == ANSWER]
+    state.rules = [*_load_rules(session.board), *answers]
+    state.board = session.board
+
+
+async def refresh_protection(session: Session) -> None:
+    if protection := session.board.service(Protection):
+        await protection.refresh_limits(session)
+
+
+def _load_rules(board: Board) -> list[Rule]:
     rules = list(configured(board))
     if any(
         (each / "rules").exists() for each in (board.folders.config, board.project / ".pegboard")
@@ -56,7 +65,3 @@ def load_rules(board: Board) -> list[Rule]:
 
 def rules_of(session: Session, decision: Decision, kind: Kind) -> Iterator[Rule]:
     return (r for r in session.state(State).rules if r.decision == decision and r.kind == kind)
-
-
-def can_ask(session: Session) -> bool:
-    return session.interactive and session.approval != "never"

@@ -148,10 +148,14 @@ class Bridge:
             if verdicts := await session.board.call_hook(
                 pegboard_ports_verdict, session=session, port=port, client=connection
             ):
-                return all(verdict and verdict.decision == "allow" for verdict in verdicts)
+                refusals = [each for each in verdicts if each and each.decision != "allow"]
+                if not refusals:
+                    return True
+                cause = "; ".join(each.reason for each in refusals if each.reason)
         except PegboardError as error:
-            cause = str(error).rstrip(".")
-        report(session, f"The sandbox refused localhost:{port}: {cause}.")
+            cause = str(error)
+        if cause:
+            report(session, f"The sandbox refused localhost:{port}: {cause.rstrip('.')}.")
         return False
 
     async def _watch(self) -> None:

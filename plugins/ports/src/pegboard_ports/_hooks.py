@@ -7,6 +7,7 @@ def pegboard_ports_verdict(session: Session, port: int, client: socket.socket) -
     """May a command connect to this port of the user's localhost? It waits for the answer.
 
     `client` is its connection, to be neither read nor closed. The connection goes through if there
-    is an `allow` and no other verdict. An implementation that refuses tells the model why.
+    is an `allow` and no other verdict. The user and the model are told a refusal's reason: give
+    none only if you tell the model yourself.
     """
     return None

@@ -16,13 +16,30 @@ def pegboard_hooks() -> list[Callable[..., object]]:
     return [_hooks.pegboard_routes]
 
 
-@hookimpl(optionalhook=True)
-def pegboard_permissions_address(session: Session, address: str, port: int) -> Verdict | None:
+def _refuse_own_server(session: Session, address: str, port: int) -> Verdict | None:
+    """An agent that reached the server could answer its own questions."""
     from pegboard_server._marker import is_served
 
     if is_served(session.board, address, port):
         return Verdict("deny", "it is Pegboard's own server, which no agent may reach")
     return None
+
+
+# Each plugin that makes connections asks us itself, so no permission plugin can leave us out.
+@hookimpl(optionalhook=True)
+def pegboard_permissions_address(session: Session, address: str, port: int) -> Verdict | None:
+    return _refuse_own_server(session, address, port)
+
+
+@hookimpl(optionalhook=True)
+def pegboard_web_verdict(session: Session, address: str, port: int) -> Verdict | None:
+    verdict = _refuse_own_server(session, address, port)
+    return verdict and Verdict("deny", f"Refused: {verdict.reason}.")
+
+
+@hookimpl(optionalhook=True)
+def pegboard_ports_verdict(session: Session, port: int) -> Verdict | None:
+    return _refuse_own_server(session, "127.0.0.1", port)
 
 
 @hookimpl

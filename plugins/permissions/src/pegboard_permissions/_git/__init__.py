@@ -1,1 +1,0 @@
-"""Git in the sandbox: what its commands do, and the view of a repository that they get."""

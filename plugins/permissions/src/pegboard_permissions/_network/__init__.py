@@ -1,0 +1,1 @@
+"""Which hosts and ports commands may reach, and the proxy that takes them there."""

@@ -1,0 +1,1 @@
+"""Shell command lines: parsing them, what their programs do, and judging them."""

@@ -1,0 +1,1 @@
+from support.stepping import both_backends, start  # noqa: F401
