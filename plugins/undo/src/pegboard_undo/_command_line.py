@@ -11,7 +11,7 @@ from pathlib import Path
 from pegboard import Board, Catalog, ConfigError, PegboardError, Store, printable
 from pegboard_undo import _going_back as back
 from pegboard_undo._recording.tracker import Tracker
-from pegboard_undo._reversing.report import asking, preview, report
+from pegboard_undo._reversing.report import asking, preview, refusal, report
 from pegboard_undo._reversing.reversal import Wishes, carry_out
 from pegboard_undo._settings import Settings
 from pegboard_undo._store import store
@@ -35,6 +35,9 @@ def from_command_line(forward: bool, board: Board, arguments: Namespace) -> int:
         plan = tracker.up_to_date(partial(planner, Wishes(excepted, arguments.files_only)))
         if not plan.spans:
             raise PegboardError("There is nothing to redo.")
+        if plan.failed:
+            print(printable(refusal(plan, tracker)))
+            return 1
         if not board.config.yes and not _agreed(f"{preview(plan, tracker)}\n{asking(plan)}"):
             return 1
         done = carry_out(tracker, plan, time.time())

@@ -11,7 +11,7 @@ from pegboard_undo import _going_back as back
 from pegboard_undo import _versions as versions
 from pegboard_undo._recorder import headline, track, user_messages
 from pegboard_undo._reversing.plan import Plan
-from pegboard_undo._reversing.report import asking, preview, report
+from pegboard_undo._reversing.report import asking, preview, refusal, report
 from pegboard_undo._reversing.reversal import Wishes
 
 YES, NO = Choice("y", "yes"), Choice("n", "no")
@@ -102,6 +102,8 @@ async def _offer(session: Session, move: back.Move, text: str, wishes: Wishes | 
         detail = await track(session, partial(preview, plan))
         return f"{detail}\nNothing was changed: nobody can be asked. Pass --yes."
     while session.interactive:
+        if plan.failed and not move.head:
+            return await track(session, partial(refusal, plan))
         detail = await track(session, partial(preview, plan))
         answer = await session.ask(Question(text or asking(plan), _choices(plan), detail, "diff"))
         if not answer or answer.key == NO.key:
@@ -134,7 +136,12 @@ async def _pick(session: Session, plan: Plan) -> list[str]:
             Choice(str(number), f"[{'x' if name in picked else ' '}] {session.files.label(name)}")
             for number, name in enumerate(names, 1)
         ]
-        question = Question("Leave out which?", (Choice("0", "That is all"), *rows), is_list=True)
+        text = "Leave out which?"
+        if plan.actions[LISTED:]:
+            text += f" These are the first {LISTED}. `/undo except FILE…` takes any."
+        if picked:
+            text += f" So far: {', '.join(map(session.files.label, picked))}."
+        question = Question(text, (Choice("0", "That is all"), *rows), is_list=True)
         answer = await session.ask(question)
         if not answer or answer.key == "0":
             return picked

@@ -28,6 +28,7 @@ class Consent:
 
     def begin_turn(self) -> None:
         self._allows_all = self._has_declined = False
+        self._allowed.clear()
         self._lost.clear()
 
     def is_given(self, loss: CannotKeep) -> bool:
@@ -62,9 +63,11 @@ class Consent:
 
     def ask_and_wait(self, loss: CannotKeep, is_wanted: Callable[[], bool]) -> bool:
         """From another thread. The question is withdrawn once the answer is not wanted."""
+        from concurrent.futures import CancelledError
+
         asking = asyncio.run_coroutine_threadsafe(self.ask(loss), self._loop)
         while is_wanted() and not asking.cancelled():
-            with suppress(TimeoutError):
+            with suppress(TimeoutError, CancelledError):
                 return asking.exception(POLL_SECONDS) is None and asking.result()
         asking.cancel()
         return False

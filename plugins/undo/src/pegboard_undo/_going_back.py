@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from pegboard import Change, ConfigError, Entry, PegboardError, Restoration, Result, Session
-from pegboard_undo._recorder import track, user_messages
+from pegboard_undo._recorder import recorder_of, track, user_messages
 from pegboard_undo._recording.tracker import Tracker
 from pegboard_undo._reversing import git_plan
 from pegboard_undo._reversing.net import net_effect
 from pegboard_undo._reversing.plan import Plan
 from pegboard_undo._reversing.report import describe, restoration
 from pegboard_undo._reversing.reversal import Wishes, carry_out, plan_for
-from pegboard_undo._store.history import Span
+from pegboard_undo._store.history import History, Span
 
 REWOUND = "undo.rewound"
 TOLD = 20
@@ -78,7 +78,10 @@ class Move:
     head: str | None = None
 
     async def plan(self, session: Session, wishes: Wishes) -> Plan:
-        return await track(session, partial(self.planner, wishes))
+        plan = await track(session, partial(self.planner, wishes))
+        if plan.spans and recorder_of(session).has_running_job:
+            plan.notes.append("A background job, which still runs and may change files again.")
+        return plan
 
     async def make(self, session: Session, plan: Plan) -> Plan:
         check_idle(session)
@@ -140,13 +143,22 @@ def news(past: Past, shown: set[str], tracker: Tracker) -> str | None:
     history, lines = tracker.store.history, []
     for span in past.spans(tracker):
         if span.id in shown and bool(span.undone) != span.told:
-            history.save_span(replace(span, told=bool(span.undone)))
-            paths = sorted(
-                tracker.workspace.label(e.path) for e in net_effect(history.steps([span]))
-            )
-            what = "took back" if span.undone else "brought back"
+            paths = sorted(map(tracker.workspace.label, _paths_reversed(span, history)))
             git = " Git may have changed too: see git status." if history.git_steps([span]) else ""
+            if not (paths or git):
+                continue
+            history.save_span(replace(span, told=bool(span.undone)))
+            what = "took back" if span.undone else "brought back"
             lines.append(
                 f'The user {what} your changes for "{span.prompt}": {", ".join(paths[:TOLD])}.{git}'
             )
     return "\n".join([*lines, "Read those files again before relying on them."]) if lines else None
+
+
+def _paths_reversed(span: Span, history: History) -> list[str]:
+    """Those that the span changed, less those that its undo had to leave."""
+    net = net_effect(history.steps([span]))
+    if (done := history.reversal(span.undone)) is None:
+        return [each.path for each in net]
+    touched = {path for source, target, *_ in done for path in (source, target)}
+    return [each.path for each in net if touched & {each.source, each.target}]

@@ -42,6 +42,8 @@ class Recorder:
         """Of this session and its sub-agents, by id: the running call that may change something."""
         self._jobs: dict[int, tuple[Session, Action]] = {}
         """Calls that could not be watched, and have left a program running."""
+        self._commands: list[tuple[Session, Action]] = []
+        """Those that were still running when their call ended, watched or not."""
         self._turn = ""
         self._span: tuple[str, str, str, str, float] | None = None
         self._known: tuple[object, ...] = (None, None, None)
@@ -122,7 +124,7 @@ class Recorder:
             return
         if sandbox not in self._watched:
             self._watched[sandbox] = await self._listen_to(sandbox)
-            sandbox.cleanup.callback(self._let_go, sandbox)
+            sandbox.cleanup.callback(self._sandbox_ended, sandbox)
         if not self._watched[sandbox]:
             self._can_watch = False
             await self._guarded(lambda tracker: tracker.cannot_watch())
@@ -148,6 +150,8 @@ class Recorder:
         tracker.users_calls.discard(session.id)
         await self._notice_ended_jobs()
         was_changing, action = session.id in self._calls, self._calls.pop(session.id, None)
+        if action and action.effects.command and session.processes.is_running(action):
+            self._commands.append((session, action))
         if tracker.is_idle or (self._is_busy and not was_changing):
             tracker.calls.pop(session.id, None)  # Most commands change nothing, and cost nothing.
         else:
@@ -164,6 +168,10 @@ class Recorder:
                 await self.run(record)
         failures, tracker.for_the_model = dict.fromkeys(tracker.for_the_model), []
         return "\n".join([*self.consent.refusals(), *failures]) or None
+
+    @property
+    def has_running_job(self) -> bool:
+        return any(session.processes.is_running(action) for session, action in self._commands)
 
     async def _notice_ended_jobs(self) -> None:
         for key, (session, action) in list(self._jobs.items()):
@@ -190,7 +198,7 @@ class Recorder:
 
     def _in_background(self, work: Callable[[Tracker], None]) -> None:
         def tell(done: Future[None]) -> None:
-            if (error := done.exception()) and not self._is_closed:
+            if (error := done.exception()) and not self._tracker.is_closing:
                 self._tracker.warn(f"Undo could not bring its record up to date: {error}")
 
         self._background = self._submit(work)
@@ -198,20 +206,26 @@ class Recorder:
 
     async def close(self) -> None:
         self._cancel_timer()
-        self._is_closed = True
-        if self._is_started:
-            self._tracker.is_closing = True
-            await self.run(lambda tracker: tracker.end_turn())
-            self._let_go(None)
+        try:
+            if self._is_started:
+                self._tracker.is_closing = True
+                await self.run(lambda tracker: tracker.end_turn())
+        finally:
+            self._is_closed = True
+            if self._is_started and not self._watched:
+                await asyncio.to_thread(self._close_tracker)
 
-    def _let_go(self, sandbox: RunningSandbox | None) -> None:
-        """Sandboxes end after the session, and a job that is stopped may still tidy up."""
-        if sandbox:
-            del self._watched[sandbox]
+    def _sandbox_ended(self, sandbox: RunningSandbox) -> None:
+        """Sandboxes end after the session. Until then, a job that is stopped may change files."""
+        del self._watched[sandbox]
         if self._is_closed and not self._watched:
-            self._thread.shutdown()
-            with self._tracker.lock:
-                self._tracker.close()
+            # This cannot be awaited here, but the loop waits for its executor before it closes.
+            self._loop.run_in_executor(None, self._close_tracker)
+
+    def _close_tracker(self) -> None:
+        self._thread.shutdown()
+        with self._tracker.lock:
+            self._tracker.close()
 
     @property
     def _is_started(self) -> bool:

@@ -18,6 +18,7 @@ from typing import BinaryIO, cast
 
 NOTHING = ""
 SPECIAL = "unsaved - it is not a regular file"
+UNREADABLE = "unsaved - it could not be read"
 
 # Windows lacks these, and has no descriptors for folders.
 NO_LINK = getattr(os, "O_NOFOLLOW", 0)
@@ -103,7 +104,7 @@ def look(path: str, digester: Digester | None = None) -> str:
     except (FileNotFoundError, NotADirectoryError):
         return NOTHING
     except OSError:
-        return "unsaved - it could not be read"
+        return UNREADABLE
 
 
 def _can_read(folder: int | None, name: str) -> bool:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pegboard import Folders, SandboxPolicy
+from pegboard_undo import _git as git
 from pegboard_undo import _paths as paths
 
 if TYPE_CHECKING:
@@ -59,6 +60,16 @@ class Workspace:
         """Whether what commands do in this folder is to be recorded."""
         return bool(self.root_of(folder)) and not (self.is_cache(folder) or self.is_own(folder))
 
+    def owns(self, repository: git.Repository) -> bool:
+        """Whether undo may move its branches. A nested `.git` file can name any repository."""
+        if any(paths.is_within(root, repository.top) for root in self.roots):
+            return True
+        places = [*self.roots, *(each.common for each in map(git.find, self.roots) if each)]
+        return self.covers(repository.top) and all(
+            any(paths.is_within(folder, place) for place in places)
+            for folder in (repository.folder, repository.common)
+        )
+
     def is_own(self, path: str) -> bool:
         return any(paths.is_within(path, folder) for folder in self._own)
 
@@ -85,7 +96,7 @@ class Workspace:
             self._caches[folder] = bool(name and folder not in self.roots) and (
                 name in self._skip
                 or (bool(self.root_of(parent)) and self.is_cache(parent))
-                or any(os.path.lexists(os.path.join(folder, mark)) for mark in MARKS_OF_A_CACHE)
+                or has_mark_of_a_cache(folder)
             )
         return self._caches[folder]
 
@@ -123,6 +134,10 @@ class Workspace:
             if is_top:
                 break
         return False
+
+
+def has_mark_of_a_cache(folder: str) -> bool:
+    return any(os.path.lexists(os.path.join(folder, mark)) for mark in MARKS_OF_A_CACHE)
 
 
 def _read_rules(folder: str) -> tuple[GitIgnoreSpec | None, bool]:

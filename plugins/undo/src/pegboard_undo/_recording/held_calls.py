@@ -16,6 +16,7 @@ MAX_LINKS = 40
 EXCLUSIVE = os.O_CREAT | os.O_EXCL
 NO_REPLACE, EXCHANGE = 1, 2
 KEEPERS_OF_HISTORY = ("git", "hg", "jj", "svn")
+GIT_OPTIONS_WITH_A_VALUE = ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env")
 RISKS: dict[str, Risk] = {"write": "loss", "remove": "loss", "append": "append", "chmod": "mode"}
 
 
@@ -208,4 +209,6 @@ def _keeps_history(thread: int) -> bool:
     """What git does in `.git` is its own business. But `git clean` can delete a repository."""
     program, *words = os.fsdecode(Path(f"/proc/{thread}/cmdline").read_bytes()).split("\0")
     name = os.path.basename(program).partition("-")[0]
-    return name in KEEPERS_OF_HISTORY and "clean" not in words[: 1 + 2 * words.count("-C")]
+    while words and words[0].startswith("-"):
+        words = words[2 if words[0] in GIT_OPTIONS_WITH_A_VALUE else 1 :]
+    return name in KEEPERS_OF_HISTORY and words[:1] != ["clean"]

@@ -20,6 +20,7 @@ from pegboard_undo import _paths as paths
 from pegboard_undo import _states as states
 from pegboard_undo._states import NOTHING
 from pegboard_undo._store.history import Step
+from pegboard_undo._workspace import has_mark_of_a_cache
 
 if TYPE_CHECKING:
     from pegboard_undo._recording.tracker import Tracker
@@ -70,6 +71,8 @@ class Journal:
         """By thread. A held call is let go without our learning whether it then succeeds."""
         self._left: dict[str, str] = {}
         """What this turn has left at each path. To change that again takes no copy."""
+        self._new_caches: set[str] = set()
+        """What this turn has made, and is not on record because it proved to be a cache."""
         self._names: dict[int, list[str]] | None = None
 
     @property
@@ -123,8 +126,12 @@ class Journal:
             return  # Two names of one file: nothing happens.
         else:
             self.before_changing(target := replaced, thread)
-        if not is_folder and source in self.opened and self.opened[source].before == NOTHING:
+        is_new = source in self.opened and self.opened[source].before == NOTHING
+        if is_new and not is_folder:
             self.before_changing(target, thread)  # A draft takes its file's place.
+            return
+        if (is_new or source in self._new_caches) and has_mark_of_a_cache(source):
+            workspace.forget_caches()  # Cargo makes `target` under a temporary name.
             return
         if is_folder and len(self.opened) > MAX_OPEN_AT_A_MOVE:
             self.settle()
@@ -217,6 +224,7 @@ class Journal:
 
     def forget_the_turn(self) -> None:
         self._left.clear()
+        self._new_caches.clear()
 
     def _settle(self, all_of_them: bool) -> dict[str, int]:
         self.confirm_moves()
@@ -284,6 +292,8 @@ class Journal:
                 opened = self.opened[path]
                 step = Step(path, history.with_digest(opened.before), after, None, opened.certain)
                 is_cache = isinstance(opened.by, int) and self._is_part_of_a_cache(step)
+                if is_cache:
+                    self._new_caches.add(path)
                 if is_cache or after in (opened.before, step.before):
                     if opened.row:
                         history.remove_step(opened.row)

@@ -263,13 +263,9 @@ class Tracker:
 
     def git_may_change(self, folder: str) -> None:
         repository = git.find(folder)
-        if repository and repository not in self._repositories:
-            holds_a_root = any(
-                paths.is_within(root, repository.top) for root in self.workspace.roots
-            )
-            if holds_a_root or self.workspace.covers(repository.top):
-                self.span_changes()
-                self._repositories[repository] = self._read_git(repository)
+        if repository and repository not in self._repositories and self.workspace.owns(repository):
+            self.span_changes()
+            self._repositories[repository] = self._read_git(repository)
 
     def _read_git(self, repository: git.Repository) -> git.State:
         return git.read(repository, lambda path: self.store.keep(path, optional=True))

@@ -1,7 +1,8 @@
 """Making a plan's changes on the disk: all of them or, after a failure, none.
 
 What is to be moved or removed is first set aside under another name, which also lets two things
-swap places. It is deleted only once everything else has worked.
+swap places. It is deleted only once everything else has worked. A large undo takes seconds, in
+which the user or a job may save a file, so each is checked again just before it is lost.
 """
 
 import errno
@@ -15,6 +16,7 @@ from pegboard import replace_file
 from pegboard_undo import _paths as paths
 from pegboard_undo import _states as states
 from pegboard_undo._reversing.net import Difference
+from pegboard_undo._reversing.plan import CHANGED
 from pegboard_undo._store.store import Store
 
 OWNER = 0o700
@@ -34,6 +36,7 @@ def changed(actions: Sequence[Difference], store: Store) -> Iterator[None]:
 
         _change_in_place(actions, store, on_failure)
         aside = _set_aside(actions, on_failure)
+        _check_what_is_to_be_deleted(actions, aside)
         _put_in_place(actions, aside, store, on_failure)
         yield
         way_back.pop_all()
@@ -50,6 +53,8 @@ def _change_in_place(actions: Sequence[Difference], store: Store, on_failure: On
             on_failure(states.set_mode, each.source, states.mode(each.old))
             states.set_mode(each.source, states.mode(each.new or each.old) | OWNER)
         elif each.old and each.new and each.old != each.new:
+            if states.content(each.old) != states.content(each.new):
+                _require_unchanged(each.source, each.old, each.source)
             on_failure(_change, each.source, each.new, each.old, store)
             _change(each.source, each.old, each.new, store)
 
@@ -67,6 +72,21 @@ def _set_aside(actions: Sequence[Difference], on_failure: OnFailure) -> dict[str
             _rename(source, aside[source])
             on_failure(_rename, aside[source], source)
     return aside
+
+
+def _check_what_is_to_be_deleted(actions: Sequence[Difference], aside: dict[str, str]) -> None:
+    planned = {each.source: each.old for each in actions if each.old and not each.new}
+    for source in aside.keys() & planned.keys():
+        for path in (aside[source], *paths.below(aside[source])):
+            name = source + path.removeprefix(aside[source])
+            _require_unchanged(path, planned.get(name, states.NOTHING), name)
+
+
+def _require_unchanged(path: str, state: str, name: str) -> None:
+    """The mode does not count, as this undo may have changed it."""
+    now = states.look(path, None if states.is_unread(state) else states.only_digest)
+    if (states.kind(now), states.content(now)) != (states.kind(state), states.content(state)):
+        raise OSError(errno.EBUSY, CHANGED, name)
 
 
 def _put_in_place(

@@ -35,11 +35,12 @@ class GitMove:
 
 
 def moves(store: Store, spans: Sequence[Span], forward: bool) -> list[GitMove]:
-    by_top: dict[str, list[tuple[git.State, git.State]]] = {}
+    by_repository: dict[git.Repository, list[tuple[git.State, git.State]]] = {}
     for before, after in store.history.git_steps(spans):
-        by_top.setdefault(before["top"], []).append((git.State(**before), git.State(**after)))
+        step = git.State(**before), git.State(**after)
+        by_repository.setdefault(step[0].repository, []).append(step)
     found = []
-    for steps in by_top.values():
+    for steps in by_repository.values():
         start, end, is_whole = _joined(steps)
         if story := tuple(_story(start, end, store)):
             move = GitMove(start, end, story) if forward else GitMove(end, start, story)
@@ -112,10 +113,18 @@ def _other_stashes(lines: list[str], known: list[str]) -> list[str]:
     return [line for line in lines if " " in line and line.split(" ")[1] not in commits]
 
 
+def tracked(move: GitMove, store: Store) -> set[str]:
+    """The paths in either index."""
+    found = (git.staged(store.read(s.index) or b"", s.commit) for s in (move.old, move.new))
+    names = (os.fsdecode(name) for entries in found for name, _ in entries or ())
+    return {os.path.normpath(os.path.join(move.old.top, name)) for name in names}
+
+
 def _same_index(one: git.State, other: git.State, store: Store) -> bool:
     def staged(state: git.State) -> object:
         data = store.read(state.index) if state.index else b""
-        return state.index if data is None else git.staged(data, state.commit)
+        entries = None if data is None else git.staged(data, state.commit)
+        return state.index if entries is None else entries
 
     return one.index == other.index or staged(one) == staged(other)
 

@@ -26,6 +26,7 @@ CHANGED = "it has changed since"
 IN_THE_WAY = "something else is in its place"
 LOST = "its copy is lost, or was cleaned away to stay under max_total_mb"
 NO_ROOM = "there is no room to keep a copy of it for redo"
+HISTORY_IN_GIT = frozenset(("objects", "refs", "logs", "packed-refs", "lfs"))
 
 
 @dataclass
@@ -47,6 +48,10 @@ class Plan:
     def is_partial(self) -> bool:
         return bool(self.left or self.gaps or self.failed)
 
+    @property
+    def is_empty(self) -> bool:
+        return not self.actions and all(move.obstacle for move in self.git)
+
 
 def decide(plan: Plan, wanted: Iterable[Difference], store: Store, workspace: Workspace) -> None:
     """Make `plan.actions` those of the wanted that can be done, and add the rest to `plan.left`."""
@@ -58,6 +63,7 @@ def decide(plan: Plan, wanted: Iterable[Difference], store: Store, workspace: Wo
             else:
                 plan.actions.append(each)
     _leave(plan, _without_room(plan.actions, store))
+    _leave(plan, _into_another_repository(plan.actions))
     # Each thing that is left can be in the way of others, so go round until none is.
     while _leave(plan, _obstacles(plan, workspace)) or _leave(
         plan, _all_that_remains(plan, workspace)
@@ -146,6 +152,23 @@ def _without_room(actions: Sequence[Difference], store: Store) -> dict[Differenc
         if room < 0 or sizes[each] > store.largest:
             left[each] = NO_ROOM
     return left
+
+
+def _into_another_repository(actions: Sequence[Difference]) -> dict[Difference, str]:
+    """One that was made where a deleted one stood gets its commits, but no hooks or settings."""
+    coming = [each for each in actions if not each.old and paths.in_version_control(each.target)]
+    replaced = {
+        each.target
+        for each in coming
+        if os.path.basename(each.target) in paths.VERSION_CONTROL and os.path.isdir(each.target)
+    }
+    found = {}
+    for each in coming if replaced else ():
+        top = paths.version_control_of(each.target)
+        part = each.target.removeprefix(top + os.sep).split(os.sep)[0]
+        if top in replaced and each.target != top and part not in HISTORY_IN_GIT:
+            found[each] = "another repository is in its place"
+    return found
 
 
 def _all_that_remains(plan: Plan, workspace: Workspace) -> dict[Difference, str]:

@@ -21,8 +21,16 @@ UNCERTAIN = "Those marked ? are uncertain: they changed while a command ran, per
 
 
 def asking(plan: Plan) -> str:
+    if plan.is_empty and not plan.forward:
+        return f'Nothing of "{plan.spans[0].prompt}" would be undone. Pass over that turn?'
     verb, part = "Redo" if plan.forward else "Undo", "part of " if plan.is_partial else ""
     return f'{verb} {part}the changes of "{plan.spans[0].prompt}"?'
+
+
+def refusal(plan: Plan, tracker: Tracker) -> str:
+    """For a plan that has failed already, of which there is nothing to ask."""
+    verb = "redone" if plan.forward else "undone"
+    return f'{report(plan, True, tracker)}\n"{plan.spans[0].prompt}" cannot be {verb} like this.'
 
 
 def preview(plan: Plan, tracker: Tracker) -> str:

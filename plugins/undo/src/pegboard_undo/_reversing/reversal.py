@@ -1,7 +1,7 @@
 """Reversing some spans, files and git together: making the plan, and carrying it out."""
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
@@ -13,7 +13,7 @@ from pegboard_undo._recording.tracker import Tracker
 from pegboard_undo._reversing import disk, git_plan
 from pegboard_undo._reversing.git_plan import GitMove, short
 from pegboard_undo._reversing.net import Difference, net_effect
-from pegboard_undo._reversing.plan import NO_ROOM, Plan, decide, needs_a_copy
+from pegboard_undo._reversing.plan import Plan, decide, needs_a_copy
 from pegboard_undo._store.history import History, Span, Step
 from pegboard_undo._store.store import CannotKeep
 
@@ -57,7 +57,7 @@ def plan_for(
 
 def _wanted(history: History, spans: Sequence[Span], forward: bool) -> list[Difference]:
     """A redo takes back what the undo really did. Version 1 of the store has no record of that."""
-    if forward and spans and (done := history.reversal(spans[0].undone)):
+    if forward and spans and (done := history.reversal(spans[0].undone)) is not None:
         return [Difference(*action).reversed() for action in done]
     net = net_effect(history.steps(spans))
     return net if forward else [each.reversed() for each in net]
@@ -71,14 +71,20 @@ def _lies_in(change: Difference, folder: str) -> bool:
 def _add_git(plan: Plan, move: GitMove, wishes: Wishes, tracker: Tracker) -> None:
     top, workspace = move.old.top, tracker.workspace
     why = move.obstacle or ("you chose files only" if wishes.files_only else "")
-    stuck = [each for each in (*plan.left, *plan.excepted) if _lies_in(each, top)]
-    if stuck and move.changes_branch and not why:
-        why = f"{workspace.label(stuck[0].path)} would end up on the other branch"
+    if not why and (stuck := _on_the_wrong_branch([*plan.left, *plan.excepted], move, tracker)):
+        why = f"{workspace.label(stuck)} would end up on the other branch"
     plan.git.append(replace(move, obstacle=why))
     if why and (move.changes_branch or _is_on_another_branch(move)):
         _leave_everything(plan, top, "it would end up on another branch")
     elif move.obstacle and move.old.commit != move.new.commit and move.new.commit:
         plan.gaps.append("The commits stay, so what is undone will show as a change against them.")
+
+
+def _on_the_wrong_branch(left: Iterable[Difference], move: GitMove, tracker: Tracker) -> str | None:
+    """The first of these that a change of branch would take along. An ignored file is on none."""
+    inside = [each.path for each in left if move.changes_branch and _lies_in(each, move.old.top)]
+    tracked = git_plan.tracked(move, tracker.store) if inside else set()
+    return next((p for p in inside if p in tracked or not tracker.workspace.ignored_as(p)), None)
 
 
 def _is_on_another_branch(move: GitMove) -> bool:
@@ -118,7 +124,7 @@ def carry_out(tracker: Tracker, approved: Plan, moment: float) -> Plan:
     decide(plan, _with_copies(plan, tracker), store, workspace)
     moves = [move for move in plan.git if not move.obstacle]
     try:
-        if len(plan.left) > len(approved.left) and any(move.changes_branch for move in moves):
+        if any(_on_the_wrong_branch(plan.left, move, tracker) for move in moves):
             raise OSError(0, "files have changed since the preview")
         with ExitStack() as stack:
             makers = [stack.enter_context(git_plan.prepared(move, store)) for move in moves]
@@ -150,15 +156,13 @@ def _with_copies(plan: Plan, tracker: Tracker) -> list[Difference]:
     for each in plan.actions:
         try:
             kept.append(_with_a_copy(each, tracker) if needs_a_copy(each) else each)
-        except CannotKeep:
-            plan.left[each] = NO_ROOM
+        except CannotKeep as loss:
+            plan.left[each] = f"no copy of it can be kept for redo, as {loss.why}"
     tracker.store.flush()
     return kept
 
 
 def _with_a_copy(action: Difference, tracker: Tracker) -> Difference:
     state = tracker.store.keep(action.source)
-    if states.is_unread(state):
-        raise CannotKeep(action.source, "it cannot be read")
     is_unchanged = states.is_unread(action.old) and states.is_at(action.source, action.old)
     return replace(action, old=state) if is_unchanged else action

@@ -205,15 +205,21 @@ class History:
     # What each undo did, which is what its redo takes back
 
     def add_reversal(self, moment: float, actions: Iterable[Reversed]) -> None:
-        rows = ((moment, os.fsencode(a), os.fsencode(b), *rest) for a, b, *rest in actions)
+        """A row without paths comes first, so that an undo which did nothing is on record too."""
+        every = [("", "", "", "", False), *actions]
+        rows = ((moment, os.fsencode(a), os.fsencode(b), *rest) for a, b, *rest in every)
         with self.transaction() as db:
             db.executemany("INSERT INTO reversals VALUES (?, ?, ?, ?, ?, ?)", rows)
 
-    def reversal(self, moment: float) -> list[Reversed]:
+    def reversal(self, moment: float) -> list[Reversed] | None:
+        """None if it is not on record."""
         query = "SELECT source, target, old, new, moved FROM reversals WHERE time = ?"
+        if not (rows := self.run(query, moment)):
+            return None
         return [
             (os.fsdecode(source), os.fsdecode(target), old, new, bool(moved))
-            for source, target, old, new, moved in self.run(query, moment)
+            for source, target, old, new, moved in rows
+            if source
         ]
 
     # Versions

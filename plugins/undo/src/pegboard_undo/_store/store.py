@@ -111,6 +111,8 @@ class Store:
             if not optional:
                 raise
             return states.look(path)
+        if not optional and (states.is_unread(state) or state == states.UNREADABLE):
+            raise CannotKeep(path, "it cannot be read")
         if len(self._batch) >= BATCH_FILES or self._batch_bytes >= BATCH_BYTES:
             self.flush()
         return state
