@@ -204,3 +204,11 @@ def test_a_locked_database_does_not_stop_the_event_loop_as_a_session_ends(rig, s
 
 async def _running_loop():
     return asyncio.get_running_loop()
+
+
+@pytest.mark.usefixtures("switched")
+def test_the_conversation_stays_if_the_files_cannot_go_back(rig):
+    (rig.workspace / ".git/index.lock").touch()
+    said = list(rig.session.messages)
+    assert "git has it locked" in yes(rig, "/rewind 1 both")
+    assert list(rig.session.messages) == said

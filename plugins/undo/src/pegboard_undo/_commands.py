@@ -102,7 +102,7 @@ async def _offer(session: Session, move: back.Move, text: str, wishes: Wishes | 
         detail = await track(session, partial(preview, plan))
         return f"{detail}\nNothing was changed: nobody can be asked. Pass --yes."
     while session.interactive:
-        if plan.failed and not move.head:
+        if plan.failed:
             return await track(session, partial(refusal, plan))
         detail = await track(session, partial(preview, plan))
         answer = await session.ask(Question(text or asking(plan), _choices(plan), detail, "diff"))
@@ -115,10 +115,11 @@ async def _offer(session: Session, move: back.Move, text: str, wishes: Wishes | 
         else:
             wishes = replace(wishes, excepted=(*wishes.excepted, *await _pick(session, plan)))
         plan = await move.plan(session, wishes)
-    done = await track(session, partial(report, await move.make(session, plan), True))
-    if not move.head:
-        return done
-    return f"{done}\nThe conversation {'is back' if plan.forward else 'was rewound'}."
+    done = await move.make(session, plan)
+    told = await track(session, partial(report, done, True))
+    if not move.head or done.failed:
+        return told
+    return f"{told}\nThe conversation {'is back' if plan.forward else 'was rewound'}."
 
 
 def _choices(plan: Plan) -> tuple[Choice, ...]:

@@ -87,7 +87,7 @@ class Move:
         check_idle(session)
         moment, head = time.time(), session.log.entries[-1].id if session.log.entries else None
         done = await track(session, lambda tracker: carry_out(tracker, plan, moment))
-        if self.head:
+        if self.head and not done.failed:
             session.log.rewind(self.head)
             if not plan.forward:
                 session.log.append_json(REWOUND, {"format": 1, "head": head, "time": moment})

@@ -57,7 +57,7 @@ class Recorder:
     def turn_started(self, entry: Entry) -> None:
         self._turn = entry.id
         if self._is_started:
-            self._tracker.users_calls.clear()  # One that was cancelled has not said so.
+            self._tracker.users_calls.clear()  # A cancelled call never reaches `after_call`.
         self.consent.begin_turn()
 
     def message_added(self, entry: Entry, message: Message) -> None:

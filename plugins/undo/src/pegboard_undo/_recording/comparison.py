@@ -104,7 +104,7 @@ class Comparison:
         is_empty = {states.kind(step.before), states.kind(step.after)} == {"", "folder"}
         if is_empty and policy and Path(step.path) in policy.read_only:
             return False  # A sandbox makes a folder there, to mount on.
-        if paths.in_version_control(step.path):  # Git's own work is not told from harm otherwise.
+        if paths.in_version_control(step.path):  # It counts only as part of a plain deletion.
             top = paths.version_control_of(step.path)
             named = (path for call in calls for path in self._destroyed_by(call.line))
             is_harmed = not os.path.isdir(top) or any(paths.is_within(path, top) for path in named)

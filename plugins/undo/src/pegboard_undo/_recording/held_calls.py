@@ -5,6 +5,7 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from pegboard_undo import _paths as paths
 from pegboard_undo._recording import seccomp
@@ -20,6 +21,12 @@ GIT_OPTIONS_WITH_A_VALUE = ("-C", "-c", "--git-dir", "--work-tree", "--namespace
 RISKS: dict[str, Risk] = {"write": "loss", "remove": "loss", "append": "append", "chmod": "mode"}
 
 
+class Folder(NamedTuple):
+    real_path: str
+    is_in_workspace: bool
+    is_covered: bool
+
+
 class HeldCalls:
     """This runs for every file that a command makes, so the common cases are kept short."""
 
@@ -27,8 +34,8 @@ class HeldCalls:
         self._tracker, self._journal = tracker, tracker.journal
         self._architecture, self._calls = seccomp.calls_here()
         self._memory = seccomp.Memory()
-        self._folders: dict[tuple[int | str, str], tuple[str, bool]] = {}
-        """The real path of each folder in which files were made, and whether it is covered."""
+        self._folders: dict[tuple[int | str, str], Folder] = {}
+        """Those in which files were made, by the call's starting folder and its path from there."""
 
     def forget_folders(self) -> None:
         self._folders.clear()
@@ -67,12 +74,17 @@ class HeldCalls:
         if (key := (start, text.removesuffix(name))) not in self._folders:
             path = self._resolve(thread, arguments, call.folder, call.path, False)
             folder, workspace = os.path.dirname(path or ""), self._tracker.workspace
-            if not workspace.root_of(folder) or paths.in_version_control(folder):
+            if not path or paths.in_version_control(folder):
                 return False
-            self._folders[key] = folder, workspace.covers(folder)
-        folder, is_covered = self._folders[key]
+            is_inside = bool(workspace.root_of(folder))
+            self._folders[key] = Folder(folder, is_inside, workspace.covers(folder))
+        folder, is_inside, is_covered = self._folders[key]
+        # Such a call fails if anything is there, so it follows no link and destroys nothing.
+        only_makes = call.effect == "make" or flags & EXCLUSIVE == EXCLUSIVE
+        if not is_inside or (only_makes and not is_covered):
+            return only_makes
         if os.access(path := f"{folder}/{name}", os.F_OK, follow_symlinks=False):
-            return False
+            return only_makes
         if is_covered:
             self._journal.before_making(path, thread)
         return True

@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from pegboard_undo import _paths as paths
 from pegboard_undo import _states as states
+from pegboard_undo._recording.hard_links import HardLinks
 from pegboard_undo._states import NOTHING
 from pegboard_undo._store.history import Step
 from pegboard_undo._workspace import has_mark_of_a_cache
@@ -25,10 +26,10 @@ from pegboard_undo._workspace import has_mark_of_a_cache
 if TYPE_CHECKING:
     from pegboard_undo._recording.tracker import Tracker
 
-CLOSE_LOOKS = 200
-"""Of more new files than this at one time, as from an archive, the rest are noted unread."""
+MAX_NEW_FILES_READ = 200
+"""When more files are made at once, as from an archive, the rest are recorded without a copy."""
 SMALL = 1 << 20
-"""A larger file is not copied as the agent left it, until that is about to be lost."""
+"""What the agent leaves in a larger file is copied only when it is about to be destroyed."""
 MAX_OPEN_AT_A_MOVE = 2000
 STARTING_SECONDS = 0.5
 """A call that has been let go may take this long to happen."""
@@ -45,7 +46,7 @@ class Opened:
     """A thread of a command, or the session whose call is writing it."""
     time: float
     seen: str = NOTHING
-    """`before`, unread."""
+    """`before` with a stamp in place of the digest, to tell cheaply whether it has changed."""
     may_go: bool = True
     """Its content has been kept, or is the turn's own, or the user has agreed to lose it."""
     row: int | None = None
@@ -73,14 +74,14 @@ class Journal:
         """What this turn has left at each path. To change that again takes no copy."""
         self._new_caches: set[str] = set()
         """What this turn has made, and is not on record because it proved to be a cache."""
-        self._names: dict[int, list[str]] | None = None
+        self._hard_links = HardLinks()
 
     @property
     def is_idle(self) -> bool:
         return not (self.opened or self._moves)
 
     def rows(self) -> set[int | None]:
-        """Those of the steps that are under way."""
+        """The database rows of the steps that are under way."""
         return {each.row for each in self.opened.values()} | {m.row for m in self._moves.values()}
 
     # Before a change
@@ -88,7 +89,7 @@ class Journal:
     def before_making(self, path: str, by: int, links: bool = False) -> None:
         """Nothing is there now."""
         if links:
-            self._names = None
+            self._hard_links.forget()
         if path not in self.opened:
             self._add(self._tracker.workspace.spelt(path), Opened(NOTHING, by, time.time()))
 
@@ -104,7 +105,7 @@ class Journal:
         names = [self._tracker.workspace.spelt(path)]
         status = states.status_of(path)
         if in_place and status and stat.S_ISREG(status.st_mode) and status.st_nlink > 1:
-            names += self._other_names(status)
+            names += self._hard_links.names_of(status, self._tracker.workspace)
         for name in names:
             opened = self.opened.get(name)
             if opened and risk != "mode" and not opened.may_go:
@@ -128,7 +129,7 @@ class Journal:
             self.before_changing(target := replaced, thread)
         is_new = source in self.opened and self.opened[source].before == NOTHING
         if is_new and not is_folder:
-            self.before_changing(target, thread)  # A draft takes its file's place.
+            self.before_changing(target, thread)  # As `sed -i` does: this is no move, but a write.
             return
         if (is_new or source in self._new_caches) and has_mark_of_a_cache(source):
             workspace.forget_caches()  # Cargo makes `target` under a temporary name.
@@ -152,7 +153,7 @@ class Journal:
         self._add(path, opened)
 
     def _add(self, path: str, opened: Opened) -> None:
-        if not self.is_in_bulk and len(self.opened) >= CLOSE_LOOKS:
+        if not self.is_in_bulk and len(self.opened) >= MAX_NEW_FILES_READ:
             self.is_in_bulk = True
             self._tracker.mark()
         if opened.before or not self.is_in_bulk:
@@ -163,27 +164,13 @@ class Journal:
                 opened.row = history.add_steps(span, [step])
         self.opened[path] = opened
 
-    def _other_names(self, status: os.stat_result) -> list[str]:
-        """A write through one hard link changes them all, and only a search finds the others."""
-        workspace = self._tracker.workspace
-        if self._names is None:
-            self._names, folders = {}, list(workspace.roots)
-            for folder in folders:
-                with suppress(OSError), os.scandir(folder) as entries:
-                    for entry in entries:
-                        if not entry.is_dir(follow_symlinks=False):
-                            self._names.setdefault(entry.inode(), []).append(entry.path)
-                        elif entry.name not in paths.VERSION_CONTROL and workspace.covers(
-                            entry.path
-                        ):
-                            folders.append(entry.path)
-        found = ((path, states.status_of(path)) for path in self._names.get(status.st_ino, ()))
-        return [path for path, other in found if other and os.path.samestat(other, status)]
-
     # After a change
 
     def confirm_moves(self, returned: int | None = None) -> None:
-        """Follow the moves that have happened. That of a thread which has `returned` is over."""
+        """Record the renames that have happened, and drop those that failed.
+
+        `returned` is a thread that has made its next call, so its rename is no longer pending.
+        """
         for thread, move in list(self._moves.items()) if self._moves else ():
             there = states.status_of(move.target)
             if there and (there.st_ino == move.inode or not os.path.lexists(move.source)):
@@ -199,7 +186,7 @@ class Journal:
             return [path for path in candidates if paths.is_within(path, top)]
 
         self._store.history.close_step(move.row, NOTHING)
-        self._names = None
+        self._hard_links.forget()
         self._tracker.workspace.forget_caches()
         self._close(dict.fromkeys(within(move.target), NOTHING))
         with self._store.writing() as history:
@@ -228,10 +215,10 @@ class Journal:
 
     def _settle(self, all_of_them: bool) -> dict[str, int]:
         self.confirm_moves()
-        self._names = None
+        self._hard_links.forget()
         threads = {path: each.by for path, each in self.opened.items() if isinstance(each.by, int)}
         new = [path for path in threads if not self.opened[path].before]
-        self._note_unread([path for path in new[:-CLOSE_LOOKS] if not self.opened[path].row])
+        self._note_unread([path for path in new[:-MAX_NEW_FILES_READ] if not self.opened[path].row])
         going_on, after = {}, {}
         for path in [path for path in threads if path in self.opened]:
             if self._is_going_on(path, threads[path]):

@@ -17,6 +17,7 @@ from pegboard_undo._store.store import CannotKeep
 QUIET_MS = 100
 """After so long without a call, what has changed is recorded, before anybody else changes it."""
 STILL_OPEN_MS = 1000
+BLANK = bytes(seccomp.NOTIFICATION.size)
 
 Consent = Callable[[CannotKeep, Callable[[], bool]], bool]
 """Whether a file may be destroyed without a copy. It gives up once the second argument is false."""
@@ -49,15 +50,14 @@ class Listener(threading.Thread):
             os.close(descriptor)  # From here on, a call that would be held fails.
 
     def _answer_one(self) -> None:
-        notification = bytearray(seccomp.NOTIFICATION.size)
         try:
-            fcntl.ioctl(self._descriptor, seccomp.RECEIVE, notification)
+            notification = fcntl.ioctl(self._descriptor, seccomp.RECEIVE, BLANK)
             id, thread, _, number, architecture, *arguments = seccomp.NOTIFICATION.unpack(
                 notification
             )
             error = self._judge(id, thread, number, architecture, arguments)
             response = seccomp.RESPONSE.pack(id, 0, -error, 0 if error else seccomp.GO_ON)
-            fcntl.ioctl(self._descriptor, seccomp.SEND, bytearray(response))
+            fcntl.ioctl(self._descriptor, seccomp.SEND, response)
         except (FileNotFoundError, InterruptedError):
             pass  # The program was killed or interrupted meanwhile.
 

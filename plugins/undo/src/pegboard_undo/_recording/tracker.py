@@ -142,7 +142,7 @@ class Tracker:
         self.mark()
 
     def mark(self) -> None:
-        """Say on disk while changes are not on record there, lest a crash pass for no change."""
+        """While some changes are known only in memory, flag the span, in case we are killed."""
         span = self.span_changes()
         is_behind = self.journal.is_in_bulk or self._compared.keys() & self.calls
         blind = CUT_SHORT if is_behind else span.blind
