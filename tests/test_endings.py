@@ -5,6 +5,7 @@ import os
 import signal
 import sqlite3
 import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -350,8 +351,14 @@ def test_a_huge_line_is_refused_in_little_memory(cli, command, cause):
     cli.write("header", json.dumps({**header, "metadata": {}, "cost": None}) + "\n")
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     options = {"cwd": cli.workspace, "env": cli.environ, "text": True, **pipes}
-    with subprocess.Popen(["/bin/sh", "-c", command], **options) as process:
-        assert cause in process.stderr.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    assert os.waitstatus_to_exitcode(status) == 2
-    assert usage.ru_maxrss < 400 << 10
+    # Through a small process of its own, as a child starts out with its parent's peak.
+    measure = (
+        "import resource, subprocess, sys\n"
+        "status = subprocess.call(sys.argv[1], shell=True, stdout=subprocess.DEVNULL)\n"
+        "print(status, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    done = subprocess.run([sys.executable, "-S", "-c", measure, command], check=True, **options)
+    status, kibibytes = map(int, done.stdout.split())
+    assert cause in done.stderr
+    assert status == 2
+    assert kibibytes < 400 << 10

@@ -1,24 +1,22 @@
 """Pegboard's public API. Every name that is not listed here is private, and may change."""
 
-from pegboard._agent.agents import Agents
-from pegboard._agent.approval import Approver
-from pegboard._agent.checkpoints import Checkpoints, Restoration
-from pegboard._agent.file_index import FileIndex
+from pegboard._agent.context import CallContext
 from pegboard._agent.history import estimate_tokens
 from pegboard._agent.log import Log
 from pegboard._agent.opening import open_session
-from pegboard._agent.overrides import Gateway, Replace, Wrap
-from pegboard._agent.rules import Rules
+from pegboard._agent.protocols import Agents, Approver, Checkpoints, FileIndex, Restoration, Rules
 from pegboard._agent.session import Session
-from pegboard._agent.tools import CallContext, Tool, tool
+from pegboard._agent.tools import Gateway, Replace, Tool, Wrap, tool
 from pegboard._cli.subcommand import Subcommand
 from pegboard._plugins.board import Board
-from pegboard._plugins.config import Config, Folders, Layer
+from pegboard._plugins.config import ApprovalMode, Config, Folders, Layer
 from pegboard._plugins.hookspecs import hookimpl
-from pegboard._repl.parts import RemoteSession, Repl, ReplPart, run_remote_repl
+from pegboard._repl.parts import RemoteSession, Repl, ReplPart, Styled
+from pegboard._repl.remote import run_remote_repl
 from pegboard._types.catalog import Catalog, SessionBusy, SessionInfo
 from pegboard._types.effects import Action, Effects, Policy, Verdict
 from pegboard._types.entries import (
+    BufferedJournal,
     Charge,
     Compaction,
     Entry,
@@ -32,14 +30,24 @@ from pegboard._types.entries import (
     TurnStarted,
     path_to,
 )
-from pegboard._types.errors import ConfigError, PegboardError, ProviderError, StoreError, ToolError
+from pegboard._types.errors import (
+    ConfigError,
+    FailureKind,
+    PegboardError,
+    ProviderError,
+    StoreError,
+    ToolError,
+)
 from pegboard._types.events import (
     YES_OR_NO,
     Answer,
+    Asker,
     CallOutput,
     CallStarted,
     Choice,
+    Consent,
     Event,
+    Listener,
     Notice,
     Progress,
     Question,
@@ -52,11 +60,14 @@ from pegboard._types.messages import (
     Image,
     Json,
     Message,
+    Origin,
     Result,
     Text,
     Thinking,
+    View,
 )
 from pegboard._types.models import (
+    Effort,
     Model,
     Piece,
     Prices,
@@ -68,9 +79,25 @@ from pegboard._types.models import (
     ToolSpec,
     Usage,
 )
-from pegboard._types.sandbox import Guarantee, Sandbox, SandboxFeature, SandboxPolicy, StandIn
+from pegboard._types.sandbox import (
+    Guarantee,
+    Sandbox,
+    SandboxFeature,
+    SandboxMode,
+    SandboxPolicy,
+    StandIn,
+)
 from pegboard._types.secrets import Redactor
-from pegboard._types.supplies import Checkup, Command, CompactionJob, Compactor, Finding, Flag, Stop
+from pegboard._types.supplies import (
+    Checkup,
+    Command,
+    CompactionJob,
+    Compactor,
+    Finding,
+    Flag,
+    ProjectFile,
+    Stop,
+)
 from pegboard._types.text import printable, suggest
 from pegboard._types.text_calls import calls_in_text
 from pegboard._workspace.capture import Capture
@@ -91,9 +118,12 @@ __all__ = [
     "Action",
     "Agents",
     "Answer",
+    "ApprovalMode",
     "Approver",
+    "Asker",
     "Block",
     "Board",
+    "BufferedJournal",
     "Call",
     "CallContext",
     "CallOutput",
@@ -111,10 +141,13 @@ __all__ = [
     "Compactor",
     "Config",
     "ConfigError",
+    "Consent",
     "Database",
     "Effects",
+    "Effort",
     "Entry",
     "Event",
+    "FailureKind",
     "FileIndex",
     "Files",
     "Finding",
@@ -128,11 +161,13 @@ __all__ = [
     "Launch",
     "Layer",
     "Limits",
+    "Listener",
     "Log",
     "Message",
     "Model",
     "Note",
     "Notice",
+    "Origin",
     "PegboardError",
     "Piece",
     "Policy",
@@ -141,6 +176,7 @@ __all__ = [
     "Process",
     "Processes",
     "Progress",
+    "ProjectFile",
     "PromptLayer",
     "Provider",
     "ProviderError",
@@ -160,6 +196,7 @@ __all__ = [
     "RunningSandbox",
     "Sandbox",
     "SandboxFeature",
+    "SandboxMode",
     "SandboxPolicy",
     "Session",
     "SessionBusy",
@@ -168,6 +205,7 @@ __all__ = [
     "Stop",
     "Store",
     "StoreError",
+    "Styled",
     "Subcommand",
     "Text",
     "TextDelta",
@@ -180,6 +218,7 @@ __all__ = [
     "TurnStarted",
     "Usage",
     "Verdict",
+    "View",
     "Wrap",
     "bare_python",
     "calls_in_text",

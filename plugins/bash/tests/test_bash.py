@@ -97,7 +97,7 @@ def test_long_output_keeps_both_ends_and_the_whole_in_a_file(rig):
 
 
 def test_one_enormous_line_costs_little_memory_and_disk(rig):
-    rig.session._events.listeners.clear()  # The rig itself keeps every event.
+    rig.session._events._front_end = None  # The rig itself keeps every event.
     tracemalloc.start()
     text = run(rig, "echo first; head -c 157000000 /dev/zero | tr '\\0' x; echo; echo last").text
     peak = tracemalloc.get_traced_memory()[1]

@@ -215,27 +215,3 @@ def test_a_file_is_not_replaced_by_the_reply_that_only_asks_to_read_it(rig):
     write = call("write", path="f.txt", content="a guess")
     rig.run("go", [call("read", path="f.txt"), write], write, "ok")
     assert [result.status for result in rig.results] == ["ok", "error", "ok"]
-
-
-def test_a_small_model_cannot_write_a_part_over_the_whole(rig):
-    path = rig.write("a.py", "def a():\n    pass\n\ndef b():\n    pass\n")
-    rig.start("files", model="scripted/small")
-    rig.call("read", path="a.py")
-    refused = rig.call("write", path="a.py", content="def a():\n    return 1\n")
-    assert refused.status == "error"
-    assert "def b():" in refused.text
-    assert "def b():" in path.read_text()
-    whole = "def a():\n    return 1\n\ndef b():\n    pass\n"
-    assert rig.call("write", path="a.py", content=whole).status == "ok"
-
-
-def test_a_small_models_single_quotes_may_stand_for_double_ones(rig):
-    for model, after in (
-        ("scripted/small", 'say(row["a"], "it\'s")\n'),
-        ("scripted/model", 'say(row["a"])\n'),
-    ):
-        path = rig.write("a.py", 'say(row["a"])\n')
-        rig.start("files", model=model)
-        rig.call("read", path="a.py")
-        rig.call("edit", path="a.py", old_string="row['a']", new_string="row['a'], 'it's'")
-        assert path.read_text() == after

@@ -51,14 +51,3 @@ def test_the_read_policy_holds(rig):
     rig.start("files", Secretive())
     assert attached(rig, "@src/a.py") == ""
     assert "it is secret" in rig.notices[-1]
-
-
-def test_a_small_model_is_shown_the_short_files_that_a_message_names(rig):
-    rig.write("src/a.py", "SHORT")
-    rig.write("long.py", "LONG\n" * 1000)
-    (rig.workspace.parent / "outside.txt").write_text("OUTSIDE")
-    for model, shown in (("scripted/small", ["SHORT"]), ("scripted/model", [])):
-        rig.start("files", model=model)
-        rig.run("Fix src/a.py, long.py, absent.py and ../outside.txt.", "Done.")
-        sent = "".join(each.text for each in rig.model.requests[-1].messages)
-        assert [word for word in ("SHORT", "LONG", "OUTSIDE") if word in sent] == shown

@@ -1,6 +1,5 @@
 import re
 
-import pegboard
 from pegboard.testing import call
 
 
@@ -16,10 +15,6 @@ def test_the_prompt_is_short_and_says_where_the_agent_is(rig):
     assert f"Working folder: {rig.workspace}" in prompt
     assert "network off" in prompt
     assert len(prompt) < 2000
-    assert (
-        len(rig.start("instructions", model="scripted/small").next_request().system)
-        < len(prompt) / 2
-    )
 
 
 def test_instructions_run_from_the_users_own_down_to_the_working_folder(cli, server):
@@ -86,40 +81,3 @@ def test_init_has_the_model_draft_the_file(cli, server):
     assert asked.startswith("Draft an AGENTS.md")
     assert asked.endswith("Keep it short.")
     assert (cli.workspace / "AGENTS.md").read_text() == "Run make."
-
-
-def test_only_a_small_model_is_urged_on_after_a_failed_call_and_only_twice(rig):
-    failing = pegboard.Call("absent")
-    rig.start("instructions", model="scripted/small")
-    assert rig.run("go", failing, "No.", failing, "No.", failing, "Never.").answer == "Never."
-    rig.start("instructions")
-    assert rig.run("go", failing, "No.").answer == "No."
-
-
-def test_only_a_small_model_is_told_of_the_files_and_again_when_they_change(rig):
-    rig.write("src/b.py", "")
-    rig.write("z.py", "")
-
-    def listings():
-        return [each.text.split("\n")[1] for each in rig.session.messages if "files:" in each.text]
-
-    rig.start("instructions", "search", model="scripted/small")
-    rig.run("one", "Yes.")
-    rig.run("two", "Yes.")
-    rig.write("a.py", "")
-    rig.run("three", "Yes.")
-    assert listings() == [
-        "The project's files: z.py, src/b.py",
-        "The project's files: a.py, z.py, src/b.py",
-    ]
-    rig.start("instructions", "search")
-    rig.run("one", "Yes.")
-    assert listings() == []
-
-
-def test_reading_again_does_not_mend_a_small_models_failed_edit(rig):
-    rig.write("a.txt", "old")
-    editing = call("edit", path="a.txt", old_string="old", new_string="new")
-    rig.start("instructions", "files", model="scripted/small")
-    ended = rig.run("go", editing, call("read", path="a.txt"), "Did it.", editing, "Now I have.")
-    assert (ended.answer, (rig.workspace / "a.txt").read_text()) == ("Now I have.", "new")

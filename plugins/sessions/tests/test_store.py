@@ -135,13 +135,6 @@ def test_a_model_names_the_session_unless_the_user_has(rig):
     ]
 
 
-def test_a_small_model_is_not_asked_for_a_title(rig):
-    rig.start("sessions", model="scripted/small")
-    rig.run("one", "ok")
-    rig.run("two", "ok")
-    assert {request.purpose for request in rig.model.requests} == {"turn"}
-
-
 def test_cost_is_summed_by_request_and_unknown_is_not_zero(rig):
     prices = SimpleNamespace(
         cost=lambda model, usage: usage.output / 100 if model == "scripted/model" else None,

@@ -45,7 +45,7 @@ class Arguments:
 
     def check(self, given: Json, resolve: Callable[[Path], Path]) -> Json:
         """Every argument, typed and with defaults filled in."""
-        given = self._mended(given)
+        given = self.mended(given)
         try:
             values = self._plain_values(given)
         except NotPlain:
@@ -105,7 +105,7 @@ class Arguments:
         names = (name if name in required else f"[{name}]" for name in self._parameters)
         return f"Call it as {self._tool}({', '.join(names)})."
 
-    def _mended(self, given: Json) -> Json:
+    def mended(self, given: Json) -> Json:
         """Forgive what has one clear meaning: null for a default, and a near miss of a name."""
         mended = {key: value for key, value in given.items() if not self._means_unset(key, value)}
         for key in [key for key in mended if key not in self._parameters]:

@@ -1,79 +1,219 @@
-"""The one call path: validate, declare effects, judge, ask, run, cap, `after_call`."""
-
-from __future__ import annotations
+"""The one call path: rewrite, validate, declare effects, judge, ask, run, cap, rewrite, show."""
 
 import asyncio
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
 
-from pegboard._agent.approval import approve, judge, why_unconfined
-from pegboard._agent.overrides import Gateway
-from pegboard._agent.tools import CallContext, Tool
-from pegboard._plugins.dispatch import log
-from pegboard._types.effects import Action, Effects, Verdict
+from pegboard._agent.approval import judge, why_unconfined
+from pegboard._agent.context import CallContext
+from pegboard._agent.events import Events
+from pegboard._agent.running import failure, invoke, led_by, run_wrapped
+from pegboard._agent.toolbox import Toolbox
+from pegboard._agent.tools import Gateway, Tool, arguments_of
+from pegboard._plugins.dispatch import Hooks, PluginError
+from pegboard._types.effects import Action, Effects, Policy, Verdict
 from pegboard._types.errors import StoreError, ToolError, explain
 from pegboard._types.events import CallStarted
-from pegboard._types.messages import Call, Json, Result
+from pegboard._types.messages import Call, Change, Json, Result
 from pegboard._types.text import suggest
-
-if TYPE_CHECKING:
-    from pegboard._agent.session import Session
+from pegboard._workspace.capture import Capture
+from pegboard._workspace.files import Files
+from pegboard._workspace.limits import Limits
+from pegboard._workspace.pool import Pool
 
 MAX_PARALLEL = 16
 
 SKIPPED = Result("Not run, because an earlier call of this step was refused.", "denied")
 NOT_STARTED = Result("Not run: the turn was interrupted first.", "interrupted")
+INTERRUPTED = Result("Interrupted before it finished.", "interrupted")
 
 
-class _Ready(NamedTuple):
+class Prepared(NamedTuple):
     tool: Tool
     arguments: Json
     action: Action
 
 
-async def run_calls(
-    session: Session, calls: Sequence[Call], deliver: Callable[[Result], object]
-) -> None:
-    """Deliver one result for each call, even if cancelled.
+Answer = Callable[[Call, Result], None]
 
-    Read-only calls overlap. Any other waits for those before it, and runs alone.
-    """
-    unanswered = {call.id: call for call in calls}
-    running: list[asyncio.Task[None]] = []
 
-    def answer(call: Call, result: Result) -> None:
-        del unanswered[call.id]
-        deliver(replace(result, call_id=call.id))
+@dataclass(frozen=True, kw_only=True)
+class CallPath:
+    toolbox: Toolbox
+    hooks: Hooks
+    events: Events
+    limits: Limits
+    files: Files
+    pool: Pool
+    may_leave_sandbox: bool
+    approve: Callable[[Action, str], Awaitable[Verdict]]
+    capture: Callable[[], Capture]
+    context: Callable[[Action, Capture, list[Change]], CallContext]
 
-    try:
-        skip_rest = False
-        for call in calls:
-            ready = SKIPPED if skip_rest else await _prepare(session, call)
-            if isinstance(ready, Result):
-                answer(call, ready)
-                continue
-            alone = not ready.action.effects.read_only
-            if alone or len(running) == MAX_PARALLEL:
-                await _finish(running)
-            session.emit(CallStarted(ready.action))
-            verdict = await _authorize(session, ready)
-            if isinstance(verdict, Result):
-                answer(call, verdict)
-            elif verdict.decision != "allow":
-                skip_rest = verdict.skip_rest
-                answer(call, Result(f"Refused: {verdict.reason or 'not allowed'}", "denied"))
-            elif alone:
-                await _run(session, ready, verdict, answer)
-            else:
-                running.append(asyncio.create_task(_run(session, ready, verdict, answer)))
-        await _finish(running)
-    finally:
-        for task in running:
-            task.cancel()
-        await asyncio.gather(*running, return_exceptions=True)
-        for call in list(unanswered.values()):
-            answer(call, NOT_STARTED)
+    async def run(self, calls: Sequence[Call], deliver: Callable[[Result], object]) -> None:
+        """Deliver one result for each call, even if cancelled.
+
+        Read-only calls overlap. Any other waits for those before it, and runs alone.
+        """
+        unanswered = {call.id: NOT_STARTED for call in calls}
+        running: list[asyncio.Task[None]] = []
+
+        def answer(call: Call, result: Result) -> None:
+            del unanswered[call.id]
+            deliver(replace(result, call_id=call.id))
+
+        async def execute(prepared: Prepared, verdict: Verdict) -> None:
+            unanswered[prepared.action.call.id] = INTERRUPTED
+            await self._execute(prepared, verdict, answer)
+
+        try:
+            skip_rest = False
+            for call in calls:
+                prepared = SKIPPED if skip_rest else await self._prepare(call)
+                if isinstance(prepared, Result):
+                    answer(call, await self._final(call, prepared))
+                    continue
+                alone = not prepared.action.effects.read_only
+                if alone or len(running) == MAX_PARALLEL:
+                    await _finish(running)
+                self.events.emit(CallStarted(prepared.action))
+                verdict = await self._authorize(prepared)
+                if isinstance(verdict, Result):
+                    answer(call, await self._final(prepared.action.call, verdict))
+                elif verdict.decision != "allow":
+                    skip_rest = verdict.skip_rest
+                    refusal = Result(f"Refused: {verdict.reason or 'not allowed'}", "denied")
+                    answer(call, await self._final(prepared.action.call, refusal))
+                elif alone:
+                    await execute(prepared, verdict)
+                else:
+                    running.append(asyncio.create_task(execute(prepared, verdict)))
+            await _finish(running)
+        finally:
+            for task in running:
+                task.cancel()
+            await asyncio.gather(*running, return_exceptions=True)
+            for call in calls:
+                if call.id in unanswered:
+                    answer(call, unanswered[call.id])
+
+    async def _prepare(self, call: Call) -> Prepared | Result:
+        try:
+            tool, call, arguments = await self._validated(call)
+            if isinstance(tool, Gateway):
+                meant, given = tool.function(**arguments)
+                call = replace(call, name=meant.name, arguments=given)
+                tool, call, arguments = await self._validated(call, meant)
+            declared = tool.effects
+            effects = declared if isinstance(declared, Effects) else declared(**arguments)
+            reads = tuple(map(self.files.resolve, effects.reads))
+            writes = tuple(map(self.files.resolve, effects.writes))
+            effects = replace(effects, reads=reads, writes=writes)
+            unconfined = await why_unconfined(self.limits, effects)
+        except Exception as error:
+            return failure(error)
+        return Prepared(
+            tool, arguments, Action(self.toolbox.titled(call, tool), effects, unconfined)
+        )
+
+    async def _validated(self, call: Call, meant: Tool | None = None) -> tuple[Tool, Call, Json]:
+        """The tool, the call as plugins leave it, and its typed arguments."""
+        tools = {**self.toolbox.tools, meant.name: meant} if meant else self.toolbox.tools
+        if not call.problem:
+            if (tool := tools.get(call.name)) and tool.schema is None:
+                # Or a plugin that looks for `path` would miss a call that says `file_path`.
+                call = replace(call, arguments=arguments_of(tool).mended(call.arguments))
+            call = await self.hooks.rewrite("call", call, _accept_call)
+        if (tool := tools.get(call.name)) is None:
+            raise ToolError(f"There is no tool {call.name}.{suggest(call.name, tools)}")
+        if call.problem:
+            raise ToolError(f"{call.problem} The call was not run.")
+        if tool.schema is not None:
+            return tool, call, call.arguments
+        return tool, call, arguments_of(tool).check(call.arguments, self.files.resolve)
+
+    async def _authorize(self, prepared: Prepared) -> Verdict | Result:
+        tool, arguments, action = prepared
+        if action.unconfined and not self.may_leave_sandbox:
+            return Verdict("deny", f"{action.unconfined}, which the administrator does not allow")
+        try:
+            policies = self._policies
+        except (PluginError, ToolError) as error:
+            return Verdict("deny", str(error))
+        try:
+            verdict = await judge(policies, action)
+            # After the policies, as one of them may have had the user reveal the file.
+            for path in (*action.effects.reads, *action.effects.writes):
+                if not self.limits.can_read(path):
+                    return Verdict("deny", f"the sandbox hides {self.files.label(path)}")
+            if verdict.decision != "ask":
+                return verdict
+            if tool.preview:
+                context = self.context(action, self.capture(), [])
+                action = replace(action, preview=await invoke(tool.preview, context, arguments))
+            return replace(await self.approve(action, verdict.reason), within=verdict.within)
+        except Exception as error:
+            return failure(error)
+
+    async def _execute(self, prepared: Prepared, verdict: Verdict, answer: Answer) -> None:
+        """The call is answered also if it is interrupted, with what it had written by then."""
+        tool, _, action = prepared
+        output, changes = self.capture(), list[Change]()
+        result = INTERRUPTED
+        try:
+            try:
+                context = self.context(action, output, changes)
+                result = await self._result(prepared, verdict, context, output)
+            finally:
+                text = led_by(output.take(), _capped(output, result.text)) or "(no output)"
+                result = replace(result, text=text, changes=(*changes, *result.changes))
+            for addition in await self.hooks.announce(
+                "after_call", self.events.warn, action=action, result=result
+            ):
+                result = replace(result, text=f"{result.text}\n\n{_capped(output, str(addition))}")
+        finally:
+            result = await self._final(action.call, result)
+            answer(action.call, self.toolbox.shown(tool, action.call, result))
+
+    async def _result(
+        self, prepared: Prepared, verdict: Verdict, context: CallContext, output: Capture
+    ) -> Result:
+        tool, arguments, action = prepared
+        try:
+            if action.effects.command is not None or action.effects.unknown:
+                await self.hooks.announce("before_change", None, paths=None, action=action)
+            async with AsyncExitStack() as stack:
+                if verdict.within:
+                    context.own_limits = stack.enter_context(verdict.within())
+                    stack.push_async_callback(self.pool.release, action.call.id)
+                wraps = self.toolbox.wraps(tool.name)
+                return await run_wrapped(tool.function, context, arguments, wraps, output)
+        except StoreError:
+            raise
+        except Exception as error:
+            return failure(error)
+
+    async def _final(self, call: Call, result: Result) -> Result:
+        """The result as plugins leave it. If one fails, what it would have taken out stays out."""
+        try:
+            final = await self.hooks.rewrite("result", result, _accept_result, call=call)
+        except Exception as error:
+            if isinstance(error, PluginError):
+                self.events.warn(str(error))
+            # The error is not repeated to the model, as it may quote the result.
+            why = explain(error) if isinstance(error, ToolError) else "A plugin failed on it."
+            text = f"The call ended as {result.status}, and its result is withheld. {why}"
+            return Result(text, "error", changes=result.changes)
+        if len(final.text) > 2 * len(result.text):
+            return replace(final, text=_capped(self.capture(), final.text))
+        return final if final.text.strip() else replace(final, text="(no output)")
+
+    @cached_property
+    def _policies(self) -> list[Policy]:
+        return self.hooks.supplies("policies", Policy, None)
 
 
 async def _finish(running: list[asyncio.Task[None]]) -> None:
@@ -81,89 +221,18 @@ async def _finish(running: list[asyncio.Task[None]]) -> None:
     running.clear()
 
 
-async def _prepare(session: Session, call: Call) -> _Ready | Result:
-    try:
-        tool = session.tools.get(call.name)
-        if tool is None:
-            raise ToolError(f"There is no tool {call.name}.{suggest(call.name, session.tools)}")
-        if call.problem:
-            raise ToolError(f"{call.problem} The call was not run.")
-        resolve = session.files.resolve
-        arguments = call.arguments
-        if tool.schema is None:
-            arguments = tool._arguments.check(arguments, resolve)
-        if isinstance(tool, Gateway):
-            tool, arguments = tool.function(**arguments)
-            call = replace(call, name=tool.name, arguments=arguments)
-            if tool.schema is None:
-                arguments = tool._arguments.check(arguments, resolve)
-        effects = tool.effects if isinstance(tool.effects, Effects) else tool.effects(**arguments)
-        reads, writes = tuple(map(resolve, effects.reads)), tuple(map(resolve, effects.writes))
-        effects = replace(effects, reads=reads, writes=writes)
-        unconfined = await why_unconfined(session.limits, effects)
-    except Exception as error:
-        return _failure(error)
-    return _Ready(tool, arguments, Action(call, effects, unconfined))
+def _capped(output: Capture, text: str) -> str:
+    output.write(text.encode(errors="replace"))
+    return output.take()
 
 
-async def _authorize(session: Session, ready: _Ready) -> Verdict | Result:
-    action = ready.action
-    try:
-        verdict = await judge(session, action)
-        # After the policies, as one of them may have had the user reveal the file.
-        for path in (*action.effects.reads, *action.effects.writes):
-            if not session.limits.can_read(path):
-                return Verdict("deny", f"the sandbox hides {session.files.label(path)}")
-        if verdict.decision != "ask":
-            return verdict
-        if ready.tool.preview:
-            preview = await CallContext(session, action)._invoke(
-                ready.tool.preview, ready.arguments
-            )
-            action = replace(action, preview=preview)
-        return replace(await approve(session, action, verdict.reason), within=verdict.within)
-    except Exception as error:
-        return _failure(error)
+def _accept_call(last: Call, answer: object) -> Call:
+    if not isinstance(answer, Call):
+        raise TypeError(f"it returned a {type(answer).__name__}, not a Call")
+    return replace(answer, id=last.id)
 
 
-async def _run(
-    session: Session, ready: _Ready, verdict: Verdict, answer: Callable[[Call, Result], None]
-) -> None:
-    action, hooks = ready.action, session.board._hooks
-    context = CallContext(session, action)
-    result = Result("Interrupted before it finished.", "interrupted")
-    try:
-        try:
-            if action.effects.command is not None or action.effects.unknown:
-                await hooks.announce(
-                    "before_change", None, session=session, paths=None, action=action
-                )
-            async with context._limited(verdict):
-                result = await context._result(ready.tool.function, ready.arguments)
-        except StoreError:
-            raise
-        except Exception as error:
-            result = _failure(error)
-        finally:
-            result = _capped(context, result)
-        additions = await hooks.announce(
-            "after_call", session.warn, session=session, action=action, result=result
-        )
-        for addition in additions:
-            context._output.write(str(addition).encode(errors="replace"))
-            result = replace(result, text=f"{result.text}\n\n{context._output.take()}")
-    finally:
-        answer(action.call, result)
-
-
-def _capped(context: CallContext, result: Result) -> Result:
-    streamed = context._output.take()
-    context._output.write(result.text.encode(errors="replace"))
-    parts = (streamed.removesuffix("\n") if result.text else streamed, context._output.take())
-    text = "\n".join(filter(None, parts)) or "(no output)"
-    return replace(result, text=text, changes=(*context._changes, *result.changes))
-
-
-def _failure(error: Exception) -> Result:
-    log.debug("A call failed", exc_info=error)
-    return Result(explain(error), "error")
+def _accept_result(last: Result, answer: object) -> Result:
+    if not isinstance(answer, str | Result):
+        raise TypeError(f"it returned a {type(answer).__name__}, not text or a Result")
+    return replace(last, text=answer) if isinstance(answer, str) else answer

@@ -1,26 +1,22 @@
 """Running the compactors, and accepting only an outcome that is shorter and still valid."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
-from pegboard._agent.history import estimate_tokens
+from pegboard._agent.history import History, estimate_tokens
+from pegboard._plugins.dispatch import Warn
 from pegboard._types.entries import Compaction
 from pegboard._types.errors import StoreError, explain
 from pegboard._types.messages import Message
 from pegboard._types.supplies import CompactionJob, Compactor
 
-if TYPE_CHECKING:
-    from pegboard._agent.session import Session
 
-
-async def compact(session: Session, target: int | None, focus: str) -> bool:
-    pinned = session.log._history.pinned
-    messages: Sequence[Message] = [each for each in session.messages if each not in pinned]
+async def compact(
+    history: History, compactors: Sequence[Compactor], target: int | None, focus: str, warn: Warn
+) -> Compaction | None:
+    pinned = history.pinned
+    messages: Sequence[Message] = [each for each in history.messages if each not in pinned]
     size = estimate_tokens(messages)
     target = size // 2 if target is None else max(target - estimate_tokens(pinned), 0)
-    compactors: list[Compactor] = session._supplies("compactors", Compactor)
     used = []
     for compactor in sorted(compactors, key=lambda compactor: compactor.order):
         try:
@@ -31,15 +27,13 @@ async def compact(session: Session, target: int | None, focus: str) -> bool:
         except StoreError:
             raise
         except Exception as error:
-            session.warn(f"The {compactor.name} compactor failed: {explain(error)}")
+            warn(f"The {compactor.name} compactor failed: {explain(error)}")
             continue
         messages, size = shorter, estimate_tokens(shorter)
         used.append(compactor.name)
         if size <= target:
             break
-    if used:
-        session.log.append(Compaction(tuple(messages), tuple(used)))
-    return bool(used)
+    return Compaction(tuple(messages), tuple(used)) if used else None
 
 
 def _check(messages: Sequence[Message]) -> None:

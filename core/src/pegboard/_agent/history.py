@@ -17,7 +17,11 @@ _WORDS = (Text, Thinking)
 
 
 class History:
-    def __init__(self, path: Iterable[Entry] = ()) -> None:
+    def __init__(self) -> None:
+        self.read(())
+
+    def read(self, path: Iterable[Entry]) -> None:
+        """Forget everything, and take in these entries."""
         self.prefix: Prefix | None = None
         self._messages: list[Message] = []
         self._pins: dict[str, Note] = {}

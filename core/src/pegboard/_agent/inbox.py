@@ -5,14 +5,13 @@ log gets a record of it that the model does not see. A later, equal message sett
 so does a withdrawal.
 """
 
-import asyncio
 import dataclasses
 import json
-import threading
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, cast
 
+from pegboard._agent.events import Events
 from pegboard._agent.log import Log
 from pegboard._types.entries import Entry
 from pegboard._types.errors import StoreError
@@ -34,27 +33,8 @@ class Unsent:
     def withdraw(self, message: Message) -> None:
         self._record(WITHDRAWN, message)
 
-    def settle(self) -> int:
-        """Add all that still waits to the conversation, unanswered. Returns how many there were."""
-        waiting = self._waiting()
-        try:
-            for entry in waiting:
-                stored = {**vars(entry), "type": "message", "data": _stored(entry)}
-                self._log.append(cast(Message, Entry.from_json(stored).data))
-        except (StoreError, ValueError) as error:
-            self._warn(f"A message that was waiting could not join the conversation. {error}")
-            return 0
-        return len(waiting)
-
-    def _record(self, type: str, message: Message) -> None:
-        # With the id, so that a fork does not inherit what waited at the point where it was cut.
-        record = {"format": FORMAT, "session": self._session_id}
-        try:
-            self._log.append_json(type, {**record, "message": dataclasses.asdict(message)})
-        except StoreError as error:
-            self._warn(f"What waits to be sent could not be saved. {error}")
-
-    def _waiting(self) -> list[Entry]:
+    def messages(self) -> list[Message]:
+        """Those whose records are not settled. Raises `ValueError` if one is damaged."""
         waiting: list[Entry] = []
         for entry in self._log.entries:  # of all branches, so that a rewind brings nothing back
             is_ours = isinstance(entry.data, dict) and entry.data.get("session") == self._session_id
@@ -64,7 +44,16 @@ class Unsent:
                 message = _stored(entry)
                 if settled := next((each for each in waiting if _stored(each) == message), None):
                     waiting.remove(settled)
-        return waiting
+        as_messages = ({**vars(each), "type": "message", "data": _stored(each)} for each in waiting)
+        return [cast(Message, Entry.from_json(each).data) for each in as_messages]
+
+    def _record(self, type: str, message: Message) -> None:
+        # With the id, so that a fork does not inherit what waited at the point where it was cut.
+        record = {"format": FORMAT, "session": self._session_id}
+        try:
+            self._log.append_json(type, {**record, "message": dataclasses.asdict(message)})
+        except StoreError as error:
+            self._warn(f"What waits to be sent could not be saved. {error}")
 
 
 def _stored(entry: Entry) -> Any:
@@ -86,11 +75,10 @@ def _saving(change: Callable[..., Any]) -> Any:
 class Inbox(list[Message]):
     """An ordinary list to plugins and front ends. What enters or leaves it is recorded."""
 
-    def __init__(self, unsent: Unsent) -> None:
-        self._unsent = unsent
+    def __init__(self, unsent: Unsent, events: Events) -> None:
+        self.unsent = unsent
+        self._events = events
         self._recorded: list[Message] = []
-        self._thread = threading.get_ident()
-        self.loop: asyncio.AbstractEventLoop | None = None
 
     append = _saving(list.append)
     extend = _saving(list.extend)
@@ -105,23 +93,24 @@ class Inbox(list[Message]):
     def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
         return list, (list(self),)  # A copy records nothing.
 
-    def deliver(self, message: Message) -> Message:
-        """Take a message out for the log, where its own entry will settle its record."""
+    def holds(self, message: Message) -> bool:
+        return any(each is message for each in self)
+
+    def take(self, message: Message) -> None:
+        """Take a message out, and leave its record for the caller to settle."""
         for messages in (self, self._recorded):
             if found := [index for index, each in enumerate(messages) if each is message]:
                 list.pop(messages, found[0])
-        return message
 
     def changed(self) -> None:
-        # A tool that is not async runs in another thread, which must not touch the log.
-        if self.loop and threading.get_ident() != self._thread:
-            self.loop.call_soon_threadsafe(self.changed)
-            return
+        self._events.soon(self._record_changes)
+
+    def _record_changes(self) -> None:
         gone, self._recorded = self._recorded, list(self)
         for message in list(self._recorded):
             if message in gone:
                 gone.remove(message)
             else:
-                self._unsent.accept(message)
+                self.unsent.accept(message)
         for message in gone:
-            self._unsent.withdraw(message)
+            self.unsent.withdraw(message)

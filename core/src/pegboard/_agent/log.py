@@ -33,11 +33,14 @@ def new_id() -> str:
 class Log:
     """The head is always the newest entry. Going back appends one whose parent is further up."""
 
-    def __init__(self, journal: Journal | None, announce: Callable[[Entry], None]) -> None:
+    def __init__(
+        self, journal: Journal | None, history: History, announce: Callable[[Entry], None]
+    ) -> None:
         self._journal = journal
         self._announce = announce
         self._entries = list(journal.entries()) if journal else []
-        self._history = History(self.path())
+        self._history = history
+        history.read(self.path())
         charges = (entry.data for entry in self._entries if isinstance(entry.data, Charge))
         self.usage = sum((charge.usage for charge in charges), Usage())
         """Every request's tokens, on whichever branch, so the total never falls."""
@@ -66,36 +69,51 @@ class Log:
             raise PegboardError(f"This session has no entry {entry_id}.")
         return self._add("rewind", Rewind(), entry_id)
 
-    def _end_turn(self, ended: TurnEnded) -> TurnEnded:
-        """Listeners learn how a turn ended even if the store will not take the entry."""
-        try:
-            self.append(ended)
-        except StoreError as error:
-            if str(error) not in ended.reason:
-                status: Final = "interrupted" if ended.status == "interrupted" else "failed"
-                ended = TurnEnded(status, ended.answer, f"{ended.reason} {error}".strip())
-            self._announce(self._next(_TYPE_NAMES[TurnEnded], ended))
-        return ended
-
     def _next(self, type: str, data: Record | Json, parent: str | None = None) -> Entry:
         head = self._entries[-1] if self._entries else None
         parent = parent or (head.id if head else None)
         seq = head.seq + 1 if head else 1
         return Entry(new_id(), parent, seq, time.time(), type, _cleaned(data))
 
-    def _add(self, type: str, data: Record | Json, parent: str | None = None) -> Entry:
+    def _add(
+        self, type: str, data: Record | Json, parent: str | None = None, announced: bool = True
+    ) -> Entry:
         entry = self._next(type, data, parent)
         if self._journal:
             self._journal.append(entry)
         self._entries.append(entry)
         if isinstance(data, Rewind):
-            self._history = History(self.path())
+            self._history.read(self.path())
         else:
             self._history.add(entry)
         if isinstance(data, Charge):
             self.usage += data.usage
-        self._announce(entry)
+        if announced:
+            self._announce(entry)
         return entry
+
+
+def append_unannounced(log: Log, record: Record) -> None:
+    """While a session opens: its front end goes on to show the entries that are there."""
+    log._add(_TYPE_NAMES[type(record)], record, announced=False)
+
+
+def end_turn(log: Log, ended: TurnEnded) -> TurnEnded:
+    """Listeners learn how a turn ended even if the store will not take the entry."""
+    try:
+        log.append(ended)
+    except StoreError as error:
+        if str(error) not in ended.reason:
+            status: Final = "interrupted" if ended.status == "interrupted" else "failed"
+            ended = TurnEnded(status, ended.answer, f"{ended.reason} {error}".strip())
+        log._announce(log._next(_TYPE_NAMES[TurnEnded], ended))
+    return ended
+
+
+async def wait_until_saved(log: Log) -> None:
+    """See `BufferedJournal`. Checking for that Protocol would cost a step more than saving does."""
+    if wait := getattr(log._journal, "wait_until_saved", None):
+        await wait()
 
 
 def _cleaned(value: Any) -> Any:

@@ -1,38 +1,50 @@
 """Finding a session's providers, and the model that a name stands for."""
 
-from __future__ import annotations
-
 import asyncio
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import Protocol
 
+from pegboard._plugins.board import Loaded
+from pegboard._plugins.config import Config
+from pegboard._plugins.dispatch import Hooks, Warn
 from pegboard._plugins.installing import extras, install_pegboard
 from pegboard._types.errors import ConfigError, explain
 from pegboard._types.models import Model, Provider
 from pegboard._types.text import suggest
 
-if TYPE_CHECKING:
-    from pegboard._agent.session import Session
+
+class Current(Protocol):
+    """What a session runs with now. Either may be replaced at any time."""
+
+    config: Config
+    model: Model
 
 
 class Models:
-    def __init__(self, session: Session) -> None:
-        self._session = session
+    def __init__(
+        self, current: Current, parent: Current | None, board: Loaded, hooks: Hooks, warn: Warn
+    ) -> None:
+        self._current = current
+        self._parent = parent
+        self._board = board
+        self._hooks = hooks
+        self._warn = warn
         self._loaded: dict[str, Model] = {}
 
     @cached_property
     def providers(self) -> dict[str, Provider]:
-        providers: dict[str, Provider] = self._session._by_name("providers", Provider)
-        managed = self._session.board._managed
-        providers = {n: each for n, each in providers.items() if managed.allows("providers", n)}
-        return dict(sorted(providers.items(), key=lambda item: item[1].order))
+        found: dict[str, Provider] = self._hooks.by_name("providers", Provider, self._warn)
+        allowed = (
+            item for item in found.items() if self._board.managed.allows("providers", item[0])
+        )
+        return dict(sorted(allowed, key=lambda item: item[1].order))
 
     def provider_of(self, model: str) -> Provider:
         name, _, model_id = model.partition("/")
         if name in self.providers and model_id:
             return self.providers[name]
-        self._session.board._managed.require("providers", name)
+        self._board.managed.require("providers", name)
         if not self.providers:
             raise _no_provider()
         if not model_id:
@@ -44,44 +56,44 @@ class Models:
         raise ConfigError(f"There is no provider {name}.{suggest(name, self.providers)}")
 
     async def load(self, name: str) -> Model:
-        if not self._loaded and not self._session.parent:
-            self._check_spares()
+        if not self._loaded and not self._parent:
+            self._check_other_models()
         if name not in self._loaded:
             model = await self.provider_of(name).load(name.partition("/")[2])
-            if window := self._session.config.context_window:
+            if window := self._current.config.context_window:
                 model = replace(model, context_window=window)
             self._loaded[name] = model
         return self._loaded[name]
 
-    def _check_spares(self) -> None:
-        """A slip in one of these would show only in the hour of need or, for titles, never."""
-        config = self._session.config
-        spares = {f"roles.{role}": name for role, name in config.roles.items() if role != "coder"}
-        for key, name in (spares | {"fallback_model": config.fallback_model or ""}).items():
+    def _check_other_models(self) -> None:
+        """A mistake in a role or the fallback would otherwise show only when it is needed."""
+        config = self._current.config
+        others = {f"roles.{role}": name for role, name in config.roles.items() if role != "coder"}
+        for key, name in (others | {"fallback_model": config.fallback_model or ""}).items():
             try:
                 if name:
                     self.provider_of(name)
             except ConfigError as error:
-                self._session.warn(f"{key} will not work. {error}")
+                self._warn(f"{key} will not work. {error}")
 
     @property
     def configured(self) -> str | None:
         """The model that the session starts with, unless one has to be looked for."""
-        config, parent = self._session.config, self._session.parent
+        config, parent = self._current.config, self._parent
         inherited = parent and (config.roles.get("task") or parent.model.name)
         return inherited or config.model or config.roles.get("coder")
 
     async def for_aside(self, purpose: str, name: str) -> Model:
         """The named model, else the one whose role is this purpose, else the session's own."""
-        name = name or self._session.config.roles.get(purpose, "")
-        return await self.load(name) if name else self._session.model
+        name = name or self._current.config.roles.get(purpose, "")
+        return await self.load(name) if name else self._current.model
 
     async def available(self) -> list[Model]:
         async def offered_by(provider: Provider) -> list[Model]:
             try:
                 return sorted(await provider.models(), key=lambda model: model.name)
             except Exception as error:
-                self._session.warn(f"The models of {provider.name} are left out: {explain(error)}")
+                self._warn(f"The models of {provider.name} are left out: {explain(error)}")
                 return []
 
         lists = await asyncio.gather(*map(offered_by, self.providers.values()))
@@ -97,7 +109,7 @@ class Models:
         ways += [
             f"For the {name} plugin, run: {install_pegboard(name)}"
             for name in extras()
-            if name != "all" and all(name != plugin.name for plugin in self._session.board._plugins)
+            if name != "all" and all(name != plugin.name for plugin in self._board.plugins)
         ]
         raise ConfigError("\n  ".join(["No model is chosen. Pass --model PROVIDER/MODEL.", *ways]))
 

@@ -1,27 +1,28 @@
 """Opening a session, and closing all that it holds."""
 
 import asyncio
-import shutil
 from collections.abc import AsyncIterator
-from contextlib import (
-    AbstractAsyncContextManager,
-    AsyncExitStack,
-    asynccontextmanager,
-)
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from pathlib import Path
 
-from pegboard._agent.session import Session
+from pegboard._agent.log import wait_until_saved
+from pegboard._agent.protocols import Agents, Approver, Checkpoints, FileIndex
+from pegboard._agent.session import Session, resources
 from pegboard._agent.signals import undisturbed
-from pegboard._plugins.board import Board
+from pegboard._plugins.board import Board, loaded
 from pegboard._plugins.dispatch import fail, settled
+from pegboard._plugins.loading import require
 from pegboard._types.catalog import Catalog, SessionBusy
-from pegboard._types.entries import Journal, Store
-from pegboard._types.errors import ConfigError
-from pegboard._types.events import YES_OR_NO, Asker, Listener, Notice, Question
+from pegboard._types.entries import Entry, Journal, Store, TurnEnded
+from pegboard._types.errors import ConfigError, StoreError
+from pegboard._types.events import YES_OR_NO, Asker, Event, Listener, Notice, Question
+from pegboard._types.models import Prices
 from pegboard._types.sandbox import SandboxPolicy
-from pegboard._workspace.leftovers import sweep
+from pegboard._types.text import nearest
+from pegboard._workspace.leftovers import Claim, sweep
 from pegboard._workspace.temporary import temporary_folder
 
+SERVICES = (Store, Catalog, Agents, Approver, Checkpoints, FileIndex, Prices)
 FORK = Question("That session is open elsewhere. Go on in a fork of it?", YES_OR_NO)
 RECOVERED = "What was waiting to be sent when this session ended is now part of the conversation."
 
@@ -42,36 +43,63 @@ async def open_session(
     What a session with a `parent` spends is counted in both.
     """
     board = board or Board()
-    board._require_plugins()
+    require(loaded(board).plugins, board.config.required_plugins)
+    _check_services(board)
     async with AsyncExitStack() as last, AsyncExitStack() as stack:
         journal = await _open_journal(stack, board, resume, parent, ask) if save or resume else None
         policy = _base_policy(board, stack.enter_context(temporary_folder()))
-        session = Session(board, journal, policy, ask, parent)
-        last.enter_context(session._claim.held(policy.temp))
-        stack.callback(shutil.rmtree, session._spills.folder, ignore_errors=True)
-        stack.push_async_callback(session._events.flush)
-        stack.push_async_callback(session._models.close)
-        stack.push_async_callback(session.processes._pool.close)
-        session._inbox.loop = asyncio.get_running_loop()
-        # Before the front end listens, as it shows the entries that were there at the start itself.
-        recovered = session._unsent.settle()
-        if listener:
-            session.subscribe(listener)
-        if recovered:
-            session.emit(Notice(RECOVERED))
+        claim = Claim(board.folders.cache)
+        session = Session(board, policy, claim, journal, ask, listener, parent)
+        last.enter_context(claim.held(policy.temp))
+        stack.push_async_callback(_finish_saving, session)
+        admission, events = await stack.enter_async_context(resources(session))
         # Only with somebody to tell, as there may be work among the leftovers.
-        if listener and not parent and (records := session._claim.others()):
+        if listener and not parent and (records := claim.others()):
             sweeping = asyncio.create_task(_sweep(session, records))
             stack.push_async_callback(asyncio.wait, [sweeping])
-        for warning in () if parent else board.warnings:
-            session.warn(warning)
+        if not parent:
+            _pass_on_warnings(board, session)
         await _enter_plugins(stack, session)
+        if await admission.admit_unsent(announced=False):
+            session.emit(Notice(RECOVERED))
         try:
             yield session
         finally:
             last.enter_context(undisturbed())
-            session._events.closing = True
-            session._unsent.settle()
+            events.closing = True
+            await admission.admit_unsent(announced=True)
+
+
+def _check_services(board: Board) -> None:
+    """Choose them now, so that a clash or a wrong choice shows before any work is done."""
+    for protocol in SERVICES:
+        board.service(protocol)
+    names = {protocol.__name__.lower(): protocol.__name__ for protocol in SERVICES}
+    for key in board.config.services:  # A name unlike these may be a Protocol of a plugin's own.
+        if key.lower() not in names and (close := nearest(key.lower(), names, cutoff=0.75)):
+            raise ConfigError(f"There is no service {key}. Did you mean services.{names[close]}?")
+
+
+def _pass_on_warnings(board: Board, session: Session) -> None:
+    """Now, and after each turn: a board finds some only when a plugin first asks for a service."""
+    told = 0
+
+    def tell(event: Event | None = None) -> None:
+        nonlocal told
+        if event is None or (isinstance(event, Entry) and isinstance(event.data, TurnEnded)):
+            news, told = board.warnings[told:], len(board.warnings)
+            for warning in news:
+                session.warn(warning)
+
+    tell()
+    session.subscribe(tell)
+
+
+async def _finish_saving(session: Session) -> None:
+    try:
+        await wait_until_saved(session.log)
+    except StoreError as error:
+        session.warn(f"The end of this session could not be saved. {error}")
 
 
 async def _sweep(session: Session, records: list[Path]) -> None:
@@ -112,8 +140,9 @@ def _base_policy(board: Board, temp: Path) -> SandboxPolicy:
 
 
 async def _enter_plugins(stack: AsyncExitStack, session: Session) -> None:
-    plugins = {plugin.name: plugin for plugin in session.board._plugins if not plugin.error}
-    for name, implementation in session.board._hooks.each("session", session=session):
+    board = loaded(session.board)
+    plugins = {plugin.name: plugin for plugin in board.plugins if not plugin.error}
+    for name, implementation in board.hooks.each("session", session=session):
         inner = AsyncExitStack()
         try:
             scope = await settled(implementation())

@@ -3,37 +3,47 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
-from functools import cached_property, partial
+import shutil
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, AsyncExitStack, asynccontextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from pegboard._agent.calls import run_calls
+from pegboard._agent.admission import Admission
+from pegboard._agent.approval import ask_yes_or_no
+from pegboard._agent.calls import CallPath
 from pegboard._agent.compaction import compact
+from pegboard._agent.context import CallContext
 from pegboard._agent.events import Events
+from pegboard._agent.history import History
 from pegboard._agent.inbox import Inbox, Unsent
-from pegboard._agent.log import Log, new_id
+from pegboard._agent.log import Log, end_turn, new_id
 from pegboard._agent.models import Models
-from pegboard._agent.overrides import supplied_tools
-from pegboard._agent.requests import build_prefix, charge, send
+from pegboard._agent.prefix import build_prefix
+from pegboard._agent.protocols import Approver
+from pegboard._agent.replies import Replies
+from pegboard._agent.requests import Sender
+from pegboard._agent.toolbox import Toolbox
 from pegboard._agent.tools import Tool
-from pegboard._agent.turn import run_turn
-from pegboard._plugins.board import Board
+from pegboard._agent.turn import Loop
+from pegboard._plugins.board import Board, loaded
 from pegboard._plugins.config import ApprovalMode, Config, Layer
 from pegboard._plugins.dispatch import log
-from pegboard._types.effects import Policy
+from pegboard._types.effects import Action, Verdict
 from pegboard._types.entries import Journal, Prefix, TurnEnded
 from pegboard._types.errors import PegboardError, explain
 from pegboard._types.events import Answer, Asker, Event, Listener, Notice, Question
 from pegboard._types.messages import Call, Json, Message, Result
 from pegboard._types.models import Model, Reply, Request
 from pegboard._types.sandbox import Sandbox, SandboxPolicy
-from pegboard._types.supplies import Command
+from pegboard._types.supplies import Command, Compactor
 from pegboard._workspace.capture import Capture, Spills
 from pegboard._workspace.files import Files
 from pegboard._workspace.leftovers import Claim
 from pegboard._workspace.limits import Limits
+from pegboard._workspace.patterns import PatternSearch
+from pegboard._workspace.pool import Pool
 from pegboard._workspace.processes import Processes
 
 T = TypeVar("T")
@@ -42,49 +52,95 @@ MAX_OUTPUT_BYTES = 40_000
 
 
 class Session:
-    """Get one from `open_session`."""
+    """One conversation. Get one from `open_session`."""
 
     def __init__(
         self,
         board: Board,
-        journal: Journal | None,
         policy: SandboxPolicy,
-        ask: Asker | None,
-        parent: Session | None,
+        claim: Claim,
+        journal: Journal | None = None,
+        ask: Asker | None = None,
+        listener: Listener | None = None,
+        parent: Session | None = None,
     ) -> None:
         self.id = journal.id if journal else new_id()
         self.board = self._own_board = board
         self.config: Config = board.config
         self.cwd = board.cwd
         self.parent = parent
+        """The session that started this one, as a sub-agent."""
         self.interactive = ask is not None
+        """Whether there is a user to ask."""
         self.approval = self.config.approval or ("on-request" if ask else "never")
         self.model = Model("")
         """Nameless until `use_model` or the first turn."""
 
-        hooks = board._hooks
-        self._events = Events(hooks.each("event", session=self))
-        self.log = Log(journal, self.emit)
-        self._unsent = Unsent(self.log, self.id, self.warn)
-        self._inbox = Inbox(self._unsent)
-        self.limits = Limits(
-            board.config.sandbox, policy, partial(self._guards, "sandboxes", Sandbox)
-        )
-        self.limits._check_mode = partial(board._managed.require, "sandbox")
+        self._hooks = hooks = loaded(board).hooks.bound(session=self)
+        self._events = Events(hooks.each("event"), listener)
+        self._history = History()
+        self.log = Log(journal, self._history, self.emit)
+        self._inbox = Inbox(Unsent(self.log, self.id, self.warn), self._events)
+
+        sandboxes = partial(hooks.supplies, "sandboxes", Sandbox, None)
+        check_mode = partial(loaded(board).managed.require, "sandbox")
+        self.limits = Limits(board.config.sandbox, policy, sandboxes, check_mode)
+        """What commands and file tools may touch."""
         self.files = Files(self.limits, self._before_change)
-        self.processes = Processes(self.limits, board.environ)
-        self.processes._announce = partial(hooks.announce, session=self)
-        self.processes._search.warn = self.warn
+        self._pool = Pool(self.limits)
+        search = PatternSearch(self.warn)
+        self.processes = Processes(self.limits, board.environ, self._pool, search, hooks.announce)
 
         self._ask = ask
         self._asking = asyncio.Lock()
-        self._models = Models(self)
-        self._claim = Claim(board.folders.cache)
-        self._spills = Spills(self._claim.output)
+        self._claim = claim
+        self._spills = Spills(claim.output)
         self._stash: dict[object, Any] = {}
         self._prefix: Prefix | None = None
         self._turn: asyncio.Task[TurnEnded] | None = None
-        self._call_ids = {call.id for message in self.messages for call in message.calls}
+        self._assemble_loop()
+
+    def _assemble_loop(self) -> None:
+        """Hand each part what it needs. None of them knows the session."""
+        hooks, events, board = self._hooks, self._events, loaded(self.board)
+        self._models = Models(self, self.parent, board, hooks, self.warn)
+        ledgers: list[Log] = [self.log, *(self.parent._sender.ledgers if self.parent else ())]
+        call_ids = {call.id for message in self.messages for call in message.calls}
+        self._sender: Sender = Sender(self, self._models, ledgers, call_ids)
+        self._toolbox = Toolbox(hooks, self.warn)
+        self._admission = Admission(self.log, self._inbox, hooks, self.warn)
+        self._calls = CallPath(
+            toolbox=self._toolbox,
+            hooks=hooks,
+            events=events,
+            limits=self.limits,
+            files=self.files,
+            pool=self._pool,
+            may_leave_sandbox=board.managed.allows("sandbox", "danger-full-access"),
+            approve=self._approve,
+            capture=self.capture,
+            context=partial(CallContext, self),
+        )
+        replies = Replies(
+            current=self,
+            log=self.log,
+            events=events,
+            sender=self._sender,
+            toolbox=self._toolbox,
+            next_request=self.next_request,
+            compact=self.compact,
+            use_model=self.use_model,
+        )
+        self._loop = Loop(
+            current=self,
+            log=self.log,
+            inbox=self._inbox,
+            admission=self._admission,
+            replies=replies,
+            calls=self._calls,
+            hooks=hooks,
+            events=events,
+        )
 
     # Operations
 
@@ -95,7 +151,7 @@ class Session:
         if self.busy:
             raise PegboardError("A turn is already running.")
         message = Message.user(message) if isinstance(message, str) else message
-        self._turn = asyncio.create_task(run_turn(self, message))
+        self._turn = asyncio.create_task(self._loop.run_turn(message))
         ended = TurnEnded("interrupted", reason="Interrupted.")
         try:
             ended = await self._turn
@@ -107,8 +163,12 @@ class Session:
             ended = TurnEnded("failed", reason=explain(error))
         finally:
             self._turn = None
-            ended = self.log._end_turn(ended)
+            ended = end_turn(self.log, ended)
         return ended
+
+    async def add(self, message: Message) -> None:
+        """Add a message of the user's without answering it. Plugins may rewrite or refuse it."""
+        await self._admission.admit_aside(message)
 
     def cancel(self) -> None:
         """Interrupt the running turn. The session stays usable."""
@@ -134,7 +194,7 @@ class Session:
         name = name or self._models.configured
         self.model = await self._models.load(name or await self._models.default())
         self._prefix = None
-        vars(self).pop("tools", None)
+        self._toolbox.reset()
         if not name:
             self.emit(Notice(f"Using {self.model.name}."))
 
@@ -153,7 +213,7 @@ class Session:
         Front ends get the result as an event of its own, as it is not an entry.
         """
         results: list[Result] = []
-        await run_calls(self, [Call(tool, arguments, f"call_{new_id()}")], results.append)
+        await self._calls.run([Call(tool, arguments, f"call_{new_id()}")], results.append)
         self.emit(results[0])
         return results[0]
 
@@ -166,20 +226,23 @@ class Session:
         """
         chosen = await self._models.for_aside(purpose, model)
         request = Request(chosen, messages, system, purpose=purpose)
-        reply = await send(self, request, lambda _: None)
-        charge(self, request, reply.usage)
+        reply = await self._sender.send(request, lambda _: None)
+        self._sender.charge(request, reply.usage)
         return reply
 
     async def embed(self, texts: Sequence[str], *, model: str) -> list[list[float]]:
         """A vector for each text, from PROVIDER/MODEL. It is counted in the ledger."""
         request = Request(Model(model), (), purpose="embedding")
         vectors, usage = await self._models.provider_of(model).embed(request.model.id, texts)
-        charge(self, request, usage)
+        self._sender.charge(request, usage)
         return vectors
 
     async def compact(self, target: int | None = None, focus: str = "") -> bool:
         """Shorten the messages toward `target` tokens, or half. False if nothing could be cut."""
-        return await compact(self, target, focus)
+        compactors = self._hooks.supplies("compactors", Compactor, self.warn)
+        if shorter := await compact(self._history, compactors, target, focus, self.warn):
+            self.log.append(shorter)
+        return shorter is not None
 
     # The user
 
@@ -190,7 +253,7 @@ class Session:
 
     @approval.setter
     def approval(self, mode: ApprovalMode) -> None:
-        self.board._managed.require("approval", mode)
+        loaded(self.board).managed.require("approval", mode)
         self._approval = mode
 
     async def ask(self, question: Question) -> Answer | None:
@@ -202,13 +265,18 @@ class Session:
             return await self._ask(question)
 
     def emit(self, event: Event) -> None:
+        """Tell the front end and the listeners of a `Notice` or `Progress`, from any thread."""
         self._events.emit(event)
 
     def warn(self, text: str) -> None:
+        """Show the user a warning. The model does not see it."""
         self._events.warn(text)
 
     def subscribe(self, listener: Listener) -> Callable[[], None]:
-        """Call `listener` with every event from now on. Returns the function that ends that."""
+        """Call `listener` with every event from now on. Returns the function that ends that.
+
+        If it raises, the user is told once, and the turn goes on.
+        """
         self._events.listeners.append(listener)
         return partial(self._events.listeners.remove, listener)
 
@@ -216,19 +284,22 @@ class Session:
 
     @property
     def messages(self) -> list[Message]:
-        return self.log._history.messages
+        """The conversation as the model would now be sent it."""
+        return self._history.messages
 
     @property
     def context_size(self) -> int:
         """About how many tokens the next request holds."""
-        return self.log._history.size
+        return self._history.size
 
     def next_request(self) -> Request:
         """The request that the next step would send. This fixes the prompt and the tool list."""
-        if self._prefix is None or self._prefix is not self.log._history.prefix:
-            if (prefix := build_prefix(self)) != self.log._history.prefix:
+        if self._prefix is None or self._prefix is not self._history.prefix:
+            known, offered = self._history.prefix, self._toolbox.offered
+            prefix = build_prefix(self.model.name, offered, self._hooks, self.warn, known)
+            if prefix != known:
                 self.log.append(prefix)
-            self._prefix = cast(Prefix, self.log._history.prefix)
+            self._prefix = cast(Prefix, self._history.prefix)
         return Request(self.model, self.messages, self._prefix.system, self._prefix.tools)
 
     @property
@@ -254,34 +325,31 @@ class Session:
         """
         return self._claim.keep_if_killed(folder)
 
-    @cached_property
+    @property
     def tools(self) -> Mapping[str, Tool]:
-        tools = supplied_tools(self)
-        for name, tool in list(tools.items()):
-            try:
-                tool._check()
-            except Exception as error:
-                self.warn(f"The tool {name} is left out: {explain(error)}")
-                del tools[name]
-        return tools
+        """Every tool, offered or not. Inside `pegboard_tools`, those of the other plugins."""
+        return self._toolbox.tools
 
     @property
     def commands(self) -> Mapping[str, Command]:
-        return self._by_name("commands", Command)
+        return self._hooks.by_name("commands", Command, self.warn)
 
-    @cached_property
-    def _policies(self) -> list[Policy]:
-        return self._guards("policies", Policy)
+    async def _approve(self, action: Action, reason: str) -> Verdict:
+        if approver := self.board.service(Approver):
+            return await approver.approve(self, action, reason)
+        can_ask = self.interactive and self.approval != "never"
+        return await ask_yes_or_no(self.ask if can_ask else None, action, reason)
 
-    def _guards(self, hook: str, kind: type) -> list[Any]:
-        return [item for _, item in self.board._hooks.collect(hook, kind, None, session=self)]
+    async def _before_change(self, paths: Sequence[Path]) -> None:
+        await self._hooks.announce("before_change", None, paths=paths, action=None)
 
-    def _supplies(self, hook: str, kind: type) -> list[Any]:
-        return [item for _, item in self.board._hooks.collect(hook, kind, self.warn, session=self)]
 
-    def _by_name(self, hook: str, kind: type) -> dict[str, Any]:
-        return self.board._hooks.by_name(hook, kind, self.warn, session=self)
-
-    async def _before_change(self, paths: object) -> None:
-        hooks = self.board._hooks
-        await hooks.announce("before_change", None, session=self, paths=paths, action=None)
+@asynccontextmanager
+async def resources(session: Session) -> AsyncIterator[tuple[Admission, Events]]:
+    """For `open_session`: what the session starts is ended when this is left."""
+    async with AsyncExitStack() as stack:
+        stack.callback(shutil.rmtree, session._spills.folder, ignore_errors=True)
+        stack.push_async_callback(session._events.flush)
+        stack.push_async_callback(session._models.close)
+        stack.push_async_callback(session._pool.close)
+        yield session._admission, session._events

@@ -4,13 +4,13 @@ import json
 import re
 import tomllib
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from pegboard._cli.options import as_value
 from pegboard._cli.schema import schema, settings_shapes
 from pegboard._cli.subcommand import Subcommand
-from pegboard._plugins.board import Board
+from pegboard._plugins.board import Board, loaded, reloaded
 from pegboard._plugins.config import merge
 from pegboard._plugins.validation import is_secret
 from pegboard._types.errors import ConfigError
@@ -53,8 +53,8 @@ def _run(board: Board, arguments: Namespace) -> None:
 
 def save(board: Board, key: Key, value: object, project: bool) -> None:
     path = board.save_setting(key, value, project=project)
-    print(printable(f"Saved {_dotted(key)} in {path}."))
-    fresh = board._reloaded()
+    print(printable(f"Saved {dotted(key)} in {path}."))
+    fresh = reloaded(board)
     if project and not fresh.trusted:
         print("It takes effect once you run pegboard trust.")
     elif value is not None and (source := _source(fresh, key)) not in (str(path), "default"):
@@ -65,7 +65,7 @@ def _show(board: Board, as_json: bool) -> None:
     rows = []
     for key, value in _leaves(_values(board)):
         shown = "(hidden)" if value and is_secret(key) else value
-        rows.append({"name": _dotted(key), "value": shown, "source": _source(board, key)})
+        rows.append({"name": dotted(key), "value": shown, "source": _source(board, key)})
     if as_json:
         print(json.dumps(rows, indent=2, default=str))
         return
@@ -82,7 +82,7 @@ def _get(board: Board, key: Key) -> None:
     for part in key:
         if not isinstance(value, dict) or part not in value:
             hint = suggest(part, value) if isinstance(value, dict) else ""
-            raise ConfigError(f"There is no key {_dotted(key)}.{hint}")
+            raise ConfigError(f"There is no key {dotted(key)}.{hint}")
         value = value[part]
     if value is not None:
         print(printable(value if isinstance(value, str) else _literal(value)))
@@ -96,7 +96,7 @@ def _values(board: Board) -> Json:
     tables = {
         plugin.name: {"enabled": plugin.enabled}
         | to_jsonable_python(board.settings(shapes.get(plugin.name, dict)), fallback=str)
-        for plugin in board._plugins
+        for plugin in loaded(board).plugins
     }
     return merge([{"plugins": tables}, to_jsonable_python(board.config)])
 
@@ -122,10 +122,10 @@ def _key(text: str) -> Key:
     return key
 
 
-def _dotted(key: Key) -> str:
-    return ".".join(
-        part if re.fullmatch(r"[A-Za-z0-9_-]+", part) else _literal(part) for part in key
-    )
+def dotted(key: Sequence[str | int]) -> str:
+    """A key as it is typed. An index is left out, as a list is set whole."""
+    names = (part for part in key if isinstance(part, str))
+    return ".".join(n if re.fullmatch(r"[A-Za-z0-9_-]+", n) else _literal(n) for n in names)
 
 
 def _literal(value: object) -> str:

@@ -10,11 +10,11 @@ from functools import partial
 from pegboard._agent.opening import open_session
 from pegboard._agent.session import Session
 from pegboard._cli.subcommand import Subcommand
-from pegboard._plugins.board import Board
-from pegboard._plugins.dispatch import settled
+from pegboard._plugins.board import Board, loaded
+from pegboard._plugins.dispatch import Hooks, settled
 from pegboard._types.errors import ToolError, explain
 from pegboard._types.events import Event, Notice
-from pegboard._types.sandbox import GUARANTEES
+from pegboard._types.sandbox import GUARANTEES, Sandbox
 from pegboard._types.supplies import Checkup, Finding
 from pegboard._types.text import printable
 from pegboard._workspace.process import Process
@@ -32,10 +32,11 @@ async def _run(board: Board, arguments: Namespace) -> None:
     shutil.rmtree(board.folders.cache / PROOFS, ignore_errors=True)
     events: list[Event] = []
     async with open_session(board, listener=events.append, save=False) as session:
+        hooks = loaded(board).hooks.bound(session=session)
         checkups: list[Checkup] = [
-            Checkup("Sandbox", partial(_sandbox, session)),
+            Checkup("Sandbox", partial(_sandbox, session, hooks)),
             Checkup("Commands", partial(_commands, session)),
-            *session._supplies("checkups", Checkup),
+            *hooks.supplies("checkups", Checkup, session.warn),
         ]
         sections = [(checkup.name, await _findings(checkup)) for checkup in checkups]
     warnings = [Finding("warning", False, e.text) for e in events if isinstance(e, Notice)]
@@ -65,12 +66,13 @@ def _section(name: str, findings: Sequence[Finding]) -> str:
     return "\n".join([name, *rows, *advice])
 
 
-async def _sandbox(session: Session) -> list[Finding]:
+async def _sandbox(session: Session, hooks: Hooks) -> list[Finding]:
     limits = session.limits
     working = await limits.backends()
-    installed = limits._installed
+    installed = sorted(hooks.supplies("sandboxes", Sandbox, None), key=lambda each: each.order)
+    names = {each.name for each in working}
     # What is not working at all is the likeliest way to close a gap.
-    helpful = [each for each in installed if each not in working] or installed
+    helpful = [each for each in installed if each.name not in names] or installed
     advice = " ".join(each.advice for each in helpful) or "Install a sandbox plugin."
     findings = [Finding("mode", limits.in_force is not None, limits.mode)]
     for name, meaning in GUARANTEES.items():

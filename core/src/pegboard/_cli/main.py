@@ -7,26 +7,28 @@ import io
 import logging
 import os
 import sys
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Mapping, Sequence
 from contextlib import redirect_stdout
-from functools import partial
+from dataclasses import replace
+from pathlib import Path
 
 from pegboard._agent.signals import discard_unread_output, end_on_signals
-from pegboard._cli.config import CONFIG
+from pegboard._cli.config import CONFIG, dotted
 from pegboard._cli.doctor import DOCTOR
 from pegboard._cli.options import CORE_FLAGS, Parser, as_layers, common_options, take_common
 from pegboard._cli.plugins import PLUGINS
 from pegboard._cli.subcommand import Subcommand
 from pegboard._cli.trust import TRUST
-from pegboard._plugins.board import Board
+from pegboard._plugins.board import Board, Recipe, loaded, make_board
 from pegboard._plugins.installing import extras, install_pegboard
 from pegboard._types.entries import Store
-from pegboard._types.errors import ConfigError, PegboardError, explain
+from pegboard._types.errors import ConfigError, PegboardError, SettingError, explain
 from pegboard._types.supplies import Flag
 from pegboard._types.text import nearest, printable
 
 FAILED, MISUSED, INTERRUPTED = 1, 2, 130
 BUILT_IN = {command.name: command for command in (CONFIG, DOCTOR, PLUGINS, TRUST)}
+MENDING = (["doctor"], ["plugins"], ["config", "set"], ["config", "unset"], ["config", "schema"])
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -63,19 +65,19 @@ def _dispatch(argv: Sequence[str]) -> int:
         text for text in first.config if text.strip().startswith(("plugins", "profile"))
     ]
     with redirect_stdout(sys.stderr):  # A plugin that prints must not spoil JSON or a protocol.
-        board = _board(first, CORE_FLAGS)
-        supplied = board._hooks.by_name("cli", (Subcommand, Flag), board.warnings.append)
+        board = _board(first, CORE_FLAGS, rest)
+        supplied = loaded(board).hooks.by_name("cli", (Subcommand, Flag), board.warnings.append)
     subcommands = {name: item for name, item in supplied.items() if isinstance(item, Subcommand)}
     subcommands |= BUILT_IN
     if rest and rest[0] in subcommands and (rewrite := subcommands[rest[0]].rewrite):
         argv = rewrite(board, argv)
 
-    own = common_options(CORE_FLAGS)._option_string_actions
+    own = common_options(CORE_FLAGS).option_names
     flags = [*CORE_FLAGS]
     flags += [item for item in supplied.values() if isinstance(item, Flag) and item.name not in own]
     options, remaining = take_common(argv, flags)
     if as_layers(options, flags) != as_layers(first, CORE_FLAGS):
-        board = _board(options, flags)
+        board = _board(options, flags, remaining)
 
     if remaining and remaining[0] in subcommands:
         command = subcommands[remaining.pop(0)]
@@ -84,7 +86,7 @@ def _dispatch(argv: Sequence[str]) -> int:
         if command.arguments:
             command.arguments(parser)
         # Words may follow options, as in `exec resume ID --json PROMPT`, unless there are verbs.
-        intermixed = not parser._subparsers and "--" not in remaining
+        intermixed = not parser.has_verbs and "--" not in remaining
         arguments = (parser.parse_intermixed_args if intermixed else parser.parse_args)(remaining)
         outcome = command.run(_moved(board, options, flags), arguments)
     else:
@@ -99,28 +101,32 @@ async def _awaited(outcome: Awaitable[int | None]) -> int | None:
     return await outcome
 
 
-def _board(options: argparse.Namespace, flags: Sequence[Flag]) -> Board:
-    return Board(options.cd, as_layers(options, flags), trust=options.trust)
+def _board(options: argparse.Namespace, flags: Sequence[Flag], words: Sequence[str]) -> Board:
+    """The commands that find and mend faults go on without a wrong key, and say so."""
+    recipe = Recipe(Path(options.cd), as_layers(options, flags), options.trust)
+    is_mending = any(list(words[: len(each)]) == each for each in MENDING)
+    faults = []
+    while True:
+        try:
+            board = make_board(recipe)
+        except SettingError as fault:
+            # A plugin's setting goes whole: a part of one may be less safe than none.
+            key = fault.key[: 3 if fault.key[:1] == ("plugins",) else 2]
+            if not is_mending or not key or key in recipe.ignored:
+                raise
+            recipe = replace(recipe, ignored=(*recipe.ignored, key))
+            faults.append(f"{fault} To remove it, run: pegboard config unset {dotted(key)}")
+        else:
+            board.warnings += faults
+            return board
 
 
 def _moved(board: Board, options: argparse.Namespace, flags: Sequence[Flag]) -> Board:
     """Follow the flags that name another folder."""
     for flag in flags:
         if flag.folder and getattr(options, flag.name) is not None:
-            make = partial(Board, flag.folder(board), as_layers(options, flags))
-            board = _with_trust_of(board, make, options.trust)
-    return board
-
-
-def _with_trust_of(left: Board, make: Callable[..., Board], told: bool) -> Board:
-    """If the settings there are the same files, it is the folder that was left that is trusted."""
-    board = make(trust=told)
-    if board._trust.files and board._trust.files == left._trust.files:
-        board = make(trust=True) if left.trusted else board
-        board._trust = left._trust
-    elif left._trust.files and not board._trust.files:
-        board.warnings.append(f"The settings of {left.project} are not in {board.project}.")
-    board._reloaded = lambda: _with_trust_of(left._reloaded(), make, told)
+            left = loaded(board).recipe
+            board = make_board(replace(left, cwd=flag.folder(board), moved_from=left))
     return board
 
 

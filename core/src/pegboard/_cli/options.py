@@ -3,7 +3,7 @@
 import argparse
 import os.path
 import tomllib
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NoReturn
 
 from pegboard._plugins.config import Layer, nest
@@ -28,6 +28,14 @@ class Parser(argparse.ArgumentParser):
 
     def __init__(self, **options: Any) -> None:
         super().__init__(**{"allow_abbrev": False, **options})
+
+    @property
+    def option_names(self) -> Collection[str]:
+        return self._option_string_actions
+
+    @property
+    def has_verbs(self) -> bool:
+        return self._subparsers is not None
 
     def error(self, message: str) -> NoReturn:
         raise ConfigError(f"{message}. See {self.prog} --help.")

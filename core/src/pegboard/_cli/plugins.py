@@ -1,21 +1,23 @@
 """`pegboard plugins`: what is installed and what became of it; switching one; starting one."""
 
 import json
+import sys
 from argparse import SUPPRESS, ArgumentParser, Namespace
 from collections import defaultdict
 
-from pegboard._agent.overrides import Replace, Wrap
 from pegboard._agent.session import Session
+from pegboard._agent.tools import Replace, Wrap
 from pegboard._cli.config import add_project_option, save
 from pegboard._cli.subcommand import Subcommand
 from pegboard._cli.template import write_plugin
-from pegboard._plugins.board import Board
+from pegboard._plugins.board import Board, loaded
 from pegboard._plugins.installing import install_command, install_pegboard
-from pegboard._plugins.loading import Plugin
+from pegboard._plugins.loading import Plugin, missing
 from pegboard._types.errors import ConfigError
 from pegboard._types.messages import Json
 from pegboard._types.sandbox import SandboxPolicy
 from pegboard._types.text import printable, suggest
+from pegboard._workspace.leftovers import Claim
 
 LISTED_HOOKS = (
     *("providers", "tools", "policies", "sandboxes", "prompt_layers", "compactors"),
@@ -41,7 +43,7 @@ def _run(board: Board, arguments: Namespace) -> None:
         folder = write_plugin(board, arguments.name)
         print(printable(f"Wrote {folder}. To use it, run:\n{install_command('-e', str(folder))}"))
     elif arguments.verb in ("enable", "disable"):
-        name, names = arguments.name, [plugin.name for plugin in board._plugins]
+        name, names = arguments.name, [plugin.name for plugin in loaded(board).plugins]
         if name not in names:
             raise ConfigError(f"The {name} plugin is not installed.{suggest(name, names)}")
         save(board, ("plugins", name, "enabled"), arguments.verb == "enable", arguments.project)
@@ -51,7 +53,7 @@ def _run(board: Board, arguments: Namespace) -> None:
 
 def _list(board: Board, as_json: bool) -> None:
     supplies = _supplies(board)
-    rows = [_row(plugin, supplies[plugin.name]) for plugin in board._plugins]
+    rows = [_row(plugin, supplies[plugin.name]) for plugin in loaded(board).plugins]
     if as_json:
         print(json.dumps(rows, indent=2))
     elif not rows:
@@ -64,18 +66,22 @@ def _list(board: Board, as_json: bool) -> None:
             print(printable(f"{start}  {state if row['enabled'] else 'disabled'}"))
             for kind, names in row["supplies"].items():
                 print(printable(f"{'':{len(start)}}    {kind}: {', '.join(names)}"))
-        for missing in board._missing():
-            print(printable(f"\n{missing}"))
+        for line in missing(loaded(board).plugins, board.config.required_plugins):
+            print(printable(f"\n{line}"))
         print(f"\nTo add one: {install_command('PACKAGE')}")
+    for warning in board.warnings:
+        print(printable(warning), file=sys.stderr)
 
 
 def _supplies(board: Board) -> dict[str, dict[str, list[str]]]:
     """Asked of a session that is never opened, so that listing starts no server."""
     policy = SandboxPolicy(cwd=board.cwd, temp=board.folders.cache / "unused")
-    session = Session(board, None, policy, None, None)
+    session = Session(board, policy, Claim(board.folders.cache))
     supplies: dict[str, dict[str, list[str]]] = defaultdict(dict)
     for hook in LISTED_HOOKS:
-        found = board._hooks.collect(hook, object, lambda _: None, session=session, board=board)
+        found = loaded(board).hooks.collect(
+            hook, object, lambda _: None, session=session, board=board
+        )
         for plugin, item in found:
             supplies[plugin].setdefault(hook, []).append(_label(item))
     return supplies

@@ -1,12 +1,12 @@
 """The JSON Schema of the config, with the tables of the plugins that are installed."""
 
-from pegboard._plugins.board import Board
+from pegboard._plugins.board import Board, loaded
 from pegboard._plugins.config import FORMAT, Config, merge
 from pegboard._types.messages import Json
 
 
 def settings_shapes(board: Board) -> dict[str, type]:
-    return {name: shape for name, hook in board._hooks.each("settings") if (shape := hook())}
+    return {name: shape for name, hook in loaded(board).hooks.each("settings") if (shape := hook())}
 
 
 def schema(board: Board) -> Json:
@@ -23,8 +23,10 @@ def schema(board: Board) -> Json:
     own = {name: definitions[ref["$ref"].split("/")[-1]] for (name, _), ref in found.items()}
     switch = {"properties": {"enabled": {"type": "boolean", "default": True}}}
     closed = {"type": "object", "additionalProperties": False}
-    tables = {each.name: merge([closed, switch, own.get(each.name, {})]) for each in board._plugins}
-    for plugin in board._plugins:
+    tables = {
+        each.name: merge([closed, switch, own.get(each.name, {})]) for each in loaded(board).plugins
+    }
+    for plugin in loaded(board).plugins:
         if plugin.error or not plugin.enabled:  # Its keys are unknown, as it was not imported.
             tables[plugin.name] = {"type": "object", **switch}
     keys = {

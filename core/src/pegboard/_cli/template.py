@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from pegboard._plugins.board import Board
+from pegboard._plugins.board import Board, loaded
 from pegboard._types.errors import ConfigError
 
 PLACEHOLDER = "example"
@@ -15,7 +15,7 @@ def write_plugin(board: Board, name: str) -> Path:
         raise ConfigError(
             "A name is up to 40 lowercase letters, digits and dashes, as in my-tools."
         )
-    if any(plugin.name == name for plugin in board._plugins):
+    if any(plugin.name == name for plugin in loaded(board).plugins):
         raise ConfigError(f"A plugin named {name} is installed already.")
     target = board.cwd / f"pegboard-{name}"
     if target.exists():

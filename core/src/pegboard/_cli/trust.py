@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 from pegboard._cli.subcommand import Subcommand
-from pegboard._plugins.board import Board
+from pegboard._plugins.board import Board, loaded
 from pegboard._types.text import printable
 
 
@@ -14,7 +14,7 @@ def _arguments(parser: ArgumentParser) -> None:
 
 
 def _run(board: Board, arguments: Namespace) -> None:
-    trust = board._trust
+    trust = loaded(board).trust
     if not arguments.show:
         trust.save(not arguments.revoke)
     if trust.files and not arguments.revoke:

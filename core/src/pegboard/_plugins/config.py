@@ -1,5 +1,6 @@
 """Layered configuration: defaults, user, project, profile, environment, flags."""
 
+import copy
 import os
 import re
 import tomllib
@@ -10,18 +11,18 @@ from pathlib import Path
 from typing import Any, Literal
 
 from pegboard._plugins.validation import Invalid, validate
-from pegboard._types.errors import ConfigError, explain
+from pegboard._types.errors import ConfigError, SettingError, explain
 from pegboard._types.messages import Json
 from pegboard._types.models import Effort
 from pegboard._types.sandbox import SandboxMode
 from pegboard._types.text import suggest
 
 ApprovalMode = Literal["always", "untrusted", "on-request", "never"]
+Key = tuple[str | int, ...]
 
 FORMAT = 1
 MAX_CONFIG_BYTES = 1 << 20
 PROFILE = "profile "
-ROLES = ("coder", "task", "summarizer", "title")
 ENVIRONMENT_KEYS = (
     "model",
     "find_servers",
@@ -40,6 +41,7 @@ class Config:
     model: str | None = None
     base_url: str | None = None
     roles: dict[str, str] = field(default_factory=dict)
+    """A model for each job: `coder`, `task`, and those that plugins declare."""
     fallback_model: str | None = None
     find_servers: bool = True
     """Whether to look for model servers on this computer's usual ports."""
@@ -58,6 +60,8 @@ class Config:
     add_dirs: tuple[str, ...] = ()
     required_plugins: tuple[str, ...] = ()
     """Packages without which no session opens, each as `NAME` or `NAME @ URL`."""
+    services: dict[str, str] = field(default_factory=dict)
+    """Which plugin supplies a service that several have, as in `Store = "sessions"`."""
     profile: str | None = None
     profiles: dict[str, Json] = field(default_factory=dict)
     plugins: dict[str, Json] = field(default_factory=dict)
@@ -73,8 +77,6 @@ class Config:
             if not re.fullmatch(r"[A-Za-z0-9][\w.-]*( *@ *\S+)?", package):
                 problem = f"required_plugins takes NAME or NAME @ URL, not {package!r}."
                 raise Invalid(("required_plugins",), problem)
-        for role in self.roles.keys() - ROLES:
-            raise Invalid(("roles", role), f"there is no role {role}.{suggest(role, ROLES)}")
 
 
 @dataclass(frozen=True)
@@ -140,9 +142,13 @@ def read_layer(path: Path) -> Layer:
 
 
 def stack_layers(
-    files: Sequence[Layer], environ: Mapping[str, str], flags: Sequence[Layer]
+    files: Sequence[Layer],
+    environ: Mapping[str, str],
+    flags: Sequence[Layer],
+    ignored: Iterable[Key] = (),
 ) -> list[Layer]:
-    """All layers, weakest first."""
+    """All layers, weakest first. The `ignored` keys are taken out of the files."""
+    files = [_without(layer, ignored) for layer in files]
     variables = {key: f"PEGBOARD_{key.upper()}" for key in ENVIRONMENT_KEYS}
     later = [Layer(v, {key: environ[v]}) for key, v in variables.items() if environ.get(v)]
     later += flags
@@ -152,8 +158,17 @@ def stack_layers(
     if plain.profile not in plain.profiles:
         hint = suggest(plain.profile, plain.profiles)
         where = place([*files, *later], ("profile",))
-        raise ConfigError(f"{where}: there is no profile {plain.profile}.{hint}")
-    return [*files, Layer(f"{PROFILE}{plain.profile}", plain.profiles[plain.profile]), *later]
+        raise SettingError(("profile",), f"{where}: there is no profile {plain.profile}.{hint}")
+    profile = Layer(f"{PROFILE}{plain.profile}", plain.profiles[plain.profile])
+    return [*files, _without(profile, ignored), *later]
+
+
+def _without(layer: Layer, keys: Iterable[Key]) -> Layer:
+    for key in keys:
+        layer = copy.deepcopy(layer)
+        if isinstance(table := lookup(layer.values, key[:-1]), dict):
+            table.pop(key[-1], None)
+    return layer
 
 
 def checked(shape: type[Any], layers: Sequence[Layer], table: Sequence[str] = ()) -> Any:
@@ -165,7 +180,7 @@ def checked(shape: type[Any], layers: Sequence[Layer], table: Sequence[str] = ()
         return validate(shape, values, table) if values else shape()
     except Invalid as invalid:
         # Not chained: pydantic's own error quotes the values, and they may be secret.
-        raise ConfigError(f"{place(layers, invalid.key)}: {invalid}") from None
+        raise SettingError(invalid.key, f"{place(layers, invalid.key)}: {invalid}") from None
 
 
 def place(layers: Sequence[Layer], key: Sequence[str | int]) -> str:

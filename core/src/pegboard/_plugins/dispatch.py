@@ -2,7 +2,7 @@
 
 import inspect
 import logging
-from collections.abc import Awaitable, Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any, TypeVar
 
@@ -12,6 +12,8 @@ from pegboard._types.errors import PegboardError, ToolError, explain
 from pegboard._types.supplies import Stop
 
 T = TypeVar("T")
+Kind = type | tuple[type, ...]
+Warn = Callable[[str], None]
 
 log = logging.getLogger("pegboard")
 
@@ -29,48 +31,38 @@ async def settled(value: T | Awaitable[T]) -> T:
 class Hooks:
     """Given `warn`, a failing plugin is reported to it and passed over. Without, it raises."""
 
-    def __init__(self, manager: pluggy.PluginManager) -> None:
+    def __init__(self, manager: pluggy.PluginManager, /, **fixed: object) -> None:
         self._manager = manager
+        self._fixed = fixed
 
-    def each(self, hook: str, /, **arguments: object) -> Iterator[tuple[str, Callable[[], Any]]]:
+    def bound(self, **fixed: object) -> "Hooks":
+        """The same hooks, with arguments that every one of them is offered."""
+        return Hooks(self._manager, **fixed)
+
+    def each(self, hook: str, /, **arguments: object) -> Iterator[tuple[str, Callable[..., Any]]]:
         """Each plugin's name, with its implementation ready to call."""
-        # A plugin's own hook is unknown to pluggy until another implements it.
-        caller = getattr(self._manager.hook, f"pegboard_{hook}", None)
-        for impl in reversed(caller.get_hookimpls() if caller else ()):
-            if hook != "event":
-                log.debug("pegboard_%s of %s", hook, impl.plugin_name)
-            wanted = (name for name in (*impl.argnames, *impl.kwargnames) if name in arguments)
-            yield impl.plugin_name, partial(impl.function, **{n: arguments[n] for n in wanted})
+        for impl in self._implementations(hook):
+            yield impl.plugin_name, self._ready(impl, arguments)
 
     def collect(
-        self,
-        hook: str,
-        kind: type | tuple[type, ...],
-        warn: Callable[[str], None] | None,
-        **arguments: object,
+        self, hook: str, kind: Kind, warn: Warn | None, /, **arguments: object
     ) -> list[tuple[str, Any]]:
         """What a supply hook gives, each object with the name of its plugin."""
-        supplies: list[tuple[str, Any]] = []
-        for plugin, implementation in self.each(hook, **arguments):
-            try:
-                supplies += [(plugin, item) for item in _as_list(implementation(), kind)]
-            except Exception as error:
-                fail(plugin, hook, error, warn)
-        return supplies
+        return [
+            (plugin, item)
+            for plugin, implementation in self.each(hook, **arguments)
+            for item in supplied_by(plugin, hook, implementation, kind, warn) or ()
+        ]
 
-    def by_name(
-        self,
-        hook: str,
-        kind: type | tuple[type, ...],
-        warn: Callable[[str], None],
-        **arguments: object,
-    ) -> dict[str, Any]:
+    def supplies(self, hook: str, kind: Kind, warn: Warn | None, /) -> list[Any]:
+        """What a supply hook gives."""
+        return [item for _, item in self.collect(hook, kind, warn)]
+
+    def by_name(self, hook: str, kind: Kind, warn: Warn, /) -> dict[str, Any]:
         """What a supply hook gives, by name. Of two with one name, the first is kept."""
-        return first_of_each(self.collect(hook, kind, warn, **arguments), warn)
+        return first_of_each(self.collect(hook, kind, warn), warn)
 
-    async def announce(
-        self, hook: str, warn: Callable[[str], None] | None, /, **arguments: object
-    ) -> list[Any]:
+    async def announce(self, hook: str, warn: Warn | None, /, **arguments: object) -> list[Any]:
         """Run a moment hook, and return the answers that say something. A `Stop` is the last."""
         answers = []
         for plugin, implementation in self.each(hook, **arguments):
@@ -79,15 +71,72 @@ class Hooks:
                 if isinstance(answers[-1], Stop):
                     break
             except Exception as error:
-                if isinstance(error, ToolError) and not warn:
-                    raise  # A refusal in the plugin's own words, and no failure of it.
                 fail(plugin, hook, error, warn)
         return [answer for answer in answers if answer]
 
+    async def rewrite(
+        self, name: str, value: T, accept: Callable[[T, Any], T], /, **arguments: object
+    ) -> T:
+        """Pass a value through `pegboard_rewrite_NAME`. A failure raises.
 
-def first_of_each(
-    supplies: Iterable[tuple[str, Any]], warn: Callable[[str], None]
-) -> dict[str, Any]:
+        `accept` makes the next value of the last one and an answer, or raises `TypeError`.
+        """
+        hook = f"rewrite_{name}"
+        for impl in self._implementations(hook):
+            try:
+                answer = await settled(self._ready(impl, {**arguments, name: value})())
+                value = value if answer is None else accept(value, answer)
+            except Exception as error:
+                fail(impl.plugin_name, hook, error, None)
+            if isinstance(value, Stop):
+                break
+        return value
+
+    def rewrite_list(self, name: str, items: list[T], kind: type[T], warn: Warn, /) -> list[T]:
+        """Pass a list through `pegboard_rewrite_NAME`, which cannot be async."""
+        hook = f"rewrite_{name}"
+        for impl in self._implementations(hook):
+            implementation = self._ready(impl, {name: tuple(items)})
+            answer = supplied_by(impl.plugin_name, hook, implementation, kind, warn)
+            items = items if answer is None else answer
+        return items
+
+    def _implementations(self, hook: str) -> Iterator[pluggy.HookImpl]:
+        # A plugin's own hook is unknown to pluggy until another implements it.
+        caller = getattr(self._manager.hook, f"pegboard_{hook}", None)
+        for impl in reversed(caller.get_hookimpls() if caller else ()):
+            if hook != "event":
+                log.debug("pegboard_%s of %s", hook, impl.plugin_name)
+            yield impl
+
+    def _ready(self, impl: pluggy.HookImpl, arguments: Mapping[str, object]) -> Callable[..., Any]:
+        offered = {**self._fixed, **arguments}
+        wanted = (name for name in (*impl.argnames, *impl.kwargnames) if name in offered)
+        return partial(impl.function, **{name: offered[name] for name in wanted})
+
+
+def supplied_by(
+    plugin: str, hook: str, implementation: Callable[[], Any], kind: Kind, warn: Warn | None
+) -> list[Any] | None:
+    """The list that one plugin answers with. None if it gives no answer, or fails."""
+    try:
+        answer = implementation()
+        if inspect.iscoroutine(answer):
+            answer.close()
+            raise TypeError("this hook cannot be async")
+        if answer is None:
+            return None
+        items = list(answer or ())
+        for item in items:
+            if not isinstance(item, kind):
+                raise TypeError(f"it cannot supply a {type(item).__name__}")
+        return items
+    except Exception as error:
+        fail(plugin, hook, error, warn)
+        return None
+
+
+def first_of_each(supplies: Iterable[tuple[str, Any]], warn: Warn) -> dict[str, Any]:
     owners: dict[str, tuple[str, Any]] = {}
     for plugin, item in supplies:
         owner, first = owners.setdefault(item.name, (plugin, item))
@@ -96,20 +145,11 @@ def first_of_each(
     return {name: item for name, (_, item) in owners.items()}
 
 
-def fail(plugin: str, hook: str, error: Exception, warn: Callable[[str], None] | None) -> None:
+def fail(plugin: str, hook: str, error: Exception, warn: Warn | None) -> None:
+    if warn is None and isinstance(error, ToolError):
+        raise error  # A refusal in the plugin's own words, and no failure of it.
     failure = PluginError(plugin, hook, error)
     if warn is None:
         raise failure from error
     log.debug("%s", failure, exc_info=error)
     warn(str(failure))
-
-
-def _as_list(answer: Any, kind: type | tuple[type, ...]) -> list[Any]:
-    if inspect.iscoroutine(answer):
-        answer.close()
-        raise TypeError("this hook cannot be async")
-    items = list(answer or ())
-    for item in items:
-        if not isinstance(item, kind):
-            raise TypeError(f"it cannot supply a {type(item).__name__}")
-    return items

@@ -1,8 +1,28 @@
 """Every hook. An implementation names only the arguments that it wants.
 
-Implementations run in the order of their plugins' names, apart from `tryfirst` and `trylast`.
-A *supply* hook is a plain function that returns a list of small objects. A *moment* hook tells of
-something that is happening, and may be `async`.
+A *supply* hook is a plain function that returns a list of small objects. A *rewrite* hook gets a
+value as the plugin before has left it, and returns another, or None to leave it. A *moment* hook
+tells of something that is happening, and may be `async`.
+
+Implementations of one hook run in the order of their plugins' names. Those marked
+`@hookimpl(tryfirst=True)` go before the others, and `@hookimpl(trylast=True)` after them.
+
+The hooks themselves fire in this order:
+
+1. At start-up: `hooks`, `settings`, `roles`, `project_files`, `cli`.
+2. As a session opens: `services`, `session`; in a terminal `repl`; then `providers`.
+3. For a turn: `rewrite_message`; the message is logged; `before_turn`; then its steps.
+4. For a step: `rewrite_message` for each message that has come since; `before_request`; the
+   request; its calls. The session's first request, and the first after a change of model, is
+   preceded by `tools`, `rewrite_tools`, `prompt_layers` and `rewrite_layers`.
+5. For a call: `rewrite_call`; its arguments are checked; `policies` judge it; the user may be
+   asked; the tool runs inside each `Wrap`; `after_call`; `rewrite_result`; the tool's `show`.
+   While it runs, `before_change` precedes each write, and `prepare_command` and `before_command`
+   each program.
+6. After a step without calls: `before_stop`.
+
+`event` fires throughout. `commands`, `compactors`, `sandboxes` and `checkups` fire when they are
+needed.
 """
 
 from __future__ import annotations
@@ -31,10 +51,11 @@ def pegboard_providers(session: api.Session) -> Iterable[api.Provider] | None:
 
 @hookspec
 def pegboard_tools(session: api.Session) -> Iterable[api.Tool | api.Replace | api.Wrap] | None:
-    """Supply tools. Called when a model is chosen, so the list may depend on `session.model`.
+    """Supply tools. Called again when the model changes, so the list may depend on `session.model`.
 
     If two tools share a name, the first is kept and the user is told, unless one is a `Replace`.
-    A failure is a warning.
+    `session.tools` holds those of the other plugins. `pegboard_rewrite_tools` follows. A failure
+    is a warning.
     """
 
 
@@ -76,8 +97,9 @@ def pegboard_compactors(session: api.Session) -> Iterable[api.Compactor] | None:
 def pegboard_services(board: api.Board) -> Iterable[object] | None:
     """Supply objects that others find by Protocol, such as a `Store` or an `Approver`.
 
-    Called once, when a service is first wanted. The first that fits is used. A failure is a
-    warning.
+    Called once, when a service is first wanted. If several plugins have one that fits, the config
+    chooses under `[services]`; until it does, the first is used and the user is told. A failure is
+    a warning.
     """
 
 
@@ -93,9 +115,10 @@ def pegboard_cli() -> Iterable[api.Subcommand | api.Flag] | None:
 
 @hookspec
 def pegboard_repl(session: api.Session, repl: api.Repl) -> Iterable[api.ReplPart] | None:
-    """Supply keys, completers, status items and commands. Called when the REPL shows a session.
+    """Supply keys, completers, status items, widgets and commands for a terminal.
 
-    This is the only hook with terminal types in it. A failure is a warning.
+    Called when the REPL shows a session, after `pegboard_session`. This is the only hook with
+    terminal types in it. A failure is a warning.
     """
 
 
@@ -109,7 +132,27 @@ def pegboard_settings() -> type | None:
     """Return the dataclass or pydantic model of this plugin's `[plugins.NAME]` table.
 
     Give every field a default, and read the values with `board.settings(Model)`. Called at
-    start-up if the table is set. A wrong key or value is an error that names the file.
+    start-up if the table is set. A wrong key or value is an error that names the file. To retire
+    a key, give it the type `Annotated[int, deprecated("advice")]`: whoever sets it is told.
+    """
+
+
+@hookspec
+def pegboard_roles() -> Iterable[str] | None:
+    """Name the jobs for which the user may choose a model, under `[roles]`.
+
+    `session.complete(..., purpose=ROLE)` then uses that model. Called at start-up if any role is
+    set. A failure is a warning.
+    """
+
+
+@hookspec
+def pegboard_project_files() -> Iterable[api.ProjectFile] | None:
+    """Name the files in which a project keeps this plugin's settings.
+
+    The user is shown them when asked to trust the project. Read them from `board.trusted_files`,
+    which lacks them until then, and again once they change. Called at start-up. A failure is a
+    warning.
     """
 
 
@@ -118,6 +161,68 @@ def pegboard_hooks() -> Iterable[Callable[..., object]] | None:
     """Declare this plugin's own hooks: functions named `pegboard_PLUGIN_SOMETHING`, with no body.
 
     Called as the plugin loads. Fire one with `board.call_hook`. A failure keeps the plugin out.
+    To retire one, decorate it with `deprecated("advice")`: users of a plugin that has it are told.
+    """
+
+
+# Rewrite hooks
+
+
+@hookspec
+def pegboard_rewrite_message(
+    session: api.Session, message: api.Message
+) -> api.Message | str | api.Stop | None:
+    """Rewrite or refuse a message of the user's before it joins the conversation. May be `async`.
+
+    Text replaces its text and keeps its images. A `Stop`, or a failure, refuses it: the user is
+    told why, and the model never sees it. It fires in every front end, also for a message that
+    steers a running turn, and for a sub-agent's task, where `session.parent` is set. A slash
+    command is no message, though it may send one.
+    """
+
+
+@hookspec
+def pegboard_rewrite_call(session: api.Session, call: api.Call) -> api.Call | None:
+    """Rewrite a call before its arguments are checked and policies judge it. May be `async`.
+
+    Return `dataclasses.replace(call, arguments=...)`; another `name` runs another tool. The user
+    sees and approves the new call, while the model's history keeps the one that it made. Raise
+    `ToolError` to refuse it in your own words. After any other failure it is not run either.
+    """
+
+
+@hookspec
+def pegboard_rewrite_result(
+    session: api.Session, call: api.Call, result: api.Result
+) -> api.Result | str | None:
+    """Rewrite a call's result, last of all before it is logged for the model. May be `async`.
+
+    It sees that of every tool, with a command's output and what `pegboard_after_call` added, and
+    also errors, refusals and interruptions. Text replaces `result.text`. After a failure the model
+    is told only that the result is withheld. Output that streams while a call runs is shown to the
+    user as it is.
+    """
+
+
+@hookspec
+def pegboard_rewrite_tools(
+    session: api.Session, tools: Sequence[api.Tool]
+) -> Iterable[api.Tool] | None:
+    """Filter or change the tools, once every plugin has supplied its own.
+
+    One that is left out cannot be called. `dataclasses.replace(tool, offered=False)` only keeps it
+    from the model's list, and another `title` or `show` changes how its calls look. A failure is a
+    warning, so forbid a tool with a `Policy`.
+    """
+
+
+@hookspec
+def pegboard_rewrite_layers(
+    session: api.Session, layers: Sequence[api.PromptLayer]
+) -> Iterable[api.PromptLayer] | None:
+    """Filter or change the parts of the system prompt, once every plugin has supplied its own.
+
+    `/context` lists their names. A failure is a warning.
     """
 
 
@@ -135,13 +240,23 @@ def pegboard_session(
 
 
 @hookspec
-def pegboard_before_turn(session: api.Session, message: api.Message) -> str | None:
-    """The user's message has been logged and its turn begins. Text is appended as a note."""
+def pegboard_before_turn(session: api.Session, message: api.Message) -> str | api.Stop | None:
+    """The user's message has been logged and its turn begins. `pegboard_before_request` follows.
+
+    Text is appended as a note. A `Stop` ends the turn, takes the message out of the conversation
+    again, and keeps later plugins from being asked.
+    """
 
 
 @hookspec
 def pegboard_before_request(session: api.Session) -> str | api.Stop | None:
-    """A step is about to ask the model. Text is appended as a note; a `Stop` ends the turn."""
+    """A step is about to ask the model. The last step's results and any new messages are logged.
+
+    Text is appended as a note, once every plugin has answered. A `Stop` ends the turn, and later
+    plugins are not asked; before a turn's first request it also takes the user's message out of
+    the conversation. Use `tryfirst` to add to the log what others should count, as attachments
+    are, and `trylast` to see the request's final size, as compaction does.
+    """
 
 
 @hookspec
@@ -178,12 +293,19 @@ def pegboard_before_command(
 
 @hookspec
 def pegboard_after_call(session: api.Session, action: api.Action, result: api.Result) -> str | None:
-    """A call has run, well or badly. Text is added to the result that the model gets."""
+    """A call has run, well or badly; one that was refused or interrupted does not come here.
+
+    Text is added to the result that the model gets. `pegboard_rewrite_result` follows.
+    """
 
 
 @hookspec
 def pegboard_before_stop(session: api.Session) -> str | None:
-    """The model has given its answer. Text is appended as a note, and it takes another step."""
+    """The model has answered without a call, and no message waits. The turn is about to end.
+
+    Text is appended as a note, and the model takes another step. Then this fires again, so give
+    the same text only a few times.
+    """
 
 
 @hookspec

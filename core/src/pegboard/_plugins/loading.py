@@ -3,7 +3,7 @@
 import inspect
 import re
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import EntryPoint, entry_points, version
@@ -12,6 +12,8 @@ from typing import cast
 import pluggy
 
 from pegboard._plugins import hookspecs
+from pegboard._plugins.dispatch import Warn
+from pegboard._plugins.installing import install_package, package_name
 from pegboard._types.errors import ConfigError, explain
 from pegboard._types.text import nearest, suggest
 
@@ -76,7 +78,10 @@ def split_from(point: EntryPoint | None) -> list[str]:
 
 
 def load_plugins(
-    points: Iterable[EntryPoint], objects: Mapping[str, object], disabled: Collection[str]
+    points: Iterable[EntryPoint],
+    objects: Mapping[str, object],
+    disabled: Collection[str],
+    warn: Warn,
 ) -> tuple[pluggy.PluginManager, list[Plugin]]:
     """Load entry points and ready-made plugin objects. A disabled one is never imported."""
     plugins = [Plugin(name) for name in objects] + [Plugin(point.name, point) for point in points]
@@ -103,7 +108,37 @@ def load_plugins(
         if plugin.error:
             manager.unregister(name=plugin.name)
     manager.add_hookspecs(hookspecs)
+    for plugin in plugins:
+        if plugin.error and not plugin.is_guard:
+            warn(f"The {plugin.name} plugin did not load: {plugin.error}")
+        for hook in plugin.hooks:
+            if advice := getattr(specs.get(hook), "__deprecated__", None):  # as PEP 702 marks it
+                warn(f"The {plugin.name} plugin uses {hook}, which is deprecated. {advice}")
     return manager, plugins
+
+
+def missing(plugins: Iterable[Plugin], required: Sequence[str]) -> list[str]:
+    """A line for each required package that is not installed."""
+    points = (plugin.entry_point for plugin in plugins if required)
+    present = {package_name(point.dist.name) for point in points if point and point.dist}
+    return [
+        f"The config requires {package_name(each)}, which is not installed. "
+        f"If you trust it, run: {install_package(each)}"
+        for each in required
+        if package_name(each) not in present
+    ]
+
+
+def require(plugins: Sequence[Plugin], required: Sequence[str]) -> None:
+    """Raise unless every guard has loaded, and every required package is there."""
+    for plugin in plugins:
+        if plugin.error and plugin.is_guard:
+            raise ConfigError(
+                f"The {plugin.name} plugin guards what the agent does, and did not load: "
+                f"{plugin.error.rstrip('.')}. Mend it, or pass --no-plugin {plugin.name}."
+            )
+    if lines := missing(plugins, required):
+        raise ConfigError("\n".join(lines))
 
 
 @contextmanager

@@ -1,10 +1,12 @@
 """The administrator's config. Its keys beat every other layer, and `[allowed]` bounds the rest."""
 
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pegboard._plugins.config import ApprovalMode, Config, Layer, checked, read_layer
+from pegboard._plugins.dispatch import Warn
 from pegboard._types.errors import ConfigError
 from pegboard._types.sandbox import SandboxMode
 
@@ -38,7 +40,16 @@ class Managed:
             listed = ", ".join(self._choices(key) or ()) or "none"
             raise ConfigError(f"{PATH} does not allow {value}. Allowed {key}: {listed}.")
 
-    def bound(self, config: Config, layers: list[Layer]) -> Config:
+    def over(self, layers: Sequence[Layer], warn: Warn) -> tuple[list[Layer], Config]:
+        """The layers with this one on top, and the config that they come to."""
+        for layer in layers:
+            for key, value in self.layer.values.items():
+                if not isinstance(value, dict) and layer.values.get(key, value) != value:
+                    warn(f"{layer.source}: {key} is ignored, as {self.layer.source} sets it.")
+        stack = [*layers, self.layer] if self.layer.values else list(layers)
+        return stack, self._bound(checked(Config, stack), stack)
+
+    def _bound(self, config: Config, layers: list[Layer]) -> Config:
         """Refuse a mode that is not allowed. A default that is not gives way to one that is."""
         sandboxes, approvals = self._allowed.sandbox, self._allowed.approval
         chosen = any("sandbox" in layer.values for layer in layers)

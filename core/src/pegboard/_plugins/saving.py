@@ -1,71 +1,66 @@
 """Saving a setting: checked first, written whole, and without loss of trust."""
 
-from __future__ import annotations
-
 import codecs
-import copy
 import tomllib
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from pegboard._plugins.config import FORMAT, Layer, lookup, read_layer, stack_layers
-from pegboard._plugins.trust import Trust
+from pegboard._plugins.config import FORMAT, Folders, Layer, lookup, read_layer
+from pegboard._plugins.trust import CONFIG, Trust
 from pegboard._types.errors import ConfigError
+from pegboard._types.supplies import ProjectFile
 from pegboard._workspace.disk import replace_file
 
-if TYPE_CHECKING:
-    from pegboard._plugins.board import Board
-
-PROJECT_FILE = ".pegboard/config.toml"
+Check = Callable[[Sequence[Layer], Sequence[Layer]], None]
+"""Given files and flags, it raises `ConfigError` if a run with them would."""
 
 
-def save_setting(board: Board, key: Sequence[str], value: object, project: bool) -> Path:
+def save_setting(
+    folders: Folders,
+    project: Path | None,
+    key: Sequence[str],
+    value: object,
+    check: Check,
+    declared: Sequence[ProjectFile],
+) -> Path:
+    """In the config of the `project`, or else in the user's."""
     from filelock import FileLock
 
-    path = board.project / PROJECT_FILE if project else board.folders.config / "config.toml"
-    if project and not path.resolve().is_relative_to(board.project):
+    users = folders.config / "config.toml"
+    path = project / CONFIG.path if project else users
+    if project and not path.resolve().is_relative_to(project):
         raise ConfigError(f"{path} is a link that leads out of the project.")
-    board.folders.data.mkdir(parents=True, exist_ok=True)
-    with FileLock(board.folders.data / "config.lock", timeout=30):
-        before = Trust(board.project, board.folders)
+    folders.data.mkdir(parents=True, exist_ok=True)
+    with FileLock(folders.data / "config.lock", timeout=30):
+        before = project and Trust(project, folders, declared)
         read_layer(path)  # A file that is broken already is reported, never rewritten.
         old = path.read_bytes() if path.exists() else b""
         new = with_value(old, key, value)
-        _check(board, path, new, key, project)
+        _check(check, [read_layer(users)] if project else [], path, new, key)
         replace_file(path.resolve(), new, 0o666 if project else 0o600)
-        # The user's own change needs no review, but it must not carry another's in with it.
-        after = Trust(board.project, board.folders)
-        vouched = before.granted or not before.needed
-        only_ours = before.files.get(PROJECT_FILE, b"") == old and after.files == {
-            **before.files,
-            PROJECT_FILE: new,
-        }
-        if project and vouched and only_ours:
-            after.save(True)
+        if before:
+            _keep_trust(before, Trust(before.project, folders, declared), old, new)
     return path
 
 
-def _check(board: Board, path: Path, data: bytes, key: Sequence[str], project: bool) -> None:
-    """Raise `ConfigError` if the next run would. No flag or later file may hide a mistake."""
+def _keep_trust(before: Trust, after: Trust, old: bytes, new: bytes) -> None:
+    """The user's own change needs no review, but it must not carry another's in with it."""
+    was_trusted = (before.granted and before.is_answered) or not before.needed
+    was_read = before.files.get(CONFIG.path, b"") == old
+    if was_trusted and was_read and after.files == {**before.files, CONFIG.path: new}:
+        after.save(True)
+
+
+def _check(check: Check, below: list[Layer], path: Path, data: bytes, key: Sequence[str]) -> None:
+    """Only the file and those below it count: no flag or later file may hide a mistake."""
     values = tomllib.loads(data.decode("utf-8-sig"))
     if values.pop("format", FORMAT) != FORMAT:
         raise ConfigError("format is the version of the file, and cannot be changed.")
-    layers = [read_layer(board.folders.config / "config.toml")] if project else []
-    layers.append(Layer(f"{path} is left as it was", values))
-    if key[0] == "profiles" and key[1:] and isinstance(lookup(values, key[:2]), dict):
-        layers.append(Layer("", {"profile": key[1]}))  # Only one that is in use is checked.
-    trial = copy.copy(board)
-    trial.warnings, trial._settings = [], {}
-    trial._configure(stack_layers(layers, {}, ()))
-    off = trial._disabled()
-    trial._plugins = [replace(each, enabled=each.name not in off) for each in board._plugins]
-    trial._keep_guards(
-        {n.name for n in board._plugins if not board._managed.allows("plugins", n.name)}
-    )
-    trial._plugins = board._plugins
-    trial._check_tables()
+    # A profile is checked only while it is in use.
+    in_profile = key[0] == "profiles" and key[1:] and isinstance(lookup(values, key[:2]), dict)
+    flags = [Layer("", {"profile": key[1]})] if in_profile else []
+    check([*below, Layer(f"{path} is left as it was", values)], flags)
 
 
 def with_value(data: bytes, key: Sequence[str], value: object) -> bytes:

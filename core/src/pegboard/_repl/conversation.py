@@ -4,9 +4,9 @@ import asyncio
 import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterable, Mapping
+from dataclasses import replace
 
-from pegboard._agent.inbox import Unsent
-from pegboard._agent.session import Session
+from pegboard._agent.inbox import Inbox, Unsent
 from pegboard._plugins.dispatch import log
 from pegboard._repl.parts import RemoteSession
 from pegboard._repl.transcript import Transcript
@@ -14,11 +14,6 @@ from pegboard._types.errors import StoreError, explain
 from pegboard._types.messages import Message
 from pegboard._types.supplies import Command
 from pegboard._types.text import suggest
-
-
-def _as_command(line: str) -> tuple[str, str] | None:
-    """`!ls` is short for `/shell ls`."""
-    return ("shell", line[1:].strip()) if line.startswith("!") else Command.parse(line)
 
 
 class Conversation:
@@ -38,7 +33,12 @@ class Conversation:
 
     @property
     def commands(self) -> Mapping[str, Command]:
-        return {**self.session.commands, **{each.name: each for each in self.own_commands}}
+        commands = dict(self.session.commands)
+        for each in self.own_commands:
+            # One that takes another's place is also reached by that one's sign.
+            prefix = each.prefix or commands.get(each.name, each).prefix
+            commands[each.name] = replace(each, prefix=prefix)
+        return commands
 
     @property
     def seconds_busy(self) -> float | None:
@@ -54,7 +54,7 @@ class Conversation:
 
     def submit(self, line: str, later: bool = False) -> None:
         """A message steers the running turn, unless it is for `later`. A command always waits."""
-        if self.session.busy and not later and not _as_command(line):
+        if self.session.busy and not later and not self._as_command(line):
             self.session.inbox.append(Message.user(line))
             return
         if self._queue or self.seconds_busy is not None:
@@ -96,11 +96,20 @@ class Conversation:
                 self._queue.extendleft(reversed(late))
                 self.session.inbox.clear()
 
+    def _as_command(self, line: str) -> tuple[str, str] | None:
+        """The name and the argument, unless the line is a message."""
+        if (parsed := Command.parse(line)) or line[:1].isalnum():
+            return parsed
+        for each in self.commands.values():
+            if each.prefix and line.startswith(each.prefix):
+                return each.name, line.removeprefix(each.prefix).strip()
+        return None
+
     def _record(self, change: Callable[[Unsent, Message], None], lines: Iterable[str]) -> None:
         """Queued messages are saved. Commands are not: a resumed session must not run them."""
         for line in lines:
-            if isinstance(self.session, Session) and not _as_command(line):
-                change(self.session._unsent, Message.user(line))
+            if isinstance(inbox := self.session.inbox, Inbox) and not self._as_command(line):
+                change(inbox.unsent, Message.user(line))
 
     async def _do(self, work: Awaitable[None]) -> None:
         async def reported() -> None:
@@ -121,7 +130,7 @@ class Conversation:
             self._transcript.settle()
 
     async def _handle(self, line: str) -> None:
-        if not (command := _as_command(line)):
+        if not (command := self._as_command(line)):
             await self.session.run(line)
             return
         (name, argument), commands = command, self.commands

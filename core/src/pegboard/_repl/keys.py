@@ -1,16 +1,12 @@
 """The keys that a bare conversation needs."""
 
-from __future__ import annotations
-
 import time
-from typing import TYPE_CHECKING
 
 from prompt_toolkit.filters import Condition, has_completions, has_focus, vi_insert_mode
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.key_binding.key_processor import KeyProcessor
 
-if TYPE_CHECKING:
-    from pegboard._repl.screen import Screen
+from pegboard._repl.screen import Screen
 
 ESCAPE_SECONDS = 0.04
 BURST_SECONDS = 0.05

@@ -1,14 +1,11 @@
 """What is on screen below the scrollback: the live area, the input or a dialog, and the status."""
 
-from __future__ import annotations
+from collections.abc import Callable
+from typing import Any
 
-from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
-
-from prompt_toolkit.completion import CompleteEvent, Completer, Completion
-from prompt_toolkit.document import Document
-from prompt_toolkit.filters import has_completions, is_searching
-from prompt_toolkit.formatted_text import ANSI, AnyFormattedText
+from prompt_toolkit.filters import Condition, has_completions, is_searching
+from prompt_toolkit.formatted_text import ANSI, AnyFormattedText, StyleAndTextTuples
+from prompt_toolkit.input import Input
 from prompt_toolkit.layout import (
     BufferControl,
     CompletionsMenu,
@@ -22,17 +19,23 @@ from prompt_toolkit.layout import (
 )
 from prompt_toolkit.layout.controls import SearchBufferControl
 from prompt_toolkit.layout.processors import BeforeInput
+from prompt_toolkit.output import Output
 from prompt_toolkit.styles import Style
 from prompt_toolkit.utils import get_cwidth
 
-from pegboard._types.errors import explain
-from pegboard._types.text import printable
-
-if TYPE_CHECKING:
-    from pegboard._repl.screen import Screen
+from pegboard._repl.keys import bind_keys, time_escape
+from pegboard._repl.parts import Styled
+from pegboard._repl.screen import Screen
+from pegboard._types.errors import PegboardError, explain
+from pegboard._types.text import printable, suggest
 
 LIVE_LINES = 14
+WIDGET_LINES = 8
 
+_STYLES = {
+    **{name: name for name in ("bold", "dim", "italic", "underline", "reverse")},
+    **{name: f"ansi{name}" for name in ("red", "green", "yellow", "blue", "magenta", "cyan")},
+}
 _PLAIN = "bg:default fg:default"
 STYLE = Style.from_dict(
     {
@@ -46,7 +49,16 @@ STYLE = Style.from_dict(
 )
 
 
-def build_layout(screen: Screen) -> Layout:
+def build_screen(output: Output, input: Input | None = None) -> Screen:
+    screen = Screen(output, input)
+    screen.app.layout, screen.app.style = _layout(screen), STYLE
+    screen.app.key_bindings = keys = bind_keys(screen)
+    screen.own_keys = [keys]
+    time_escape(screen)
+    return screen
+
+
+def _layout(screen: Screen) -> Layout:
     def lines(text: Callable[[Screen], AnyFormattedText]) -> Window:
         return Window(FormattedTextControl(lambda: text(screen)), dont_extend_height=True)
 
@@ -60,6 +72,7 @@ def build_layout(screen: Screen) -> Layout:
     )
     rows = [
         lines(_live),
+        ConditionalContainer(lines(_widgets), Condition(lambda: bool(_widgets(screen)))),
         DynamicContainer(lambda: screen.dialog.container if screen.dialog else prompt),
         ConditionalContainer(Window(search, height=1), is_searching),
         CompletionsMenu(max_height=8),
@@ -79,31 +92,54 @@ def _live(screen: Screen) -> AnyFormattedText:
     return ANSI("\n".join([*lines, ""]))
 
 
+def _widgets(screen: Screen) -> StyleAndTextTuples:
+    lines: list[tuple[str, str]] = []
+    room = min(WIDGET_LINES, screen.app.output.get_size().rows // 4)
+    for part in () if screen.dialog else screen.parts:
+        own = _items(part.widget, "\n")
+        lines += own if len(own) <= room else [*own[: room - 1], ("dim", "…")]
+    fragments: StyleAndTextTuples = []
+    for style, text in lines:
+        fragments += [("", "\n  " if fragments else "  "), (style, text)]
+    return fragments
+
+
 def _status(screen: Screen) -> AnyFormattedText:
     if screen.about_to_leave:
         return [("dim", "  Press Ctrl-C again to leave.")]
-    items = [screen.conversation.session.model.name] if screen.conversation else []
-    for part in screen.parts:
-        try:
-            items += printable(part.status() if part.status else "").split(" · ")
-        except Exception as error:
-            items.append(printable(explain(error)))
-    rows: list[str] = []
-    for item in filter(None, items):
-        if rows and get_cwidth(f"{rows[-1]} · {item}") < screen.app.output.get_size().columns:
-            rows[-1] += f" · {item}"
-        else:
-            rows.append(f"  {item}")
-    return [("dim", "\n".join(rows))]
+    items = [("", screen.conversation.session.model.name)] if screen.conversation else []
+    items += [item for part in screen.parts for item in _items(part.status, " · ")]
+    columns = screen.app.output.get_size().columns
+    fragments: StyleAndTextTuples = []
+    width = 0
+    for style, text in items:
+        if text and width and width + get_cwidth(f" · {text}") < columns:
+            fragments += [("dim", " · "), (style or "dim", text)]
+            width += get_cwidth(f" · {text}")
+        elif text:
+            fragments += [("", "\n  " if width else "  "), (style or "dim", text)]
+            width = get_cwidth(f"  {text}")
+    return fragments
 
 
-class CommandCompleter(Completer):
-    def __init__(self, screen: Screen) -> None:
-        self._screen = screen
+def _items(supply: Callable[[], Any] | None, separator: str) -> list[tuple[str, str]]:
+    """What a plugin wants shown, as styles and inert text. A failure is shown in its place."""
+    try:
+        answer = (supply() if supply else None) or ()
+        items = [
+            Styled(each) if isinstance(each, str) else each
+            for each in (answer if isinstance(answer, list | tuple) else [answer])
+        ]
+        return [
+            (_style(item.style), text)
+            for item in items
+            for text in printable(item.text).expandtabs(4).split(separator)
+        ]
+    except Exception as error:
+        return [("ansired", printable(explain(error)))]
 
-    def get_completions(self, document: Document, event: CompleteEvent) -> Iterable[Completion]:
-        typed, conversation = document.text_before_cursor, self._screen.conversation
-        if conversation and typed.startswith("/") and " " not in typed:
-            for name, command in sorted(conversation.commands.items()):
-                if f"/{name}".startswith(typed):
-                    yield Completion(f"/{name}", -len(typed), display_meta=printable(command.help))
+
+def _style(style: str) -> str:
+    if unknown := set(style.split()) - _STYLES.keys():
+        raise PegboardError(f"There is no style {min(unknown)}.{suggest(min(unknown), _STYLES)}")
+    return " ".join(_STYLES[word] for word in style.split())

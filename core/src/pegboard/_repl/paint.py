@@ -58,6 +58,17 @@ class Painter:
         styled.remove_suffix("\n")
         return [lead + line for line in self._render(styled, len(lead))]
 
+    def view(self, body: str, syntax: str) -> list[str]:
+        """Indented, to stand under the line of a call."""
+        if syntax == "text":
+            return self.text(body, lead="  ")
+        if syntax == "diff":
+            return self.diff(body, "  ")
+        if syntax != "markdown":
+            return self.block(Block(body, language=syntax))
+        narrower = Painter(self._colour, lambda: self.columns() - 2)
+        return [f"  {line}".rstrip() for line in narrower.block(Block(body))]
+
     def block(self, block: Block) -> list[str]:
         if len(block.text) > MAX_MARKDOWN:
             return self.text(block.text)

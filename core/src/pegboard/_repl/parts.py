@@ -19,17 +19,33 @@ if TYPE_CHECKING:
     from prompt_toolkit.key_binding import KeyBindingsBase
 
 
+@dataclass(frozen=True)
+class Styled:
+    """Text with a style: any of bold, dim, italic, underline and reverse, and a colour.
+
+    The colours are the terminal's own red, green, yellow, blue, magenta and cyan.
+    """
+
+    text: str
+    style: str = ""
+
+
 @dataclass(frozen=True, kw_only=True)
 class ReplPart:
     key_bindings: KeyBindingsBase | None = None
     """Active at the prompt, and not while a question is open."""
     completer: Completer | None = None
-    status: Callable[[], str] | None = None
-    """A few words for the status line. Called at every redraw."""
+    status: Callable[[], str | Styled | Sequence[str | Styled]] | None = None
+    """An item of a few words for the status line, or several. Called at every redraw."""
     commands: Sequence[Command] = ()
     """Commands that need a terminal. Each takes the place of any other with its name."""
     expand: Callable[[str], str] | None = None
     """Rewrites what was typed, before commands, hooks or the model see it."""
+    widget: Callable[[], str | Styled | Sequence[str | Styled]] | None = None
+    """Text to keep above the prompt, a line for each item. Called at every redraw.
+
+    Every event and key redraws. For any other change, call `repl.app.invalidate()`.
+    """
 
 
 class Repl(Protocol):
@@ -71,13 +87,3 @@ class RemoteSession(Protocol):
 
 
 Opening = Callable[[Asker | None, Listener], AbstractAsyncContextManager[RemoteSession]]
-
-
-async def run_remote_repl(opening: Opening) -> int:
-    """Run the REPL on a session that is elsewhere, and return the exit status.
-
-    `opening` is given the ways to ask the user and to show an event, and opens a `RemoteSession`.
-    """
-    from pegboard._repl.repl import run_elsewhere
-
-    return await run_elsewhere(opening)

@@ -1,8 +1,9 @@
 """`/reload`: the same conversation, on a board that has read the config afresh."""
 
-from pegboard._agent.agents import Agents
+from pegboard._agent.protocols import Agents
 from pegboard._agent.session import Session
-from pegboard._plugins.board import Board
+from pegboard._plugins.board import Board, loaded, reloaded
+from pegboard._plugins.loading import require
 from pegboard._repl.trusting import offer_trust
 from pegboard._types.entries import Store
 from pegboard._types.errors import PegboardError
@@ -10,11 +11,11 @@ from pegboard._types.errors import PegboardError
 
 async def fresh_board(session: Session) -> Board:
     """Raises if the session could not go on with it, and then nothing has changed."""
-    board = session.board._reloaded()
+    board = reloaded(session.board)
     board = await offer_trust(board, session.ask) or board
     if session.messages and not (session.board.service(Store) and board.service(Store)):
         raise PegboardError("No plugin stores sessions, so a reload would lose this one.")
-    board._require_plugins()
+    require(loaded(board).plugins, board.config.required_plugins)
     return board
 
 

@@ -55,6 +55,7 @@ async def _converse(
 ) -> None:
     ask, say = terminal.ask if sys.stdin.isatty() else None, terminal.transcript.say
     last: Session | None = None
+    last_board = board
     if ask and sys.stdout.isatty():
         if not (answered := await offer_trust(board, ask)):
             raise asyncio.CancelledError  # Ctrl-C here means to leave, not to run the prompt.
@@ -71,18 +72,19 @@ async def _converse(
             try:
                 session = await stack.enter_async_context(opening)
             except PegboardError as error:
-                if last and board is not last._own_board:
+                if last and board is not last_board:
                     say(f"{error} The settings stay as they were.", "red")
-                    board = last._own_board
+                    board = last_board
                 elif last and resume:
                     say(f"{error} This is a new session.", "red")
                     resume = None
                 else:
                     raise
                 continue
-            if last and board is not last._own_board:
+            if last and board is not last_board:
                 keep_agent(last, session)
                 say("Reloaded.")
+            last_board = board
             for entry in (
                 () if last and last.id == resume else session.log.path()[-REPLAYED_ENTRIES:]
             ):
@@ -103,9 +105,11 @@ async def _converse(
 
 def _terminal() -> "Screen | Plain":
     if sys.stdin.isatty() and sys.stdout.isatty() and os.environ.get("TERM") != "dumb":
-        from pegboard._repl.screen import Screen
+        from prompt_toolkit.output import create_output
 
-        return Screen()
+        from pegboard._repl.layout import build_screen
+
+        return build_screen(create_output())
     from pegboard._repl.plain import Plain
 
     return Plain()

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from typing import Any
@@ -12,16 +12,17 @@ from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.completion import Completer, DynamicCompleter, merge_completers
 from prompt_toolkit.document import Document
 from prompt_toolkit.filters import has_focus
-from prompt_toolkit.key_binding import ConditionalKeyBindings, merge_key_bindings
-from prompt_toolkit.output import create_output
+from prompt_toolkit.input import Input
+from prompt_toolkit.key_binding import ConditionalKeyBindings, KeyBindingsBase, merge_key_bindings
+from prompt_toolkit.output import Output
 from prompt_toolkit.output.vt100 import Vt100_Output
 
 from pegboard._agent.session import Session
+from pegboard._plugins.board import loaded
 from pegboard._plugins.dispatch import log
+from pegboard._repl.completion import CommandCompleter
 from pegboard._repl.conversation import Conversation
 from pegboard._repl.dialog import TYPING_PAUSE_SECONDS, Dialog
-from pegboard._repl.keys import bind_keys, time_escape
-from pegboard._repl.layout import STYLE, CommandCompleter, build_layout
 from pegboard._repl.paint import Painter
 from pegboard._repl.parts import ReplPart
 from pegboard._repl.scrollback import Scrollback
@@ -31,11 +32,14 @@ from pegboard._types.events import Answer, Event, Question
 
 
 class Screen:
-    def __init__(self) -> None:
+    """The state of the terminal. `build_screen` gives it its layout and keys."""
+
+    def __init__(self, output: Output, input: Input | None = None) -> None:
         self.conversation: Conversation | None = None
         self.parts: Sequence[ReplPart] = ()
         self.dialog: Dialog | None = None
         self.about_to_leave = False
+        self.on_print: Callable[[Sequence[str]], None] = lambda _: None
         self._wake = asyncio.Event()
         self._last_typed = 0.0
         self._left = self._sent_early = False
@@ -45,23 +49,16 @@ class Screen:
             complete_while_typing=True,
             on_text_changed=lambda _: self._typed(),
         )
-        output = create_output()
         if isinstance(output, Vt100_Output):
             # Not knowing where the cursor is keeps the layout as short as its content.
             output.enable_cpr = False
-        self._keys = bind_keys(self)
+        self.own_keys: Sequence[KeyBindingsBase] = ()
         self.app: Application[None] = Application(
-            build_layout(self),
-            STYLE,
-            key_bindings=self._keys,
-            erase_when_done=True,
-            min_redraw_interval=0.03,
-            output=output,
+            erase_when_done=True, min_redraw_interval=0.03, input=input, output=output
         )
-        time_escape(self)
         self._scrollback = Scrollback(self.app)
         paint = Painter(colour=True, columns=lambda: output.get_size().columns)
-        self.transcript = Transcript(paint, self._scrollback.print)
+        self.transcript = Transcript(paint, self._print)
 
     @asynccontextmanager
     async def opened(self) -> AsyncIterator[None]:
@@ -88,13 +85,12 @@ class Screen:
         session = conversation.session
         self.conversation, conversation.over = conversation, self._left
         if isinstance(session, Session):
-            hooks = session.board._hooks
-            found = hooks.collect("repl", ReplPart, session.warn, session=session, repl=self)
-            self.parts = [part for _, part in found]
+            hooks = loaded(session.board).hooks.bound(session=session, repl=self)
+            self.parts = hooks.supplies("repl", ReplPart, session.warn)
         conversation.own_commands += [each for part in self.parts for each in part.commands]
         added = merge_key_bindings([part.key_bindings for part in self.parts if part.key_bindings])
         at_prompt = ConditionalKeyBindings(added, has_focus(self.draft))
-        self.app.key_bindings = merge_key_bindings([self._keys, at_prompt])
+        self.app.key_bindings = merge_key_bindings([*self.own_keys, at_prompt])
         if self._sent_early:
             self.submit()
 
@@ -188,6 +184,10 @@ class Screen:
             self.conversation.let_go()
             self._wake.set()
 
+    def _print(self, lines: Sequence[str]) -> None:
+        self._scrollback.print(lines)
+        self.on_print(lines)
+
     async def _animate(self) -> None:
         while True:
             was_busy = self.seconds_busy is not None
@@ -213,4 +213,5 @@ class Screen:
 
     def _completer(self) -> Completer:
         added = [part.completer for part in self.parts if part.completer]
-        return merge_completers([CommandCompleter(self), *added])
+        own = [CommandCompleter(self.conversation)] if self.conversation else []
+        return merge_completers([*own, *added])

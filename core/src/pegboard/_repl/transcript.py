@@ -16,12 +16,13 @@ from pegboard._types.events import (
     Question,
     Retrying,
 )
-from pegboard._types.messages import Call, Message, Result
+from pegboard._types.messages import Call, Message, Result, View
 from pegboard._types.models import TextDelta, ThinkingDelta
 
 RESULT_LINES = 3
 CHANGE_RESULT_LINES = 30
 DIFF_LINES = 40
+VIEW_LINES = 200
 OUTPUT_LINES = 5
 BAR_CELLS = 20
 SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
@@ -69,6 +70,8 @@ class Transcript:
                 self._print(self._answer.feed(text))
             case ThinkingDelta(text):
                 self._thinking.append(text)
+            case Entry(data=Message(origin="attachment")):
+                pass  # The call that read it has been shown.
             case Entry(data=Message(role="user") as message):
                 self._write(["", *self.paint.text(message.text, "bold", "> ")])
             case Entry(data=Message() as message):
@@ -156,9 +159,17 @@ class Transcript:
             body = diff.removesuffix("\n").split("\n")[2 if len(result.changes) == 1 else 0 :]
             shown = "\n".join(line[:500] for line in body[:DIFF_LINES])
             lines += self.paint.diff(shown, "  ") + self._more(len(body) - DIFF_LINES)
-        if not diff or diff == self._previewed or "\n" in result.text:
+        if result.view:
+            lines += self._view(result.view)
+        elif not diff or diff == self._previewed or "\n" in result.text:
             lines += self._excerpt(result)
         self._write(lines)
+
+    def _view(self, view: View) -> list[str]:
+        body = view.body.strip("\n").split("\n") if view.body.strip() else []
+        room = RESULT_LINES if view.folded else VIEW_LINES
+        painted = self.paint.view("\n".join(line[:2000] for line in body[:room]), view.syntax)
+        return painted + self._more(len(body) - room) if body else []
 
     def _excerpt(self, result: Result) -> list[str]:
         """The start of a result; of a failure, the end, which is where the cause is."""

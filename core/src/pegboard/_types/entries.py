@@ -4,12 +4,12 @@ import dataclasses
 import re
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Literal, Protocol, runtime_checkable
 
-from pegboard._types.messages import Json, Message, Result
+from pegboard._types.messages import Json, Message, Result, Text
 from pegboard._types.models import ToolSpec, Usage
 
 
@@ -46,7 +46,7 @@ class Note:
     def message(self) -> Message:
         """As the model sees it. What the note quotes can neither end it nor begin another."""
         text = re.sub("<(?=/?note>)", "<\u200b", self.text)
-        return Message.user(f"<note>\n{text}\n</note>")
+        return Message("user", (Text(f"<note>\n{text}\n</note>"),), origin="note")
 
 
 @dataclass(frozen=True)
@@ -121,7 +121,19 @@ class Entry:
         """Raises `ValueError` if the entry is damaged."""
         kind = stored.get("type") if isinstance(stored, dict) else None
         known = kind if isinstance(kind, str) and kind in RECORD_TYPES else ""
-        return cls(**vars(_reader(known)(stored)))
+        entry = cls(**vars(_reader(known)(stored)))
+        if isinstance(entry.data, Compaction) and isinstance(stored["data"], dict):
+            messages = tuple(map(_with_origin, entry.data.messages, stored["data"]["messages"]))
+            return replace(entry, data=replace(entry.data, messages=messages))
+        return entry
+
+
+def _with_origin(message: Message, stored: Json) -> Message:
+    """Version 0.1 stored no origins, so a note among a compaction's messages has only its tag."""
+    if "origin" in stored or message.role != "user" or not message.text.startswith("<note>\n"):
+        return message
+    is_summary = message.text.startswith("<note>\nA summary of the conversation")
+    return replace(message, origin="summary" if is_summary else "note")
 
 
 def path_to(entries: Sequence[Entry]) -> list[Entry]:
@@ -157,6 +169,17 @@ class Journal(Protocol):
 
     def append(self, entry: Entry) -> None:
         """Return only once the entry is safe. Raise `StoreError` otherwise."""
+
+
+@runtime_checkable
+class BufferedJournal(Journal, Protocol):
+    """A journal whose `append` may return early, so that a slow store holds up no other session."""
+
+    async def wait_until_saved(self) -> None:
+        """Return once every entry is safe, or raise `StoreError`.
+
+        It is awaited before each request and each step's calls, and as a turn or the session ends.
+        """
 
 
 @runtime_checkable

@@ -1,5 +1,6 @@
 """Failures that Pegboard expects. Each one's message is fit to show without a traceback."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 
@@ -9,6 +10,14 @@ class PegboardError(Exception):
 
 class ConfigError(PegboardError):
     """A flag, a config file or the installation needs mending. The command exits with status 2."""
+
+
+class SettingError(ConfigError):
+    """One key of the config is wrong."""
+
+    def __init__(self, key: Sequence[str | int], message: str) -> None:
+        super().__init__(message)
+        self.key = tuple(key)
 
 
 class ToolError(PegboardError):

@@ -1,6 +1,6 @@
 """What a front end is told and asked. An event is a saved entry or one of these unsaved deltas."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -50,6 +50,9 @@ class Notice:
     level: Literal["info", "warning"] = "info"
 
 
+Consent = Literal["once", "session", "always", "no"]
+
+
 @dataclass(frozen=True)
 class Choice:
     """With `wants_text`, the user may type something after choosing."""
@@ -57,9 +60,12 @@ class Choice:
     key: str
     label: str
     wants_text: bool = False
+    consent: Consent | None = None
+    """What it grants, if the question asks for approval. Editors have their own buttons for it."""
 
 
 YES_OR_NO = (Choice("y", "yes"), Choice("n", "no"))
+_USUAL_KEYS: Mapping[str, Consent] = {"y": "once", "s": "session", "a": "always", "n": "no"}
 
 
 @dataclass(frozen=True)
@@ -72,6 +78,19 @@ class Question:
     syntax: Literal["text", "diff", "bash"] = "text"
     is_list: bool = False
     """The choices are a list to pick from, with any keys. Otherwise each key is one character."""
+
+    @property
+    def consents(self) -> Mapping[str, Consent]:
+        """What each key grants. Empty unless the question can be answered with a yes and a no.
+
+        If no choice declares its `consent`, the keys y, s, a and n have their usual meanings.
+        """
+        found = {each.key: each.consent for each in self.choices if each.consent}
+        usual = {
+            each.key: _USUAL_KEYS[each.key] for each in self.choices if each.key in _USUAL_KEYS
+        }
+        found = found or usual
+        return found if "no" in found.values() and len(set(found.values())) > 1 else {}
 
 
 @dataclass(frozen=True)

@@ -65,18 +65,17 @@ class Call:
     problem: str = ""
     opaque: Json | None = None
     type: Literal["call"] = field(default="call", repr=False)
+    title: str = field(default="", repr=False, compare=False)
+    """What its tool's `title` says of it. Pegboard fills this in; show `summary`."""
 
     @property
     def summary(self) -> str:
-        """One short line for people: the tool, and its most telling argument."""
+        """One short line for people: its title, or else the tool and its most telling argument."""
         telling = [self.arguments.get(key) for key in ("command", "pattern", "path")]
         texts = (value for value in (*telling, *self.arguments.values()) if isinstance(value, str))
-        text = next(texts, "").strip()
-        if text.startswith("*** "):  # A patch is known by its files.
-            files = re.findall(r"(?m)^\*\*\* \w+ File:(.+)", text)
-            text = ", ".join(map(str.strip, files)) or text
-        line, more, _ = text.partition("\n")
-        return f"{self.name} {line[:200]}{' …' if more or len(line) > 200 else ''}".strip()
+        line, more, _ = (self.title or next(texts, "")).strip().partition("\n")
+        short = f"{line[:200]}{' …' if more or len(line) > 200 else ''}"
+        return short if self.title else f"{self.name} {short}".strip()
 
     @classmethod
     def parse(cls, name: str, arguments: str, id: str = "", opaque: Json | None = None) -> "Call":
@@ -98,6 +97,17 @@ class Change:
 
 
 @dataclass(frozen=True)
+class View:
+    """What people are shown in place of a result's text, in the REPL, the page and editors."""
+
+    body: str
+    syntax: str = "text"
+    """`text`, `markdown`, `diff`, or the name of a language to colour it as."""
+    folded: bool = False
+    """Show at most its first lines, until the user asks for the rest."""
+
+
+@dataclass(frozen=True)
 class Result:
     """The answer to a call. The model sees `text` and `images`; the rest is for front ends.
 
@@ -113,9 +123,12 @@ class Result:
     changes: tuple[Change, ...] = ()
     call_id: str = ""
     type: Literal["result"] = field(default="result", repr=False)
+    view: View | None = None
+    """What its tool's `show` made of it. Pegboard fills this in."""
 
 
 Block = Text | Thinking | Image | Call | Result
+Origin = Literal["user", "assistant", "tool", "note", "summary", "attachment"]
 
 
 @dataclass(frozen=True)
@@ -125,6 +138,11 @@ class Message:
     role: Literal["user", "assistant", "tool"]
     blocks: tuple[Block, ...]
     model: str = ""
+    origin: Origin | None = None
+    """Who it is from; by default, its role. A note, summary or attachment has the role `user`."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "origin", self.origin or self.role)
 
     @classmethod
     def user(cls, text: str, *images: Image) -> "Message":

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from pegboard._types.messages import Message
 
 if TYPE_CHECKING:
-    from pegboard._plugins.board import Board
+    import pegboard as api
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,8 @@ class Command:
     name: str
     help: str
     run: Callable[[str], str | Awaitable[str | None] | None]
+    prefix: str = ""
+    """A sign that stands for the name at the REPL, as in `!ls` for `/shell ls`."""
 
     @staticmethod
     def parse(line: str) -> tuple[str, str] | None:
@@ -43,7 +45,21 @@ class Flag:
     key: str
     help: str
     metavar: str | None = None
-    folder: "Callable[[Board], Path] | None" = None
+    folder: "Callable[[api.Board], Path] | None" = None
+
+
+@dataclass(frozen=True)
+class ProjectFile:
+    """A file or folder in which a project keeps settings for a plugin."""
+
+    path: str
+    """From the project's root, with `/` between the names and at the end of a folder's."""
+    meaning: str
+    """What it can do, for the user who is asked to trust it: "adds a slash command"."""
+    order: int = 50
+    """That question lists the lowest first. Give a low one to what can do much."""
+    needs_trust: bool = True
+    """False for a part of `.pegboard` that is only text for the model, and is read untrusted."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +85,7 @@ class Compactor:
 
 @dataclass(frozen=True)
 class Stop:
-    """A plugin's wish to end the turn."""
+    """A plugin's wish to end the turn, or to refuse a message. The user is shown the reason."""
 
     reason: str
 

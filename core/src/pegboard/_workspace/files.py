@@ -1,5 +1,6 @@
 """The one file layer: every tool reads and writes through it."""
 
+import asyncio
 import copy
 import hashlib
 import os
@@ -106,18 +107,22 @@ class Files:
         await self._before_change(list(after))
         # The hook may have taken a while, and the user may have saved a file meanwhile.
         before = {path: self.read_to_change(path) for path in after}
-        _put_all(after, before)
+        writing = asyncio.ensure_future(asyncio.to_thread(self._write_all, after, before))
+        try:
+            return await asyncio.shield(writing)
+        finally:
+            # A thread cannot be stopped, and an interrupted call must still report what it wrote.
+            await asyncio.wait([writing])
 
+    def _write_all(
+        self, after: Mapping[Path, bytes | None], before: Mapping[Path, bytes | None]
+    ) -> list[Change]:
+        """Runs in a thread, as it waits for the disk and a large diff takes seconds."""
+        _put_all(after, before)
         changes = [self._changed(path, before[path], data) for path, data in after.items()]
         if self._changes is not None:
             self._changes += changes
         return changes
-
-    def _for_call(self, granted: Sequence[Path], changes: list[Change]) -> "Files":
-        """A view that may also write the `granted` paths, and reports what it changed."""
-        view = copy.copy(self)
-        view._granted, view._changes = granted, changes
-        return view
 
     def _read(self, path: Path) -> bytes | None:
         if not self._limits.can_read(path):
@@ -144,6 +149,13 @@ class Files:
             return ""
         close = nearest(path.name, os.listdir(path.parent)[:2000], cutoff=0.75)
         return f" Did you mean {self.label(path.parent / close)}?" if close else ""
+
+
+def for_call(files: Files, granted: Sequence[Path], changes: list[Change]) -> Files:
+    """A view that may also write the `granted` paths, and reports what it changed."""
+    view = copy.copy(files)
+    view._granted, view._changes = granted, changes
+    return view
 
 
 def _digest(data: bytes) -> bytes:

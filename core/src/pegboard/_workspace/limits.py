@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from pathlib import Path
 
 from pegboard._types.errors import ToolError, explain
@@ -20,10 +19,14 @@ class Limits:
     """Plugins may assign `mode` and `policy`; the next call works within the new ones."""
 
     def __init__(
-        self, mode: SandboxMode, policy: SandboxPolicy, find: Callable[[], Sequence[Sandbox]]
+        self,
+        mode: SandboxMode,
+        policy: SandboxPolicy,
+        find: Callable[[], Sequence[Sandbox]],
+        check_mode: Callable[[SandboxMode], None] = lambda _: None,
     ) -> None:
         self._mode = mode
-        self._check_mode: Callable[[SandboxMode], None] = lambda _: None
+        self._check_mode = check_mode
         self.policy = policy
         """The limits under `workspace-write`."""
         self._find = find
@@ -55,14 +58,10 @@ class Limits:
         policy = self.in_force
         return policy is None or policy.can_write(path)
 
-    @cached_property
-    def _installed(self) -> list[Sandbox]:
-        return sorted(self._find(), key=lambda backend: backend.order)
-
     async def backends(self) -> dict[Sandbox, frozenset[Guarantee]]:
         """The backends that work here, outermost first, with what each guarantees."""
         if self._working is None:
-            found = self._installed
+            found = sorted(self._find(), key=lambda backend: backend.order)
             proved = await asyncio.gather(*(backend.guarantees() for backend in found))
             self._working = {
                 each: gives for each, gives in zip(found, proved, strict=True) if gives

@@ -31,8 +31,8 @@ class Matches:
 
 
 class PatternSearch:
-    def __init__(self) -> None:
-        self.warn: Callable[[str], None] = lambda _: None
+    def __init__(self, warn: Callable[[str], None]) -> None:
+        self._warn = warn
         self._searched: object = None
         self._deep = Matches()
         self._due = 0.0
@@ -47,7 +47,7 @@ class PatternSearch:
         for folder in roots:
             _look(policy, str(folder), found)
         if len(found) > MAX_MATCHES:
-            self.warn(problem := _too_many(found))
+            self._warn(problem := _too_many(found))
             raise ToolError(problem)
         if not self._last or self._last[:2] != (policy, found):
             hidden = (*policy.hidden, *sorted(found.hidden))
@@ -65,7 +65,7 @@ class PatternSearch:
         self._deep, self._searched = await asyncio.to_thread(_search, policy, roots), wanted
         self._due = time.monotonic() + (time.monotonic() - started) * REST_FACTOR
         if was_whole and not self._deep.whole:
-            self.warn(
+            self._warn(
                 f"The workspace has over {MAX_FOLDERS:,} folders. In the deepest of them, commands "
                 "can read .env files and are not bound by deny rules that match names. "
                 "A rule that names a path holds at any depth."

@@ -56,7 +56,7 @@ class Pool:
     async def release(self, owner: object) -> None:
         """End an owner's sandboxes, with all that runs in them."""
         self._current.pop((False, owner), None)
-        await asyncio.gather(*(self._end(each) for each, of in self._owners.items() if of is owner))
+        await asyncio.gather(*(self._end(each) for each, of in self._owners.items() if of == owner))
 
     async def close(self) -> None:
         await asyncio.gather(*map(self._end, list(self._owners)))

@@ -41,15 +41,22 @@ Announce = Callable[..., Awaitable[object]]
 class Processes:
     """Commands get their own group and no terminal, and die with the session or with Pegboard."""
 
-    def __init__(self, limits: Limits, environ: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        limits: Limits,
+        environ: Mapping[str, str],
+        pool: Pool,
+        search: PatternSearch,
+        announce: Announce,
+    ) -> None:
         self.environ = {**environ, **UNATTENDED}
         """What every command inherits. Plugins may change it."""
         self.proxy: Proxy | None = None
         """Serves connections to the HTTP proxy of a sandbox that has no other way out."""
         self._limits = limits
-        self._search = PatternSearch()
-        self._pool = Pool(limits)
-        self._announce: Announce | None = None
+        self._pool = pool
+        self._search = search
+        self._announce = announce
         self._of_calls: dict[Process, Action] = {}
 
     @property
@@ -85,10 +92,6 @@ class Processes:
         """Whether a program that this call started still runs, as a background job's does."""
         return any(each is action for each in self._of_calls.values())
 
-    def _started_by(self, action: Action, process: Process) -> None:
-        self._of_calls[process] = action
-        process._exit.add_done_callback(lambda _: self._of_calls.pop(process))
-
     async def _start(
         self,
         policy: SandboxPolicy | None,
@@ -100,7 +103,7 @@ class Processes:
     ) -> Process:
         """Start it inside whichever backends work, even if they leave a gap.
 
-        With an `owner` it gets a sandbox of that owner's, which `_pool.release` ends.
+        With an `owner` it gets a sandbox of that owner's, which `Pool.release` ends.
         """
         cwd = cwd or self._limits.policy.cwd
         variables = {**self.environ, "PWD": str(cwd)}
@@ -110,15 +113,39 @@ class Processes:
 
         exact = await self._search.spelt_out(policy, self._limits.policy.writable)
         launch = Launch(argv, cwd, variables | _private_folders(policy), exact)
-        await self._tell("prepare_command", launch=launch)
+        await self._announce("prepare_command", None, launch=launch)
         async with self._pool.use(launch.policy, self.proxy, owner) as sandbox:
             launch.env |= _proxy_variables(sandbox.proxy_port)
-            await self._tell("before_command", launch=launch, sandbox=sandbox)
+            await self._announce("before_command", None, launch=launch, sandbox=sandbox)
             return await sandbox._start(argv, cwd, {**launch.env, **(env or {})}, pipes)
 
-    async def _tell(self, hook: str, **arguments: object) -> None:
-        if self._announce:
-            await self._announce(hook, None, **arguments)
+
+async def start_for_call(
+    processes: Processes,
+    action: Action,
+    own_limits: SandboxPolicy | None,
+    argv: Sequence[str],
+    cwd: Path | None,
+    env: Mapping[str, str] | None,
+    pipes: bool,
+) -> Process:
+    """Start a program within what was approved for a call. Its own sandbox is the call's id's."""
+    limits, effects = processes._limits, action.effects
+    let_out = bool(action.unconfined) and effects.command is not None
+    if let_out and effects.escalate:
+        # So that it finds the files that confined commands have put in $TMPDIR.
+        env = {"TMPDIR": str(limits.policy.temp), **(env or {})}
+        process = await processes.start(argv, cwd=cwd, env=env, pipes=pipes, unconfined=True)
+    elif let_out or own_limits:  # A gap was approved, but what does work still holds.
+        owner = action.call.id if own_limits else None
+        process = await processes._start(
+            own_limits or limits.in_force, argv, cwd, env, pipes, owner
+        )
+    else:
+        process = await processes.start(argv, cwd=cwd, env=env, pipes=pipes)
+    processes._of_calls[process] = action
+    process._exit.add_done_callback(lambda _: processes._of_calls.pop(process))
+    return process
 
 
 def _private_folders(policy: SandboxPolicy) -> dict[str, str]:

@@ -3,6 +3,7 @@
 from pegboard.testing._contract import ProviderContract
 from pegboard.testing._rig import Rig
 from pegboard.testing._scripted import ScriptedProvider, call
+from pegboard.testing._terminal import Terminal
 from pegboard.testing._wire_server import Broken, Refusal, WireServer
 from pegboard.testing._wires.base import Wire
 
@@ -12,6 +13,7 @@ __all__ = [
     "Refusal",
     "Rig",
     "ScriptedProvider",
+    "Terminal",
     "Wire",
     "WireServer",
     "call",

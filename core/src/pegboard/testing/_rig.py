@@ -4,13 +4,15 @@ import asyncio
 import os
 from collections import deque
 from collections.abc import Awaitable
-from contextlib import AsyncExitStack
+from contextlib import AbstractContextManager, AsyncExitStack
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, TypeVar
 
 import pegboard as api
+from pegboard._plugins.board import loaded
 from pegboard.testing._scripted import ScriptedProvider, Step
+from pegboard.testing._terminal import Terminal, terminal
 
 T = TypeVar("T")
 
@@ -65,7 +67,7 @@ class Rig:
             plugins=objects,
             environ=self.environ,
         )
-        if missing := set(names) - {plugin.name for plugin in board._plugins}:
+        if missing := set(names) - {plugin.name for plugin in loaded(board).plugins}:
             raise api.ConfigError(f"Not installed: {', '.join(sorted(missing))}")
         ask = self._answer if interactive else None
         opening = api.open_session(board, resume=resume, ask=ask, listener=self.events.append)
@@ -88,6 +90,13 @@ class Rig:
             raise ValueError(f"{line!r} is not a slash command.")
         name, argument = parsed
         return self.wait(self.session.commands[name].invoke(argument))
+
+    def repl(self, columns: int = 100) -> AbstractContextManager[Terminal]:
+        """Show the session in the real REPL, for the length of a `with` block.
+
+        Put the model's replies in `model.script` first. Questions still get their `answers`.
+        """
+        return terminal(self.session, self.wait, columns)
 
     def wait(self, work: Awaitable[T]) -> T:
         """Run anything async in the session's event loop."""

@@ -11,7 +11,12 @@ from acp import schema
 import pegboard as core
 from pegboard_acp._updates import Updates, fenced, say, shown
 
-OPTION_KINDS: dict[str, Any] = {"s": "allow_always", "a": "allow_always", "n": "reject_once"}
+OPTION_KINDS: dict[core.Consent, Any] = {
+    "once": "allow_once",
+    "session": "allow_always",
+    "always": "allow_always",
+    "no": "reject_once",
+}
 
 
 class Thread:
@@ -125,9 +130,10 @@ class Thread:
         await self._outbox.join()
         about = self._updates.running[-1].id if self._updates.running else os.urandom(8).hex()
         detail = [shown(fenced(question.detail, question.syntax))] if question.detail else []
+        kinds = {key: OPTION_KINDS[consent] for key, consent in question.consents.items()}
         options = [
             schema.PermissionOption(
-                option_id=each.key, name=each.label, kind=OPTION_KINDS.get(each.key, "allow_once")
+                option_id=each.key, name=each.label, kind=kinds.get(each.key, "allow_once")
             )
             for each in question.choices
         ]

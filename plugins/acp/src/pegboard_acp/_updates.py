@@ -27,7 +27,7 @@ class Updates:
             case core.Retrying(reason, seconds):
                 self._streamed = False
                 yield say(f"\n\n> {reason} Starting again in {seconds:.0f} s.\n\n")
-            case core.Entry(data=core.Message(role="user") as message) if replaying:
+            case core.Entry(data=core.Message(origin="user") as message) if replaying:
                 yield schema.UserMessageChunk(content=_text(message.text))
             case core.Entry(data=core.Message(role="assistant") as message):
                 if message.text and not self._streamed:
@@ -83,6 +83,7 @@ def _started(action: core.Action) -> schema.ToolCallProgress:
     }
     return schema.ToolCallProgress(
         tool_call_id=action.call.id,
+        title=action.call.summary,  # A plugin may have rewritten the call.
         status="in_progress",
         kind=next(kind for kind, applies in kinds.items() if applies),
         locations=[
@@ -97,9 +98,15 @@ def _ended(result: core.Result) -> schema.ToolCallProgress:
         status="completed" if result.status == "ok" else "failed",
         content=[
             *(each for change in result.changes for each in _hunks(change)),
-            shown(fenced(result.text)),
+            shown(_as_markdown(result.view or core.View(result.text))),
         ],
     )
+
+
+def _as_markdown(view: core.View) -> str:
+    if view.syntax == "markdown":
+        return view.body
+    return fenced(view.body, "" if view.syntax == "text" else view.syntax)
 
 
 def _hunks(change: core.Change) -> Iterator[schema.FileEditToolCallContent]:

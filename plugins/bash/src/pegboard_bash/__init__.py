@@ -90,18 +90,15 @@ async def bash(
 
 
 @hookimpl
-def pegboard_tools(session: Session) -> list[Tool]:
-    offered = not session.model.small
-    return [bash, replace(job_output, offered=offered), replace(job_stop, offered=offered)]
+def pegboard_tools() -> list[Tool]:
+    return [bash, job_output, job_stop]
 
 
 @hookimpl
 def pegboard_prompt_layers(session: Session) -> list[PromptLayer]:
     shell = _shell(session)
     version = " (version 3.2)" if sys.platform == "darwin" and shell == "/bin/bash" else ""
-    return (
-        [] if session.model.small else [PromptLayer("shell", f"Shell: {shell}{version}", order=9)]
-    )
+    return [PromptLayer("shell", f"Shell: {shell}{version}", order=9)]
 
 
 @hookimpl

@@ -32,8 +32,7 @@ def pegboard_session(session: Session) -> Iterator[None]:
 
 @hookimpl
 def pegboard_prompt_layers(session: Session) -> list[PromptLayer]:
-    applies = session.limits.in_force and not session.model.small
-    return [PromptLayer("caches", PROMPT, order=13)] if applies else []
+    return [PromptLayer("caches", PROMPT, order=13)] if session.limits.in_force else []
 
 
 @hookimpl

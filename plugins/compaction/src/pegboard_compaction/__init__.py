@@ -37,6 +37,11 @@ def pegboard_commands(session: Session) -> list[Command]:
 
 
 @hookimpl
+def pegboard_roles() -> list[str]:
+    return ["summarizer"]
+
+
+@hookimpl
 def pegboard_settings() -> type:
     return Settings
 

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from pegboard import Message, Prefix, Session, Stop, estimate_tokens
-from pegboard_compaction._history import is_note, prefix_tokens, tokens
+from pegboard_compaction._history import prefix_tokens, tokens
 from pegboard_compaction._settings import Settings
 
 WARN_AT = 0.85
@@ -79,6 +79,7 @@ def _parts(session: Session) -> Counter[str]:
         if message.role == "assistant":
             parts["the model's replies and calls"] += estimate_tokens([message])
         elif message.role == "user":
-            name = "notes, summaries and pinned text" if is_note(message) else "your messages"
+            is_note = message.origin in ("note", "summary")
+            name = "notes, summaries and pinned text" if is_note else "your messages"
             parts[name] += estimate_tokens([message])
     return parts

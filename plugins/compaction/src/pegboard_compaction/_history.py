@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from pegboard import CompactionJob, Message, Note, Result, Session, estimate_tokens
+from pegboard import CompactionJob, Message, Note, Result, Session, Text, estimate_tokens
 
 ASSUMED_WINDOW = 16_000
 REQUESTS_SHARE = 0.4
@@ -41,12 +41,9 @@ def clip(text: str, limit: int) -> str:
     return f"{start}\n[… cut here to save context …]\n{end}"
 
 
-def is_note(message: Message) -> bool:
-    return message.role == "user" and message.text.startswith("<note>\n")
-
-
 def is_request(message: Message) -> bool:
-    return message.role == "user" and not is_note(message)
+    """The user's own words, or an image that they attached."""
+    return message.origin in ("user", "attachment")
 
 
 async def prune(job: CompactionJob) -> list[Message] | None:
@@ -60,8 +57,8 @@ async def prune(job: CompactionJob) -> list[Message] | None:
 
 async def cut(session: Session, job: CompactionJob) -> list[Message] | None:
     """Keep the user's requests, the last summary and the latest steps."""
-    summaries = [each for each in job.messages if each.text.startswith(f"<note>\n{SUMMARY}")]
-    stand_in = [*filter(is_note, summaries[-1:]), Note(CUT).message]
+    summaries = [each for each in job.messages if each.origin == "summary"]
+    stand_in = [*summaries[-1:], Note(CUT).message]
     parts = split(session, job, estimate_tokens(stand_in))
     kept = [message for message in stand_in if message not in parts.tail]
     return [*parts.requests, *(kept if parts.dropped else ()), *parts.tail]
@@ -113,7 +110,8 @@ def _requests(messages: Sequence[Message], allowed: int) -> dict[int, Message]:
             too_long.append(index)
     for index in too_long:
         if (allowed := allowed // 2) >= SMALLEST_CLIP:
-            kept[index] = Message.user(clip(messages[index].text or "[an image]", allowed))
+            text = clip(messages[index].text or "[an image]", allowed)
+            kept[index] = replace(messages[index], blocks=(Text(text),))
     return kept
 
 

@@ -3,6 +3,7 @@
 import json
 from collections import deque
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from pegboard import (
@@ -20,7 +21,6 @@ from pegboard_compaction._history import (
     SUMMARY,
     SUMMARY_SHARE,
     clip,
-    is_note,
     room,
     split,
     tokens,
@@ -44,7 +44,8 @@ async def summarize(session: Session, job: CompactionJob) -> list[Message] | Non
         summary = await _write(session, job, parts.old, length)
     finally:
         session.emit(Progress(LABEL, 1, 1))
-    return [*parts.requests, Note(SUMMARY + summary).message, *parts.tail]
+    stand_in = replace(Note(SUMMARY + summary).message, origin="summary")
+    return [*parts.requests, stand_in, *parts.tail]
 
 
 async def _write(session: Session, job: CompactionJob, old: Sequence[Message], length: int) -> str:
@@ -84,7 +85,8 @@ def _built_in_prompt() -> str:
 def _lines(message: Message) -> Iterator[str]:
     """A message as plain text. Thinking is left out: some models refuse to be shown any."""
     if message.text.strip():
-        yield message.text if is_note(message) else f"[{message.role}] {message.text}"
+        is_tagged = message.origin in ("note", "summary")
+        yield message.text if is_tagged else f"[{message.role}] {message.text}"
     for call in message.calls:
         arguments = json.dumps(call.arguments, ensure_ascii=False)
         yield f"[call] {call.name} {clip(arguments, MAX_CALL_TOKENS)}"

@@ -13,6 +13,7 @@ from pegboard import (
     Retrying,
     Session,
     TurnEnded,
+    View,
     printable,
 )
 
@@ -34,6 +35,8 @@ class TextOutput:
                 say("\n".join(filter(None, lines)))
             case Entry(data=Result() as result) if result.status != "ok":
                 say(f"  {result.status}: {result.text.strip().splitlines()[-1][:200]}")
+            case Entry(data=Result(view=View(body, folded=False))) if body:
+                say(body)
             case Entry(data=Result() as result) if "todos" in result.details:
                 say(result.text)
             case Notice():

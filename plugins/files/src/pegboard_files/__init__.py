@@ -1,8 +1,10 @@
 """The tools that read and change files."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from pegboard import Session, Tool, hookimpl
+from pegboard_files import _mentions
 from pegboard_files._coverage import Coverage
 from pegboard_files._mentions import Unread, attach
 from pegboard_files._patch import apply_patch
@@ -10,6 +12,11 @@ from pegboard_files._read import read
 from pegboard_files._write import edit, write
 
 __all__: list[str] = []
+
+
+@hookimpl
+def pegboard_hooks() -> list[Callable[..., object]]:
+    return [_mentions.pegboard_files_mentions]
 
 
 @hookimpl

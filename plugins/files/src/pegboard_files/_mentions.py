@@ -2,17 +2,20 @@
 
 import os
 import re
+from collections.abc import Sequence
 
-from pegboard import Entry, Json, Message, Note, Session
+from pegboard import Entry, Json, Message, Note, Session, Text
 from pegboard_files._coverage import Coverage
 
 MAX_ATTACHED = 20
-MAX_BARE, MAX_BARE_BYTES = 3, 4000
 
 _MENTION = re.compile(r'(?<![^\s(])@(?:"([^"\n]{1,1000})"|(\S{1,1000}))')
-_FILE_NAME = re.compile(r"(?<![\w@./-])[\w./-]{1,200}\.\w{1,10}\b")
 _LINES = re.compile(r"(.+):(\d{1,9})(?:-(\d{1,9}))?")
 _IMAGE = re.compile(r"(?i)\.(png|jpe?g|gif|webp)$")
+
+
+def pegboard_files_mentions(session: Session, text: str) -> Sequence[str] | None:
+    """Name more files to attach to a message of the user's, as if each had been written with @."""
 
 
 class Unread:
@@ -23,7 +26,7 @@ class Unread:
 
     def hear(self, event: object) -> None:
         match event:
-            case Entry(data=Message(role="user") as message):
+            case Entry(data=Message(origin="user") as message):
                 self.texts.append(message.text)
 
 
@@ -32,9 +35,11 @@ async def attach(session: Session) -> None:
     names = dict.fromkeys(
         quoted or bare for text in unread for quoted, bare in _MENTION.findall(text)
     )
-    if session.model.small:  # It would otherwise begin by changing what it has not seen.
-        bare = (name for text in unread for name in _FILE_NAME.findall(text))
-        names |= dict.fromkeys([name for name in bare if _is_short_file(session, name)][:MAX_BARE])
+    for text in unread:
+        for more in await session.board.call_hook(
+            pegboard_files_mentions, session=session, text=text
+        ):
+            names |= dict.fromkeys(more or ())
     unread.clear()
     calls = [call for name in names if (call := _call_for(session, name))]
     if len(calls) > MAX_ATTACHED:
@@ -43,7 +48,9 @@ async def attach(session: Session) -> None:
         # Through the tool, so that the same policies decide what may be read.
         result, name = await session.call(tool, arguments), arguments["path"]
         if result.images:
-            session.log.append(Message.user(f"{name}:", *result.images))
+            session.log.append(
+                Message("user", (Text(f"{name}:"), *result.images), "", "attachment")
+            )
         elif result.status != "ok" or _IMAGE.search(name):
             why = "It is not an image." if result.status == "ok" else result.text
             session.warn(f"@{name} is not attached. {why}")
@@ -55,14 +62,6 @@ async def attach(session: Session) -> None:
             session.log.append(
                 Note(f"The user attached {name}:\n<attached>\n{content}\n</attached>")
             )
-    unread.clear()
-
-
-def _is_short_file(session: Session, name: str) -> bool:
-    path = session.files.resolve(name)
-    inside = path.is_relative_to(session.cwd) and session.limits.can_read(path)
-    is_text = inside and os.path.isfile(path) and not _IMAGE.search(name)
-    return is_text and path.stat().st_size <= MAX_BARE_BYTES
 
 
 def _call_for(session: Session, mention: str) -> tuple[str, Json] | None:

@@ -1,9 +1,10 @@
 """`apply_patch`. Every file's new bytes are worked out before any is written."""
 
 import os
+import re
 from pathlib import Path
 
-from pegboard import CallContext, Effects, ToolError, tool
+from pegboard import Call, CallContext, Effects, ToolError, tool
 from pegboard_files._coverage import Coverage, Origin, require_legible
 from pegboard_files._patch_chunks import patched
 from pegboard_files._patch_syntax import Section, parse
@@ -88,7 +89,13 @@ def _preview(context: CallContext, patch: str) -> str:
     return "".join(context.files.diff(path, data) for path, data in changes.items())
 
 
-@tool(effects=_effects, preview=_preview)
+def _title(call: Call) -> str:
+    """A patch is known by its files, also when it is too broken to parse."""
+    files = re.findall(r"(?m)^\*\*\* \w+ File:(.+)", str(call.arguments.get("patch")))
+    return f"{call.name} {', '.join(map(str.strip, files))}"
+
+
+@tool(effects=_effects, preview=_preview, title=_title)
 async def apply_patch(context: CallContext, patch: str) -> str:
     """Change files that you have read, all or none:
     *** Begin Patch

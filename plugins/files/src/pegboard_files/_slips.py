@@ -36,14 +36,6 @@ def with_marks(real: str, old: str, new: str) -> tuple[str, str]:
     return true, true[:head] + mended + true[len(true) - tail :]
 
 
-def with_double_quotes(text: str, old: str, new: str) -> tuple[str, str]:
-    """An edit whose single quotes stood for the file's double ones, which JSON makes awkward."""
-    meant = [re.sub(r"(?<!\w)'|'(?!\w)", '"', each) for each in (old, new)]
-    if old in text or meant[0] not in text:
-        return old, new
-    return meant[0], new if '"' in new else meant[1]
-
-
 def without_numbers(old: str, new: str) -> tuple[str, str] | None:
     """An edit without the line numbers that `read` showed, if all of `old` has them, in order."""
     lines = old.removesuffix("\n").split("\n")

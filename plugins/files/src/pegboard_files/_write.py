@@ -3,10 +3,9 @@
 from pathlib import Path
 from typing import Annotated
 
-from pegboard import CallContext, Effects, ToolError, tool
+from pegboard import CallContext, Effects, tool
 from pegboard_files._coverage import Coverage, Origin, require_legible
 from pegboard_files._replace import replace, with_endings
-from pegboard_files._slips import with_double_quotes
 from pegboard_files._text import decode, encode, split_bom
 
 
@@ -23,22 +22,7 @@ def _written(context: CallContext, path: Path, content: str) -> bytes:
     require_legible(label, body)
     context.session.state(Coverage).require_whole(context, path, before)
     old = decode(body)
-    if context.session.model.small:
-        _require_no_loss(label, old, content)
     return bom + encode(with_endings(content.removeprefix("\ufeff"), old))
-
-
-def _require_no_loss(label: str, old: str, new: str) -> None:
-    """A small model often writes only the part that it means to change."""
-    before, after = ([*filter(None, map(str.strip, text.split("\n")))] for text in (old, new))
-    kept = set(after)
-    lost = [line[:200] for line in before if line not in kept]
-    if lost and len(after) < len(before):
-        shown = "\n".join(lost[:5])
-        raise ToolError(
-            f"Nothing was written, as these lines of {label} would be lost:\n{shown}\n"
-            "To change a part of a file, call edit."
-        )
 
 
 def _edited(
@@ -48,10 +32,7 @@ def _edited(
     if before is None:
         context.files.read(path)  # fails, and offers the nearest name
     bom, body = split_bom(before or b"", context.files.label(path))
-    text = decode(body)
-    if context.session.model.small:
-        old_string, new_string = with_double_quotes(text, old_string, new_string)
-    text, count = replace(text, old_string, new_string, replace_all)
+    text, count = replace(decode(body), old_string, new_string, replace_all)
     return bom + encode(text), count
 
 

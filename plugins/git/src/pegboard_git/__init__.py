@@ -12,7 +12,7 @@ __all__: list[str] = []
 @hookimpl
 def pegboard_tools(session: Session) -> list[Tool]:
     in_repository = (session.board.project / ".git").exists()
-    return [replace(git, offered=in_repository and not session.model.small)]
+    return [replace(git, offered=in_repository)]
 
 
 @hookimpl

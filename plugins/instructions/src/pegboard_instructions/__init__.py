@@ -4,24 +4,22 @@ import datetime
 import sys
 
 from pegboard import Action, Command, PromptLayer, Result, Session, hookimpl
-from pegboard_instructions._coach import Coach
 from pegboard_instructions._files import Visited, add_nested, instruction_layers
 from pegboard_instructions._prompts import prompt
 from pegboard_instructions._settings import Settings
 
-__all__: list[str] = []
+__all__: list[str] = ["Result"]
 
 SYSTEMS = {"linux": "Linux", "darwin": "macOS", "win32": "Windows"}
 
 
 @hookimpl
 def pegboard_prompt_layers(session: Session) -> list[PromptLayer]:
-    base = prompt("system-small.md" if session.model.small else "system.md")
     settings = session.board.settings(Settings)
     return [
-        PromptLayer(
-            "base", base if settings.base_prompt is None else settings.base_prompt, order=0
-        ),
+        PromptLayer("base", prompt("system.md"), order=0)
+        if settings.base_prompt is None
+        else PromptLayer("base_prompt", settings.base_prompt, order=0),
         PromptLayer("extra", settings.extra_prompt, order=5),
         PromptLayer("environment", _environment(session), order=10),
         *instruction_layers(session),
@@ -29,8 +27,7 @@ def pegboard_prompt_layers(session: Session) -> list[PromptLayer]:
 
 
 @hookimpl
-def pegboard_after_call(session: Session, action: Action, result: Result) -> None:
-    session.state(Coach).watch(action, result)
+def pegboard_after_call(session: Session, action: Action) -> None:
     add_nested(session, (*action.effects.reads, *action.effects.writes))
 
 
@@ -48,20 +45,11 @@ def pegboard_settings() -> type:
 
 
 @hookimpl
-def pegboard_before_stop(session: Session) -> str | None:
-    return session.state(Coach).urge(session) if session.model.small else None
-
-
-@hookimpl
-async def pegboard_before_turn(session: Session) -> str | None:
+def pegboard_before_turn(session: Session) -> None:
     session.state(Visited).folders.clear()  # An undo may have taken their notes back.
-    return await session.state(Coach).begin(session) if session.model.small else None
 
 
 def _environment(session: Session) -> str:
-    if session.model.small:
-        # Shown an absolute path, a small model copies it, with mistakes.
-        return "Paths are relative to the project's folder."
     in_git = (session.board.project / ".git").exists()
     facts = [
         f"Working folder: {session.cwd}{' (in a git repository)' if in_git else ''}",

@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -53,8 +52,8 @@ async def pegboard_after_call(session: Session, action: Action, result: Result) 
 
 
 @hookimpl
-def pegboard_tools(session: Session) -> list[Tool]:
-    return [replace(lsp, offered=not session.model.small)]
+def pegboard_tools() -> list[Tool]:
+    return [lsp]
 
 
 @hookimpl

@@ -5,12 +5,17 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
 
-from pegboard import Board, Command, Session, Subcommand, Tool, hookimpl
+from pegboard import Board, Command, ProjectFile, Session, Subcommand, Tool, hookimpl
 from pegboard_mcp._config import Settings
-from pegboard_mcp._finding import configured
+from pegboard_mcp._finding import FILE, configured
 from pegboard_mcp._hub import Hub
 
 __all__: list[str] = []
+
+
+@hookimpl
+def pegboard_project_files() -> list[ProjectFile]:
+    return [ProjectFile(FILE, "starts these servers, outside the sandbox", order=10)]
 
 
 @hookimpl

@@ -43,7 +43,7 @@ def tools(session: Session) -> list[Tool]:
         replace(mcp_search, description=about),
         Gateway(name="mcp_call", description=call, function=route, schema=CALL_SCHEMA),
     ]
-    room = 0 if session.model.small else session.board.settings(Settings).max_tools
+    room = session.board.settings(Settings).max_tools
     # The smallest first, so that one huge server does not push the others out.
     for server in sorted(hub.servers.values(), key=lambda server: len(server.tools)):
         room -= len(server.tools)

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from pegboard import (
@@ -96,7 +96,7 @@ def pegboard_event(session: Session, event: Event) -> None:
 
 @hookimpl
 def pegboard_tools(session: Session) -> list[Tool]:
-    return [replace(each, offered=not session.model.small) for each in TOOLS]
+    return list(TOOLS)
 
 
 @hookimpl

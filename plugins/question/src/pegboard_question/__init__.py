@@ -1,7 +1,5 @@
 """The tool with which the model asks the user."""
 
-from dataclasses import replace
-
 from pegboard import (
     CallContext,
     Choice,
@@ -14,7 +12,7 @@ from pegboard import (
     tool,
 )
 
-__all__: list[str] = []
+__all__: list[str] = ["Session"]
 
 MAX_CHOICES = 50
 OTHER = Choice("other", "Something else…", wants_text=True)
@@ -38,5 +36,5 @@ async def question(context: CallContext, text: str, choices: list[str] | None = 
 
 
 @hookimpl
-def pegboard_tools(session: Session) -> list[Tool]:
-    return [replace(question, offered=not session.model.small)]
+def pegboard_tools() -> list[Tool]:
+    return [question]

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable
 from contextlib import aclosing, suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -64,8 +63,8 @@ def ls(context: CallContext, path: Path = Path()) -> str:
 
 
 @hookimpl
-def pegboard_tools(session: Session) -> list[Tool]:
-    return [replace(each, offered=not session.model.small) for each in (grep, glob, ls)]
+def pegboard_tools() -> list[Tool]:
+    return [grep, glob, ls]
 
 
 class _Index:

@@ -5,12 +5,17 @@ import os
 import time
 from dataclasses import asdict, dataclass
 
-from pegboard import Answer, Json, Question
+from pegboard import Answer, Consent, Json, Question
 from pegboard_server._errors import Refusal
 from pegboard_server._messages import Publish
 
-# OpenCode's "always" lasts for the session, which is our "s".
-REPLY_KEYS = {"once": "y", "always": "sy", "reject": "n"}
+# The choices that each of OpenCode's replies may stand for, best first. None grants more than the
+# reply does: its "always" lasts for the session.
+CONSENTS: dict[str, tuple[Consent, ...]] = {
+    "once": ("once",),
+    "always": ("session", "once"),
+    "reject": ("no",),
+}
 
 
 @dataclass(frozen=True)
@@ -27,11 +32,14 @@ class Pending:
 
     @property
     def kind(self) -> str:
-        return "permission" if {"y", "n"} <= set(self.keys) else "question"
+        return "permission" if "once" in self.question.consents.values() else "question"
 
     def to_json(self) -> Json:
         question = self.question
-        common = {"id": self.id, "sessionID": self.session_id, "metadata": asdict(question)}
+        whole = asdict(question)
+        for choice in whole["choices"]:
+            choice["consent"] = question.consents.get(choice["key"])
+        common = {"id": self.id, "sessionID": self.session_id, "metadata": whole}
         if self.kind == "permission":
             patterns = [question.detail] if question.syntax == "bash" else []
             return {**common, "permission": self.subject, "patterns": patterns, "always": []}
@@ -41,7 +49,8 @@ class Pending:
         return {**common, "questions": [{**asked, "custom": custom}]}
 
     def permit(self, reply: str, message: str) -> None:
-        self.settle(Answer(next(key for key in REPLY_KEYS[reply] if key in self.keys), message))
+        keys = {consent: key for key, consent in reversed([*self.question.consents.items()])}
+        self.settle(Answer(next(keys[each] for each in CONSENTS[reply] if each in keys), message))
 
     def reply(self, text: str) -> None:
         """Answer by a choice's label or, where the question allows, in one's own words."""
@@ -85,7 +94,8 @@ class Asking:
         finally:
             del self._pending[id]
             if pending.kind == "permission":
-                reply = {"y": "once", "n": "reject"}.get(answer.key if answer else "n", "always")
+                consent = question.consents.get(answer.key, "session") if answer else "no"
+                reply = {"once": "once", "no": "reject"}.get(consent, "always")
                 publish("permission.replied", {"requestID": id, "reply": reply})
             elif answer:
                 labels = [each.label for each in question.choices if each.key == answer.key]

@@ -136,7 +136,7 @@ class Hosted:
             # A message that an abort overtook was accepted, so it is kept, though not answered.
             with suppress(core.StoreError):
                 while self.session.inbox:
-                    self.session.log.append(self.session.inbox.pop(0))
+                    await self.session.add(self.session.inbox[0])
 
     def _report(self, status: Json) -> None:
         self.status = status

@@ -29,10 +29,12 @@ class Messages:
         self.model, self.agent = "", "build"
         self.publish: Publish = lambda type, properties: None
         self._session_id, self._board = session_id, board
+        self._said: Json | None = None  # the user's latest message
         self._step: Json | None = None  # the reply that is streaming
         self._stem = self._asked = ""
         self._in_turn = False
         self._tools: dict[str, Json] = {}
+        self._titles: dict[str, str] = {}
         self._since = self._last_output = 0.0
         for entry in path:
             self.hear(entry)
@@ -47,6 +49,7 @@ class Messages:
                 for part in self._step["parts"]:
                     self._set(part, text="")
             case core.CallStarted(action) if action.call.id in self._tools:
+                self._titles[action.call.id] = action.call.summary  # It may have been rewritten.
                 self._running(self._tools[action.call.id], "")
             case core.CallOutput(call_id, text) if call_id in self._tools:
                 self._output(self._tools[call_id], text)
@@ -60,6 +63,8 @@ class Messages:
                 self.model = model
                 if self.all and self.all[-1]["info"]["role"] == "user":  # It was logged first.
                     self._update(self.all[-1], model=self._named_model())
+            case core.Message(origin="attachment") as message if self._said:
+                self._images(self._said, message)
             case core.Message(role="user") as message:
                 self._user(entry, message)
             case core.Message() as message:
@@ -88,14 +93,18 @@ class Messages:
         self._step, self._stem = None, f"msg_{entry.seq:08x}{entry.id}"
         self._in_turn = True
         info = {"role": "user", "model": self._named_model()}
-        said = self._add(f"{self._stem}0", entry.time, info)
+        said = self._said = self._add(f"{self._stem}0", entry.time, info)
         self._asked = said["info"]["id"]
         self.entry_ids[self._asked] = entry.id
         self._set(self._part(said, "0", "text"), text=message.text)
-        for index, block in enumerate(message.blocks):
+        self._images(said, message)
+
+    def _images(self, said: Json, message: core.Message) -> None:
+        for block in message.blocks:
             if isinstance(block, core.Image):
+                part = self._part(said, f"1{len(said['parts']):03}", "file")
                 url = f"data:{block.media_type};base64,{block.base64}"
-                self._set(self._part(said, f"1{index:03}", "file"), mime=block.media_type, url=url)
+                self._set(part, mime=block.media_type, url=url)
 
     def _assistant(self, entry: Entry, message: core.Message) -> None:
         step = self._open_step()
@@ -108,6 +117,7 @@ class Messages:
                 self._set(self._text_part(step, kind), text=text, time=times)
         for index, call in enumerate(message.calls):
             part = self._tools[call.id] = self._part(step, f"2{index:03}", "tool")
+            self._titles[call.id] = call.summary
             state = {"status": "pending", "input": call.arguments, "raw": ""}
             self._set(part, callID=call.id, tool=call.name, state=state)
         finish = "tool-calls" if message.calls else "stop"
@@ -149,7 +159,8 @@ class Messages:
 
     def _running(self, part: Json, output: str) -> None:
         state = part["state"]
-        running = {"status": "running", "input": state["input"], "title": _title(part)}
+        title = self._titles[part["callID"]]
+        running = {"status": "running", "input": state["input"], "title": title}
         started = state.get("time", {"start": millis(self._since)})
         self._set(part, state={**running, "metadata": {"output": output}, "time": started})
 
@@ -162,11 +173,12 @@ class Messages:
 
     def _result(self, part: Json, result: core.Result, ended: float) -> None:
         changes = [vars(change) for change in result.changes]
+        view = {"view": vars(result.view)} if result.view else {}
         state = {
             "input": part["state"]["input"],
-            "metadata": {**result.details, "outcome": result.status, "changes": changes},
+            "metadata": {**result.details, "outcome": result.status, "changes": changes, **view},
             "time": {"start": millis(self._since), "end": millis(ended)},
-            "title": _title(part),
+            "title": self._titles.pop(result.call_id),
         }
         if result.status == "ok":
             self._set(part, state={"status": "completed", "output": result.text, **state})
@@ -193,10 +205,6 @@ class Messages:
     def _set(self, part: Json, **fields: Any) -> None:
         part |= fields
         self.publish("message.part.updated", {"part": part, "time": millis()})
-
-
-def _title(part: Json) -> str:
-    return core.Call(part["tool"], part["state"]["input"]).summary
 
 
 def _tokens(usage: core.Usage) -> Json:

@@ -51,11 +51,10 @@ class Replay:
 
     def _part(self, part: Json) -> None:
         if part["type"] == "tool":
-            self._tool(
-                part["id"],
-                core.Call(part["tool"], part["state"]["input"], part["callID"]),
-                part["state"],
-            )
+            state = part["state"]
+            title = state.get("title", "")
+            call = core.Call(part["tool"], state["input"], part["callID"], title=title)
+            self._tool(part["id"], call, state)
         elif part["type"] == "reasoning":
             self._thinking.add(part["id"])
         elif part["type"] == "text" and self._roles.get(part["messageID"]) == "user":
@@ -80,7 +79,8 @@ class Replay:
         self._output.pop(id, None)
         changes = tuple(core.Change(**change) for change in details.pop("changes"))
         text, status = state.get("output") or state["error"], details.pop("outcome")
-        self._show(core.Result(text, status, (), details, changes, call.id))
+        view = core.View(**details.pop("view")) if "view" in details else None
+        self._show(core.Result(text, status, (), details, changes, call.id, view=view))
 
     def _first_time(self, id: str) -> bool:
         is_new = id not in self._finished

@@ -1,13 +1,12 @@
 """Saved sessions: the store, titles, and the commands that manage them."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from pegboard import Board, Command, Session, Store, Subcommand, hookimpl
-from pegboard_sessions import _cli, _commands
+from pegboard_sessions import _cli, _commands, _titles
 from pegboard_sessions._store import SqliteStore
-from pegboard_sessions._titles import titling
 
 __all__: list[str] = []
 
@@ -34,7 +33,7 @@ async def pegboard_session(session: Session) -> AsyncIterator[None]:
         session.warn(f"Damaged entries of this session were passed over: {journal.damaged}.")
     session.subscribe(journal.watch)
     wanted = session.board.settings(Settings).titles and not (journal.titled or session.parent)
-    async with titling(session, journal, wanted):
+    async with _titles.titling(session, journal, wanted):
         yield
 
 
@@ -46,6 +45,16 @@ def pegboard_commands(session: Session) -> list[Command]:
 @hookimpl
 def pegboard_cli() -> list[Subcommand]:
     return [Subcommand("sessions", "list, search and export sessions", _cli.run, _cli.arguments)]
+
+
+@hookimpl
+def pegboard_hooks() -> list[Callable[..., object]]:
+    return [_titles.pegboard_sessions_title]
+
+
+@hookimpl
+def pegboard_roles() -> list[str]:
+    return ["title"]
 
 
 @hookimpl

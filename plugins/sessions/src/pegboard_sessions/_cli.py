@@ -82,7 +82,7 @@ def _show(board: Board, store: SqliteStore, arguments: Namespace) -> None:
     lines += [f"Metadata: {json.dumps(info.metadata)}"] if info.metadata else []
     for entry in path_to(entries):
         if isinstance(message := entry.data, Message):
-            lines += ["", f"[{entry.id}] {message.role}", *filter(None, [message.text])]
+            lines += ["", f"[{entry.id}] {message.origin}", *filter(None, [message.text])]
             lines += [f"> {call.summary}" for call in message.calls]
         elif isinstance(result := entry.data, Result):
             first = result.text.strip().partition("\n")[0]

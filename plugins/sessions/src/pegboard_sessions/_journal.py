@@ -38,7 +38,7 @@ def insert(db: Connection, id: str, entry: Entry, body: bytes) -> None:
     words = ""
     if isinstance(message := entry.data, Message):
         words = "\n".join([message.text, *(call.summary for call in message.calls)]).casefold()
-        if message.role == "user":
+        if message.origin == "user":
             query = "UPDATE sessions SET opening = ? WHERE id = ? AND opening = ''"
             db.execute(query, (as_title(message.text) or "(no text)", id))
     db.execute("INSERT INTO entries VALUES (NULL, ?, ?, ?, ?)", (id, entry.type, words, body))

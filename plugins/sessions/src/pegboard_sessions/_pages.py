@@ -74,7 +74,7 @@ def _parts(path: Sequence[Entry]) -> Iterator[Part]:
             case Message() as message:
                 images = ["[an image]" for block in message.blocks if isinstance(block, Image)]
                 if text := "\n".join([message.text, *images]).strip():
-                    yield Part(message.role, message.role.capitalize(), text)
+                    yield Part(message.role, str(message.origin).capitalize(), text)
                 for call in message.calls:
                     yield Part("call", f"Call: {call.name}", _arguments(call))
             case Result() as result:

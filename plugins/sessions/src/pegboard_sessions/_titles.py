@@ -11,6 +11,10 @@ from pegboard_sessions._journal import SqliteJournal, as_title
 SHOWN_CHARACTERS = 2000
 
 
+def pegboard_sessions_title(session: Session, message: Message) -> str | None:
+    """Name a session by its first message, so that no model is asked to."""
+
+
 @asynccontextmanager
 async def titling(session: Session, journal: SqliteJournal, wanted: bool) -> AsyncIterator[None]:
     tasks: list[asyncio.Task[None]] = []
@@ -20,9 +24,7 @@ async def titling(session: Session, journal: SqliteJournal, wanted: bool) -> Asy
         match event:
             case TextDelta() | ThinkingDelta() | Entry(data=Message("assistant")) if session.busy:
                 unsubscribe()
-                # A small model runs here, one request at a time: the turn would wait.
-                if not session.model.small:
-                    tasks.append(asyncio.create_task(_name(session, journal)))
+                tasks.append(asyncio.create_task(_name(session, journal)))
 
     if wanted:
         unsubscribe = session.subscribe(watch)
@@ -35,10 +37,20 @@ async def titling(session: Session, journal: SqliteJournal, wanted: bool) -> Asy
 
 
 async def _name(session: Session, journal: SqliteJournal) -> None:
-    system = Path(__file__).with_name("title.md").read_text(encoding="utf-8").strip()
-    first = next(entry.data for entry in session.log.entries if isinstance(entry.data, Message))
-    request = Message.user(f"<request>\n{first.text[:SHOWN_CHARACTERS]}\n</request>")
+    said = (entry.data for entry in session.log.path() if isinstance(entry.data, Message))
+    first = next(said)
     # Without a title, the first line of the request stands in.
     with suppress(PegboardError):
-        reply = await session.complete([request], purpose="title", system=system)
-        journal.offer_title(as_title(Message("assistant", reply.blocks).text).strip("\"'`*#. "))
+        titles = await session.board.call_hook(
+            pegboard_sessions_title, session=session, message=first
+        )
+        journal.offer_title(
+            as_title(str(titles[0]) if titles else await _ask_model(session, first))
+        )
+
+
+async def _ask_model(session: Session, first: Message) -> str:
+    system = Path(__file__).with_name("title.md").read_text(encoding="utf-8").strip()
+    request = Message.user(f"<request>\n{first.text[:SHOWN_CHARACTERS]}\n</request>")
+    reply = await session.complete([request], purpose="title", system=system)
+    return as_title(Message("assistant", reply.blocks).text).strip("\"'`*#. ")

@@ -10,6 +10,7 @@ from pegboard import (
     Command,
     Effects,
     Note,
+    ProjectFile,
     PromptLayer,
     Session,
     Subcommand,
@@ -39,6 +40,14 @@ class _Found:
 @hookimpl
 def pegboard_hooks() -> list[Callable[..., object]]:
     return [_finding.pegboard_skills_folders]
+
+
+@hookimpl
+def pegboard_project_files() -> list[ProjectFile]:
+    return [
+        ProjectFile(".pegboard/commands/", "adds a slash command"),
+        ProjectFile(".pegboard/skills/", "is text for the model", needs_trust=False),
+    ]
 
 
 @hookimpl

@@ -1,17 +1,22 @@
 """A task list that the model keeps, front ends show, and compaction leaves alone."""
 
-from dataclasses import replace
-
 from pegboard import (
+    Call,
     CallContext,
     Command,
     Effects,
+    Entry,
+    Event,
     Json,
     Note,
+    ReplPart,
     Result,
+    Rewind,
     Session,
+    Styled,
     Tool,
     ToolError,
+    View,
     hookimpl,
 )
 
@@ -54,25 +59,53 @@ def _checked(item: object) -> Json:
     return {"text": " ".join(text.split()), "status": status}
 
 
+def _show(call: Call, result: Result) -> View | None:
+    return View(result.text) if result.status == "ok" else None
+
+
 todo = Tool(
     name="todo",
     description="Keep a task list for work of several steps. Give the whole list each time.",
     function=_write,
     effects=Effects(),
     schema=SCHEMA,
+    show=_show,
 )
 
 
 @hookimpl
-def pegboard_tools(session: Session) -> list[Tool]:
-    return [replace(todo, offered=not session.model.small)]
+def pegboard_tools() -> list[Tool]:
+    return [todo]
 
 
 @hookimpl
 def pegboard_commands(session: Session) -> list[Command]:
     def show(_: str) -> str:
-        records = (entry.data for entry in reversed(session.log.path()))
-        lists = (each.text for each in records if isinstance(each, Note) and each.pin == PIN)
-        return next(lists, "") or "There is no task list."
+        return _latest(session) or "There is no task list."
 
     return [Command("todo", "show the task list", show)]
+
+
+@hookimpl
+def pegboard_repl(session: Session) -> list[ReplPart]:
+    """While a turn runs, keep the task at hand in sight."""
+    lines = _latest(session).splitlines()[1:]
+
+    def follow(event: Event) -> None:
+        data = event.data if isinstance(event, Entry) else None
+        if isinstance(data, Rewind) or (isinstance(data, Note) and data.pin == PIN):
+            lines[:] = _latest(session).splitlines()[1:]
+
+    def widget() -> list[Styled]:
+        at_hand = [line for line in lines if line.startswith(MARKS["in_progress"])]
+        done = sum(line.startswith(MARKS["completed"]) for line in lines)
+        shown = at_hand if session.busy else []
+        return [Styled(f"{line} · {done} of {len(lines)} done", "cyan") for line in shown]
+
+    session.subscribe(follow)
+    return [ReplPart(widget=widget)]
+
+
+def _latest(session: Session) -> str:
+    records = (entry.data for entry in reversed(session.log.path()))
+    return next((each.text for each in records if isinstance(each, Note) and each.pin == PIN), "")

@@ -108,7 +108,7 @@ class _Browser:
         for message in [each for each in said if each.text][:PREVIEWED]:
             text = printable(message.text[:400]).strip().expandtabs(4)
             self._preview.append(
-                ("bold", f"> {text}\n\n") if message.role == "user" else ("", f"{text}\n\n")
+                ("bold", f"> {text}\n\n") if message.origin == "user" else ("", f"{text}\n\n")
             )
 
     def _typed(self) -> None:

@@ -31,12 +31,13 @@ CLIPBOARDS = {
 
 
 def commands(session: Session, repl: Repl) -> list[Command]:
+    shell = partial(_shell, session)
     found = [
         Command("new", "start a new session", lambda _: repl.switch(None)),
         Command("copy", "copy the last answer", partial(_copy, session, repl)),
         Command("status", "show this session's settings", partial(_status, session)),
         Command("keys", "list the keys", lambda _: describe_keys(session)),
-        Command("shell", "run a command and share its output: !COMMAND", partial(_shell, session)),
+        Command("shell", "run a command and share its output: !COMMAND", shell, prefix="!"),
     ]
     if catalog := session.board.service(Catalog):
         browse = partial(_sessions, session, repl, catalog)

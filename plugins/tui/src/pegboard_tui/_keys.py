@@ -89,5 +89,6 @@ class _Results:
             self._repl.say("There is no earlier result to show.", "dim")
             return
         result = self._unshown.pop()
-        for text in (*(change.diff for change in result.changes), result.text):
+        body = result.view.body if result.view and result.view.folded else result.text
+        for text in (*(change.diff for change in result.changes), body):
             self._repl.say(text.rstrip("\n"))

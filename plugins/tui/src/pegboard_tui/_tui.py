@@ -1,13 +1,14 @@
 """Putting the parts together for one session."""
 
 from contextlib import suppress
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
 from prompt_toolkit.enums import EditingMode
 from prompt_toolkit.history import FileHistory
 
-from pegboard import Repl, ReplPart, Session
+from pegboard import Repl, ReplPart, Session, Styled
 from pegboard_tui._alerts import Alerts
 from pegboard_tui._commands import commands
 from pegboard_tui._completion import Mentions
@@ -37,10 +38,15 @@ def furnish(session: Session, repl: Repl) -> ReplPart:
     return ReplPart(
         key_bindings=bind_keys(session, repl, pastes),
         completer=Mentions(session),
-        status=lambda: f"{session.approval} · {session.limits.mode}",
+        status=partial(_modes, session),
         commands=commands(session, repl),
         expand=pastes.expand,
     )
+
+
+def _modes(session: Session) -> list[str | Styled]:
+    is_confined = session.limits.in_force is not None
+    return [session.approval, Styled(session.limits.mode, "" if is_confined else "bold red")]
 
 
 def _greet(session: Session, repl: Repl) -> None:

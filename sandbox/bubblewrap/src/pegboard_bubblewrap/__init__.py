@@ -50,7 +50,7 @@ def pegboard_session(session: Session) -> Iterator[None]:
 @hookimpl
 def pegboard_prompt_layers(session: Session) -> list[PromptLayer]:
     view = session.state(View)
-    confined = view.tmp and session.limits.in_force and not session.model.small
+    confined = view.tmp and session.limits.in_force
     view.tmp_promised = bool(confined and may_replace_tmp(session) and find_bwrap(session))
     return [PromptLayer("tmp", TMP_IS_PRIVATE, order=13)] if view.tmp_promised else []
 

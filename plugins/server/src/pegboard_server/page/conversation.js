@@ -65,7 +65,7 @@ function updatePart(part) {
 }
 
 function showCall(view, { tool, state }) {
-  const { changes = [], outcome, output, show_all: showAll } = state.metadata ?? {};
+  const { changes = [], outcome, output, show_all: showAll, view: own } = state.metadata ?? {};
   const status = OUTCOMES[outcome] ?? (state.status === "completed" ? "" : state.status);
   const text = state.output ?? state.error ?? output;
   view.replaceChildren(
@@ -76,9 +76,21 @@ function showCall(view, { tool, state }) {
       status && element("span", { className: `status ${status}` }, status),
     ),
     ...changes.map((change) => diff(change.diff)),
-    ...(text && (!changes.length || text.includes("\n")) ? [code(text)] : []),
+    ...(own ? ownView(own) : text && (!changes.length || text.includes("\n")) ? [code(text)] : []),
   );
-  view.open = Boolean(changes.length || showAll || (state.status === "running" && text) || status === "failed");
+  const isOpen = own ? own.body && !own.folded : showAll;
+  view.open = Boolean(changes.length || isOpen || (state.status === "running" && text) || status === "failed");
+}
+
+// What the tool itself wants shown.
+function ownView({ body, syntax }) {
+  if (!body) return [];
+  if (syntax === "text" || syntax === "diff") return [syntax === "diff" ? diff(body) : code(body)];
+  const longest = (body.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 2);
+  const fence = "`".repeat(longest + 1);
+  const view = element("div", { className: "text" });
+  showMarkdown(view, syntax === "markdown" ? body : `${fence}${syntax}\n${body}\n${fence}`);
+  return [view];
 }
 
 // One request at a time for each part, further apart as it grows, so that the cost stays linear.

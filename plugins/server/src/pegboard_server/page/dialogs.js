@@ -45,7 +45,9 @@ export function showWaiting(sessionID, report) {
     element(
       "div",
       { className: "choices" },
-      offered.map(({ key, label }) => button(visible(label), () => answer(key), key === "y" ? "primary" : "")),
+      offered.map(({ key, label, consent }) =>
+        button(visible(label), () => answer(key), consent === "once" ? "primary" : ""),
+      ),
       choices.length > 0 && takesText && words,
       asked.questions && button("Dismiss", dismiss),
     ),

@@ -1,10 +1,15 @@
 """What a small model has to be told, and a larger one works out for itself."""
 
+from pathlib import Path
+
 from pegboard import Action, FileIndex, Result, Session
-from pegboard_instructions._prompts import prompt
 
 MAX_URGINGS = 2
 MAX_FILES = 40
+
+
+def prompt(name: str) -> str:
+    return Path(__file__).with_name(name).read_text(encoding="utf-8").strip()
 
 
 class Coach:
