@@ -12,13 +12,23 @@ from types import ModuleType
 import pegboard
 
 # Pegboard makes these, so how they are made is not public.
-HANDED_OUT = ("CallContext", "Capture", "Files", "Limits", "Log", "Process", "Processes", "Session")
+HANDED_OUT = (
+    "CallContext",
+    "Capture",
+    "Files",
+    "Limits",
+    "Log",
+    "Process",
+    "Processes",
+    "Session",
+    "Terminal",
+)
 # These are for pytest and the standard library to use.
 NOT_OURS_TO_CALL = r"test_.*|daemon_threads|handle_error|server_close|__post_init__|_.*(?<!__)"
 
 
 def outline(package: ModuleType) -> str:
-    """Each public name with its signature, fields and methods, and the first line of its doc."""
+    """Each public name with its signature, fields and methods, and their docs."""
     known = _definitions(package)
     text = "\n\n".join(_block(known[name]) for name in sorted(package.__all__, key=str.lower))
     listed = {*package.__all__, *pegboard.__all__}
@@ -93,23 +103,48 @@ def _lines(node: ast.AST) -> Iterator[str]:
         keyword = "async def" if isinstance(node, ast.AsyncFunctionDef) else "def"
         yield f"{keyword} {node.name}({ast.unparse(node.args)}) -> {ast.unparse(node.returns)}:"
         inner = []
-    doc = (ast.get_docstring(node) or "").partition("\n")[0]
-    yield from (f"    {line}" for line in [*[f'"""{doc}"""'] * bool(doc), *inner] or ["..."])
+    body = [*_doc(ast.get_docstring(node)), *inner] or ["..."]
+    yield from (f"    {line}".rstrip() for line in body)
+
+
+def _doc(text: str | None) -> list[str]:
+    ending = '\n"""' if "\n" in (text or "") else '"""'
+    return f'"""{inspect.cleandoc(text)}{ending}'.split("\n") if text else []
 
 
 def _members(node: ast.ClassDef) -> Iterator[str]:
     methods = {_name(member) for member in node.body}
-    assigned = {
-        each.attr
-        for each in ast.walk(node)
-        if isinstance(each, ast.Attribute)
-        and isinstance(each.ctx, ast.Store)
-        and ast.unparse(each.value) == "self"
-    }
-    if public := sorted(name for name in assigned - methods if not name.startswith("_")):
-        yield f"# Attributes: {', '.join(public)}"
+    attributes: dict[str, str | None] = {}
+    for method in (each for each in node.body if isinstance(each, ast.FunctionDef)):
+        docs = _docs_after(method.body)
+        for statement in ast.walk(method):
+            for name in _assigned(statement):
+                if name not in methods and not name.startswith("_"):
+                    attributes[name] = attributes.get(name) or docs.get(statement)
+    if plain := sorted(name for name, doc in attributes.items() if not doc):
+        yield f"# Attributes: {', '.join(plain)}"
+    for name, doc in attributes.items():
+        yield from (f"{name} = ...", *_doc(doc)) if doc else ()
+    docs = _docs_after(node.body)
     for member in node.body:
         name = _name(member)
         is_wiring = name == "__init__" and node.name in HANDED_OUT
         if name and not is_wiring and not re.fullmatch(NOT_OURS_TO_CALL, name):
-            yield from _lines(member)
+            yield from (*_lines(member), *_doc(docs.get(member)))
+
+
+def _docs_after(body: list[ast.stmt]) -> dict[ast.AST, str]:
+    """The string that follows an assignment is its doc."""
+    return {
+        field: doc.value.value
+        for field, doc in pairwise(body)
+        if isinstance(doc, ast.Expr) and isinstance(doc.value, ast.Constant)
+    }
+
+
+def _assigned(statement: ast.AST) -> Iterator[str]:
+    """The attributes of `self` that a statement sets."""
+    for each in ast.walk(statement) if isinstance(statement, ast.Assign | ast.AnnAssign) else ():
+        is_set = isinstance(each, ast.Attribute) and isinstance(each.ctx, ast.Store)
+        if is_set and ast.unparse(each.value) == "self":
+            yield each.attr

@@ -1,8 +1,10 @@
 """The shape of the project, kept by tests."""
 
 import ast
+import graphlib
 import importlib
 import json
+import re
 import subprocess
 import sys
 import tomllib
@@ -97,6 +99,47 @@ def test_the_core_imports_no_plugin():
     for file, node in nodes(ROOT / "core"):
         if isinstance(node, ast.ImportFrom | ast.Import):
             assert not ast.unparse(node).split()[1].startswith("pegboard_"), file
+
+
+def imports(path):
+    """Those for types alone count too. Only signatures may name `api.Session` and the like."""
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.ImportFrom):
+            yield from (node.module, *(f"{node.module}.{alias.name}" for alias in node.names))
+        elif isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names if alias.asname != "api")
+
+
+@pytest.mark.parametrize("package", [ROOT / "core", *PACKAGES, *LIBRARIES], ids=lambda p: p.name)
+def test_no_modules_import_each_other_in_a_circle(package):
+    source = package / "src"
+    modules = {
+        ".".join(path.relative_to(source).with_suffix("").parts): path
+        for path in source.rglob("*.py")
+        if path.stem != "__init__"
+    }
+    graph = {name: modules.keys() & set(imports(path)) for name, path in modules.items()}
+    graphlib.TopologicalSorter(graph).prepare()  # It names the circle, if there is one.
+
+
+@pytest.mark.parametrize("room", ["_agent", "_cli", "_plugins", "_repl", "_types"])
+def test_a_private_member_is_used_only_in_the_file_that_defines_it(room):
+    for path in (ROOT / "core/src/pegboard" / room).glob("*.py"):
+        found = list(ast.walk(ast.parse(path.read_bytes())))
+        used = [each for each in found if isinstance(each, ast.Attribute)]
+        own = {
+            each.name for each in found if isinstance(each, ast.AsyncFunctionDef | ast.FunctionDef)
+        }
+        own |= {each.attr for each in used if ast.unparse(each.value) == "self"}
+        foreign = {each.attr for each in used if re.match("_[a-z]", each.attr)} - own
+        assert foreign <= {"_fields"}, path.name  # public, on a named tuple
+
+
+def test_only_the_small_plugin_and_providers_ask_whether_a_model_is_small():
+    for package in (ROOT / "core", *PACKAGES):
+        if package.name != "small" and package.parent.name != "providers":
+            asking = [file for file, node in nodes(package) if getattr(node, "attr", "") == "small"]
+            assert asking == [], package.name
 
 
 def test_every_package_is_a_default_or_an_extra():

@@ -6,8 +6,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
 from pegboard.testing import call
 from support import need
 
@@ -17,21 +15,6 @@ EXAMPLES = {
     for section in GUIDE.split("\n## ")
     for code in re.findall(r"```python\n(.*?)```", section, re.DOTALL)
 }
-
-
-@pytest.fixture
-def install(cli, tmp_path):
-    site = tmp_path / "site"
-    cli.environ["PYTHONPATH"] = str(site)
-
-    def install(name, source):
-        (info := site / f"guide_{name}-1.dist-info").mkdir(parents=True)
-        (info / "METADATA").write_text(f"Name: guide-{name}\nVersion: 1\n")
-        (info / "entry_points.txt").write_text(f"[pegboard]\n{name} = guide_{name}\n")
-        (site / f"guide_{name}.py").write_text(source)
-        return site
-
-    return install
 
 
 def lines_of_code(code):

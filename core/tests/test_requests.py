@@ -121,7 +121,7 @@ def test_a_refused_image_gives_way_to_a_note_from_then_on(rig):
 )
 def test_a_wrong_setting_names_its_fix(rig, config, message):
     with pytest.raises(ConfigError, match=re.escape(message)):
-        rig.start(**config)
+        rig.start("compaction", **config)
 
 
 def test_a_new_order_of_the_same_tools_keeps_the_prefix(rig):

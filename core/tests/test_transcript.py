@@ -1,6 +1,6 @@
 import pytest
 
-from pegboard import Call, Change, Question, Result, TextDelta
+from pegboard import Change, Question, Result, TextDelta
 from pegboard._repl.paint import Painter
 from pegboard._repl.transcript import Transcript
 
@@ -39,10 +39,3 @@ def test_the_errors_that_follow_an_edit_are_shown():
     text = "Edited a.py.\n\nNew errors:\n" + "\n".join(f"a.py:{n}: wrong" for n in range(5))
     change = Change("/a.py", "update", "--- a\n+++ b\n@@ -1 +1 @@\n-a\n+b\n")
     assert "a.py:4: wrong" in shown(Result(text, changes=(change,)))
-
-
-def test_a_patch_is_summed_up_by_its_files():
-    patch = (
-        "*** Begin Patch\r\n*** Update File: a.py\r\n+x\r\n*** Delete File: b c\r\n*** End Patch"
-    )
-    assert Call("apply_patch", {"patch": patch}).summary == "apply_patch a.py, b c"

@@ -45,7 +45,7 @@ def test_a_project_cannot_trust_itself_or_hang_the_start(cli):
     cli.write(CONFIG, "max_steps = 7\n")
     cli("trust")
     (record,) = (cli.home / "data/trust").iterdir()
-    assert json.loads(record.read_text())["format"] == 1
+    assert json.loads(record.read_text())["format"] == 2
     cli.workspace = cli.workspace.rename(cli.workspace.with_name("copy"))
     assert not board(cli).trusted
     os.mkfifo(cli.workspace / ".mcp.json")

@@ -168,3 +168,12 @@ def test_generated_patches_give_the_same_files_as_codex(cli, run, tmp_path):
     assert ["Nothing was changed" not in result for result in run(originals, patches)] == fits
     assert tree(cli.workspace) == wanted
     assert not all(fits), "some patches should fail in both"
+
+
+def test_a_patch_is_summed_up_by_its_files(rig):
+    patch = (
+        "*** Begin Patch\r\n*** Update File: a.py\r\n+x\r\n*** Delete File: b c\r\n*** End Patch"
+    )
+    rig.start("files")
+    rig.run("Go", call("apply_patch", patch=patch), "Done.")
+    assert rig.session.messages[1].calls[0].summary == "apply_patch a.py, b c"
