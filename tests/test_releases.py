@@ -1,4 +1,4 @@
-"""What a release offered is still there. `releases/` has what `support/surface.py` found in each."""
+"""What a release offered is still there. `support/surface.py` made the records in `releases/`."""
 
 import json
 from pathlib import Path

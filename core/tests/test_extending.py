@@ -1,14 +1,10 @@
 from dataclasses import replace
-from types import SimpleNamespace
 
 import pytest
 
 import pegboard
 from pegboard import Effects, Gateway, Policy, Verdict, Wrap, hookimpl, tool
-
-
-def plugin(name, **hooks):
-    return SimpleNamespace(__name__=name, **{f"pegboard_{k}": hook for k, hook in hooks.items()})
+from support import plugin
 
 
 def greeter(word):

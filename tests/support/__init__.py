@@ -3,6 +3,7 @@
 import os
 import shutil
 import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -32,3 +33,8 @@ def is_running(pid):
             return status.read().rpartition(")")[2].split()[0] != "Z"
     except (FileNotFoundError, ProcessLookupError):
         return False
+
+
+def plugin(name, **hooks):
+    """A plugin for `rig.start`, with each hook named less its `pegboard_`."""
+    return SimpleNamespace(__name__=name, **{f"pegboard_{k}": hook for k, hook in hooks.items()})
