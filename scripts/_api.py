@@ -37,6 +37,7 @@ def outline(package: ModuleType) -> str:
         text = "\n\n".join([text, *[note] * (note not in text), *(_block(known[n]) for n in inner)])
         listed.update(inner)
     ruff = [sys.executable, "-m", "ruff", "format", "--isolated", "--line-length=100", "-"]
+    text = re.sub(r"\bapi\.(?=[A-Z])", "", text)
     return subprocess.check_output(ruff, input=text, encoding="utf-8").strip()
 
 

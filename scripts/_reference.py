@@ -1,6 +1,7 @@
 """Writes the reference pages into the folder that is given."""
 
 import argparse
+import ast
 import dataclasses
 import importlib
 import inspect
@@ -46,7 +47,7 @@ def table(heads: list[str], rows: list[list[str]]) -> str:
     )
 
 
-def hooks() -> str:
+def hooks(board: Board) -> str:
     parts = [
         inspect.getdoc(hookspecs),
         f"The examples are one plugin, [{EXAMPLES.name}]({EXAMPLES.name}), which begins:",
@@ -55,10 +56,22 @@ def hooks() -> str:
     parts.append(f"```python\n{examples['']}\n```")
     for name, hook in vars(hookspecs).items():
         if name.startswith("pegboard_"):
-            signature = str(inspect.signature(hook)).replace("'", "").replace("api.", "")
-            parts += [f"## {name}", f"`def {name}{signature}`", inspect.getdoc(hook)]
-            parts.append(f"```python\n{examples[name]}\n```")
+            parts += [f"## {name}", *_described(hook), f"```python\n{examples[name]}\n```"]
+    parts += [
+        "## Hooks of our plugins",
+        "Each fires only while its plugin is there. Mark an implementation with "
+        "`@hookimpl(optionalhook=True)`, and it may be `async`.",
+    ]
+    for plugin, hook in loaded(board).hooks.collect("hooks", object, sys.exit):
+        parts += [f"### {hook.__name__}", f"Of `{plugin}`.", *_described(hook)]
     return page("Hooks", *parts)
+
+
+def _described(hook: typing.Callable[..., object]) -> list[str | None]:
+    """From the source, as the text of an annotation differs from one Python to the next."""
+    (node,) = ast.parse(inspect.getsource(hook)).body
+    signature = f"def {node.name}({ast.unparse(node.args)}) -> {ast.unparse(node.returns)}"
+    return [f"`{signature.replace('api.', '')}`", inspect.getdoc(hook)]
 
 
 def _examples() -> dict[str, str]:
@@ -166,6 +179,6 @@ def usage(title: str, about: str, parser: argparse.ArgumentParser) -> Iterator[s
 
 with tempfile.TemporaryDirectory() as empty:
     plain = Board(empty, environ={"PEGBOARD_HOME": empty})
-    pages = {"hooks.md": hooks(), "settings.md": settings(plain), "commands.md": commands(plain)}
+    pages = {"hooks.md": hooks(plain), "settings.md": settings(plain), "commands.md": commands(plain)}
 for name, text in {**pages, "api.md": api(), "cookbook.md": cookbook()}.items():
     Path(sys.argv[1], name).write_text(text, encoding="utf-8")
