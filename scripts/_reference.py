@@ -179,6 +179,10 @@ def usage(title: str, about: str, parser: argparse.ArgumentParser) -> Iterator[s
 
 with tempfile.TemporaryDirectory() as empty:
     plain = Board(empty, environ={"PEGBOARD_HOME": empty})
-    pages = {"hooks.md": hooks(plain), "settings.md": settings(plain), "commands.md": commands(plain)}
+    pages = {
+        "hooks.md": hooks(plain),
+        "settings.md": settings(plain),
+        "commands.md": commands(plain),
+    }
 for name, text in {**pages, "api.md": api(), "cookbook.md": cookbook()}.items():
     Path(sys.argv[1], name).write_text(text, encoding="utf-8")

@@ -161,7 +161,9 @@ class Board:
         self.config: Config = config
 
         only, allowed = recipe.only, partial(managed.allows, "plugins")
-        points = [each for each in installed() if only is None or is_listed(each, only.__contains__)]
+        points = [
+            each for each in installed() if only is None or is_listed(each, only.__contains__)
+        ]
         off = disabled(config, layers) | {p.name for p in points if not is_listed(p, allowed)}
         manager, plugins = load_plugins(points, recipe.plugins or {}, off, self._warn)
         hooks = Hooks(manager)

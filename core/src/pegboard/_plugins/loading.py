@@ -18,7 +18,7 @@ from pegboard._types.errors import ConfigError, explain
 from pegboard._types.text import nearest, suggest
 
 GUARD_KEYWORD = "pegboard-guard"
-SPLIT_KEYWORD = re.compile(r"^Keywords:.*\bpegboard-split-from-([\w-]+)", re.MULTILINE)
+SPLIT_KEYWORD = r"\bpegboard-split-from-([\w-]+)"
 GUARD_HOOKS = frozenset({"pegboard_policies", "pegboard_sandboxes"})
 HOOKS = [name for name in vars(hookspecs) if name.startswith("pegboard_")]
 
@@ -74,7 +74,8 @@ def is_listed(point: EntryPoint, lists: Callable[[str], bool]) -> bool:
 def split_from(point: EntryPoint | None) -> list[str]:
     """The plugins that its package names in a keyword `pegboard-split-from-NAME`."""
     metadata = point and point.dist and point.dist.read_text("METADATA")  # Parsing it is slow.
-    return SPLIT_KEYWORD.findall(metadata or "")
+    keywords = " ".join(re.findall(r"(?m)^Keywords:.*", metadata or ""))
+    return re.findall(SPLIT_KEYWORD, keywords)
 
 
 def load_plugins(
