@@ -1,9 +1,11 @@
 import os
 import shutil
+from functools import partial
 
 import pytest
 from hypothesis import settings
 
+from support import strangers
 from support.chat_server import ChatServer
 from support.command import Command
 from support.terminal import Terminal
@@ -48,19 +50,9 @@ def cli(tmp_path, server, sandbox_proofs):
 
 
 @pytest.fixture
-def install(cli, tmp_path):
-    """Installs a module's source as a plugin's package, for `cli` to find by its entry point."""
-    site = tmp_path / "site"
-    cli.environ["PYTHONPATH"] = str(site)
-
-    def install(name, source):
-        (info := site / f"guide_{name}-1.dist-info").mkdir(parents=True)
-        (info / "METADATA").write_text(f"Name: guide-{name}\nVersion: 1\n")
-        (info / "entry_points.txt").write_text(f"[pegboard]\n{name} = guide_{name}\n")
-        (site / f"guide_{name}.py").write_text(source)
-        return site
-
-    return install
+def install(cli):
+    """Installs a module's source as a plugin, for `cli` to find by its entry point."""
+    return partial(strangers.install, cli)
 
 
 @pytest.fixture

@@ -2,13 +2,15 @@
 
 
 def install(cli, name, source):
-    """Make a module an installed plugin, for the real command."""
-    folder = cli.home.with_name("site")
-    (folder / f"{name}-1.dist-info").mkdir(parents=True)
-    (folder / f"{name}-1.dist-info/METADATA").write_text(f"Name: {name}\nVersion: 1\n")
-    (folder / f"{name}-1.dist-info/entry_points.txt").write_text(f"[pegboard]\n{name} = {name}\n")
-    (folder / f"{name}.py").write_text(source)
-    cli.environ["PYTHONPATH"] = ":".join(filter(None, [str(folder), cli.environ.get("PYTHONPATH")]))
+    """Make a module an installed plugin, for the real command. Returns the folder that it is in."""
+    site = cli.home.with_name("site")
+    (info := site / f"stranger_{name}-1.dist-info").mkdir(parents=True)
+    (info / "METADATA").write_text(f"Name: stranger-{name}\nVersion: 1\n")
+    (info / "entry_points.txt").write_text(f"[pegboard]\n{name} = stranger_{name}\n")
+    (site / f"stranger_{name}.py").write_text(source)
+    paths = [str(site), *cli.environ.get("PYTHONPATH", "").split(":")]
+    cli.environ["PYTHONPATH"] = ":".join(filter(None, dict.fromkeys(paths)))
+    return site
 
 
 LAX = '''

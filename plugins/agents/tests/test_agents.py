@@ -169,7 +169,7 @@ assert "yaml" not in sys.modules
         [sys.executable, "-c", script], env=cli.environ, cwd=cli.workspace
     )
     assert 500 < int(size) < 1600
-    session = rig.start("agents", "todo", "question", model="scripted/small")
+    session = rig.start("agents", "todo", "question", "small", model="scripted/small")
     assert not session.next_request().tools
 
 

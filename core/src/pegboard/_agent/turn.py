@@ -11,7 +11,7 @@ from pegboard._agent.log import Log, wait_until_saved
 from pegboard._agent.models import Current
 from pegboard._agent.replies import Replies
 from pegboard._plugins.dispatch import Hooks
-from pegboard._types.entries import Entry, Note, TurnEnded, TurnStarted
+from pegboard._types.entries import Charge, Entry, Note, TurnEnded, TurnStarted
 from pegboard._types.events import Notice
 from pegboard._types.messages import Message
 from pegboard._types.supplies import Stop
@@ -104,6 +104,9 @@ class Loop:
 
         The notes are kept, as a plugin gives its news only once.
         """
+        since = (entry.data for entry in self.log.entries if entry.seq > start.seq)
+        if any(isinstance(each, Charge) and each.purpose == "task" for each in since):
+            return  # Sub-agents have been set to work on it, and what they did must stay.
         self.log.rewind(start.id)
         self._append_notes(answers)
         self.events.emit(Notice(TAKEN_OUT))

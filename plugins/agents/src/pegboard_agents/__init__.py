@@ -13,6 +13,7 @@ from pegboard import (
     Notice,
     PegboardError,
     Policy,
+    ProjectFile,
     ReplPart,
     Session,
     Stop,
@@ -36,8 +37,11 @@ _TEAM = re.compile(r"\s*/team(?:\s|\Z)")
 @dataclass
 class _Turn:
     meeting: Meeting | None = None
-    refusal: str = ""
-    """Why it must not go on. A hook that raised would only warn, and the wrong agent would run."""
+
+
+@hookimpl
+def pegboard_project_files() -> list[ProjectFile]:
+    return [ProjectFile(".pegboard/agents/", "defines an agent, with its own tools and rules", 30)]
 
 
 @hookimpl(tryfirst=True)  # Other plugins then start from this agent's config and limits.
@@ -49,11 +53,11 @@ def pegboard_session(session: Session) -> None:
 
 
 @hookimpl
-def pegboard_before_turn(session: Session, message: Message) -> None:
+def pegboard_before_turn(session: Session, message: Message) -> Stop | None:
     turn = session.state(_Turn)
-    turn.meeting, turn.refusal = None, ""
+    turn.meeting = None
     if session.parent:  # Its message is a model's, and a model does not choose its own rights.
-        return
+        return None
     try:
         if team := _TEAM.match(message.text):
             turn.meeting = convene(session, message.text[team.end() :])
@@ -61,7 +65,8 @@ def pegboard_before_turn(session: Session, message: Message) -> None:
             session.state(Active).borrow(name)
             session.emit(Notice(f"The {name} agent takes this turn."))
     except PegboardError as error:
-        turn.refusal = str(error)
+        return Stop(str(error))  # Raising would only warn, and the wrong agent would run.
+    return None
 
 
 def _mentioned(session: Session, text: str) -> str | None:
@@ -80,8 +85,6 @@ def _mentioned(session: Session, text: str) -> str | None:
 @hookimpl
 async def pegboard_before_request(session: Session) -> Stop | None:
     turn, active = session.state(_Turn), session.state(Active)
-    if turn.refusal:
-        return Stop(turn.refusal)
     try:
         if turn.meeting and turn.meeting.due:
             await turn.meeting.hold_round(session)

@@ -42,4 +42,4 @@ async def task(
 def task_tool(session: Session) -> Tool:
     agents = session.state(Active).agents.values()
     listing = "".join(f"\n{each.name}: {each.description}" for each in agents if not each.fault)
-    return replace(task, description=task.description + listing, offered=not session.model.small)
+    return replace(task, description=task.description + listing)

@@ -35,7 +35,7 @@ class Watch:
         results: dict[str, Result] = {}
         for entry in session.log.entries[self.read :]:
             match entry.data:
-                case Message(role="user"):
+                case Message(origin="user"):
                     calls = ()
                     self.recent.clear()
                 case Message() as message:

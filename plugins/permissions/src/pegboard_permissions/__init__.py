@@ -12,6 +12,7 @@ from pegboard import (
     Board,
     Command,
     Policy,
+    ProjectFile,
     PromptLayer,
     Result,
     Session,
@@ -28,6 +29,11 @@ from pegboard_permissions._settings import Settings
 from pegboard_permissions._state import State, follow_config
 
 __all__: list[str] = []
+
+
+@hookimpl
+def pegboard_project_files() -> list[ProjectFile]:
+    return [ProjectFile(".pegboard/rules/", "decides which commands run without asking", 20)]
 
 
 @hookimpl

@@ -56,15 +56,15 @@ async def ask(
         for_session += f": allow {lines}" if rules else ": exactly this"
         always += f": save allow {lines}"
     choices = [
-        Choice("y", once),
-        Choice("s", for_session),
-        *([Choice("a", always)] if rules else []),
+        Choice("y", once, consent="once"),
+        Choice("s", for_session, consent="session"),
+        *([Choice("a", always, consent="always")] if rules else []),
         *(
             [Choice("d", f"yes, and add {folder} to the workspace for this session")]
             if folder
             else []
         ),
-        Choice("n", "no, with a message to the model", wants_text=True),
+        Choice("n", "no, with a message to the model", wants_text=True, consent="no"),
     ]
     answer = await session.ask(replace(question, choices=tuple(choices)))
     if answer is None or answer.key not in [choice.key for choice in choices[:-1]]:

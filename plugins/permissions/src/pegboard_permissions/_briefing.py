@@ -17,7 +17,7 @@ class Briefing:
     def prompt(self, session: Session) -> str:
         self._told = _last_note(session) or _facts(session)
         policy = session.limits.in_force
-        if policy is None or session.model.small:
+        if policy is None:
             return ""
         names = [
             *([] if policy.network else ["hosts"]),

@@ -27,7 +27,7 @@ def pegboard_settings() -> type:
 @hookimpl
 def pegboard_prompt_layers(session: Session) -> list[PromptLayer]:
     policy = session.limits.in_force
-    if policy is None or policy.network or session.model.small or sys.platform != "linux":
+    if policy is None or policy.network or sys.platform != "linux":
         return []
     text = PUBLISHED if session.board.settings(Settings).publish else PRIVATE
     return [PromptLayer("ports", text, order=13)]

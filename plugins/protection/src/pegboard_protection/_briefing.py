@@ -15,7 +15,7 @@ class Briefing:
         self._told = ""
 
     def prompt(self, session: Session) -> str:
-        if session.limits.in_force is None or session.model.small:
+        if session.limits.in_force is None:
             return ""
         return PROMPT.read_text("utf-8").strip()
 

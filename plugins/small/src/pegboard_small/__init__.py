@@ -25,7 +25,14 @@ class Settings:
         *("question", "restore", "task", "todo", "web_*"),
     )
     """Tools that a small model is not offered. `*` is any text."""
-    hidden_layers: tuple[str, ...] = ("caches", "permissions", "ports", "shell", "tmp")
+    hidden_layers: tuple[str, ...] = (
+        "caches",
+        "permissions",
+        "ports",
+        "protection",
+        "shell",
+        "tmp",
+    )
     """Parts of the system prompt that it is not sent, as `/context` names them."""
 
 

@@ -3,7 +3,6 @@
 from argparse import ArgumentParser, Namespace
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -54,7 +53,7 @@ async def pegboard_session(session: Session) -> AsyncIterator[None]:
         match event:
             case Entry(data=TurnStarted()):
                 recorder.turn_started(event)
-            case Entry(data=Message(role="user") as message):
+            case Entry(data=Message(origin="user") as message):
                 recorder.message_added(event, message)
             case Entry(data=TurnEnded()):
                 recorder.turn_ended()
@@ -161,8 +160,8 @@ async def restore(context: CallContext, path: Path, version: int | None = None) 
 
 
 @hookimpl
-def pegboard_tools(session: Session) -> list[Tool]:
-    return [replace(restore, offered=not session.model.small)]
+def pegboard_tools() -> list[Tool]:
+    return [restore]
 
 
 @hookimpl

@@ -308,7 +308,7 @@ async def track(session: Session, work: Callable[[Tracker], T]) -> T:
 
 
 def user_messages(entries: Sequence[Entry]) -> list[tuple[Entry, Message]]:
-    return [(e, e.data) for e in entries if isinstance(e.data, Message) and e.data.role == "user"]
+    return [(e, e.data) for e in entries if isinstance(e.data, Message) and e.data.origin == "user"]
 
 
 def headline(message: Message) -> str:

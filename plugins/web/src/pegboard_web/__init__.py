@@ -57,7 +57,7 @@ async def web_search(context: CallContext, query: str) -> str:
 
 @hookimpl
 def pegboard_tools(session: Session) -> list[Tool]:
-    settings, offered = session.board.settings(Settings), not session.model.small
+    settings = session.board.settings(Settings)
 
     def fetching(url: str, **_: object) -> Effects:
         host = host_of(url)
@@ -67,8 +67,8 @@ def pegboard_tools(session: Session) -> list[Tool]:
         return Effects(network=[host_of(settings.engine_url)])
 
     return [
-        replace(web_fetch, offered=offered, effects=fetching),
-        replace(web_search, offered=offered, effects=searching),
+        replace(web_fetch, effects=fetching),
+        replace(web_search, effects=searching),
     ]
 
 

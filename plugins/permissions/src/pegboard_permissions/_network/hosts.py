@@ -214,7 +214,7 @@ def _is_network_open(session: Session) -> bool:
 
 def _answers(session: Session) -> list[tuple[Rule, str]]:
     questions, entries = _questions(session), reversed(_root(session).log.entries)
-    said = (e.id for e in entries if isinstance(e.data, Message) and e.data.role == "user")
+    said = (e.id for e in entries if isinstance(e.data, Message) and e.data.origin == "user")
     if (latest := next(said, "")) != questions.message:
         questions.message, questions.answers = latest, []
     return questions.answers
