@@ -37,7 +37,7 @@ def pegboard_policies():
 
 def pegboard_sandboxes(session):
     class Offline(pegboard.Sandbox):
-        name, order, admits_stand_ins = "offline", 90, True
+        name, order = "offline", 0  # Outermost: bubblewrap allows no namespace inside its own.
 
         async def guarantees(self):
             return await pegboard.prove(self, session.board.folders.cache)

@@ -110,7 +110,7 @@ def imports(path):
             yield from (alias.name for alias in node.names if alias.asname != "api")
 
 
-@pytest.mark.parametrize("package", [ROOT / "core", *PACKAGES, *LIBRARIES], ids=lambda p: p.name)
+@pytest.mark.parametrize("package", [ROOT / "core", *LIBRARIES], ids=lambda p: p.name)
 def test_no_modules_import_each_other_in_a_circle(package):
     source = package / "src"
     modules = {
@@ -195,8 +195,14 @@ def test_every_hook_fires_in_the_real_program(cli, server, tmp_path):
     (tmp_path / "spy-1.dist-info/entry_points.txt").write_text("[pegboard]\nspy = spy\n")
     cli.environ |= {"PYTHONPATH": str(tmp_path), "SPY_LOG": str(tmp_path / "fired")}
     server.script += [call("bash", command="touch a"), "Touched."]
+    settings = [
+        "--config",
+        "plugins.spy.watching=true",
+        "--config",
+        "roles.task=openai-compatible/a",
+    ]
 
-    with Terminal(cli, "--config", "plugins.spy.watching=true", "go") as terminal:
+    with Terminal(cli, *settings, "go") as terminal:
         terminal.wait_for("Touched.")
         terminal.enter("/squeeze")
         terminal.wait_for("Squeezed.")

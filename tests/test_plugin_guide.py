@@ -80,10 +80,11 @@ def test_the_provider(cli, install):
 def test_the_sandbox(cli, server, install):
     need("unshare")
     install("offline", EXAMPLES["A sandbox"])
-    server.script += [call("bash", command="readlink /proc/self/ns/net"), "ok"]
-    cli("exec", "--no-plugin", "bubblewrap", "go")
-    assert server.results[0].startswith("net:")
-    assert server.results[0].strip() != str(Path("/proc/self/ns/net").readlink())
+    for options in ([], ["--no-plugin", "bubblewrap"]):
+        server.script += [call("bash", command="readlink /proc/self/ns/net"), "ok"]
+        cli("exec", *options, "go")
+        assert server.results[0].startswith("net:")
+        assert server.results[0].strip() != str(Path("/proc/self/ns/net").readlink())
     assert "offline" in cli("doctor", "--no-plugin", "bubblewrap").stdout
 
 

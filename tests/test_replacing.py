@@ -60,9 +60,7 @@ def test_until_the_config_chooses_each_clash_is_told(cli, server, install):
     install("zed", STRANGER)
     server.script.append("ok")
     told = cli("exec", "go").stderr
-    assert [
-        name for name, ours in OURS.items() if f"{ours} and zed each supply a" not in told
-    ] == []
+    assert [name for name, ours in OURS.items() if f"{ours} and zed each supply" not in told] == []
     assert all(f"config set services.{name} zed" in told for name in OURS)
 
 

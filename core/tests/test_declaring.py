@@ -52,7 +52,7 @@ def test_a_clash_of_services_is_told_and_the_config_chooses(rig, name):
 @pytest.mark.parametrize(
     ("services", "problem"),
     [
-        ({"Store": "absent"}, "services.Store is absent, but no such plugin supplies a Store"),
+        ({"Store": "absent"}, "services.Store is absent, but no such plugin supplies Store"),
         ({"Stroe": "sessions"}, "Did you mean services.Store?"),
     ],
 )
@@ -72,7 +72,7 @@ def test_a_clash_over_a_plugins_own_protocol_is_told_once_it_is_found(rig):
     a, b = (plugin(n, services=lambda n=n: [SimpleNamespace(now=lambda: n)]) for n in "ab")
     rig.start(a, b, plugin("c", before_turn=asker))
     rig.run("Go", "ok")
-    assert "The plugins a and b each supply a Clock" in rig.notices[0]
+    assert "The plugins a and b each supply Clock" in rig.notices[0]
     assert asker(rig.start(a, b, services={"Clock": "b"})) == "b"
 
 

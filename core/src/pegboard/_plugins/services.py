@@ -20,7 +20,7 @@ def choose(
     fitting = {plugin: each for plugin, each in reversed(supplied) if isinstance(each, protocol)}
     wanted = next((plugin for key, plugin in chosen.items() if key.lower() == name.lower()), None)
     if wanted is not None and wanted not in fitting:
-        raise ConfigError(f"services.{name} is {wanted}, but no such plugin supplies a {name}.")
+        raise ConfigError(f"services.{name} is {wanted}, but no such plugin supplies {name}.")
     # Another plugin's catalog would list other sessions than those that are being stored.
     if protocol is Catalog and (store := choose(supplied, Store, chosen, warn)):
         if wanted not in (None, store[0]):
@@ -31,7 +31,7 @@ def choose(
     plugins = list(dict.fromkeys(plugin for plugin, _ in supplied if plugin in fitting))
     if wanted is None and len(plugins) > 1:
         warn(
-            f"The plugins {' and '.join(plugins)} each supply a {name}. That of {plugins[0]} is "
+            f"The plugins {' and '.join(plugins)} each supply {name}. That of {plugins[0]} is "
             f"used. To choose, run: pegboard config set services.{name} {plugins[1]}"
         )
     plugin = wanted or plugins[0]

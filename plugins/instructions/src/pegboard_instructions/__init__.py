@@ -3,12 +3,12 @@
 import datetime
 import sys
 
-from pegboard import Action, Command, PromptLayer, Result, Session, hookimpl
+from pegboard import Action, Command, PromptLayer, Session, hookimpl
 from pegboard_instructions._files import Visited, add_nested, instruction_layers
 from pegboard_instructions._prompts import prompt
 from pegboard_instructions._settings import Settings
 
-__all__: list[str] = ["Result"]
+__all__: list[str] = []
 
 SYSTEMS = {"linux": "Linux", "darwin": "macOS", "win32": "Windows"}
 

@@ -16,9 +16,9 @@ from pegboard import Launch, PegboardError, RunningSandbox, Session
 from pegboard_ports._forward import Forward, connect, host_socket, listen
 from pegboard_ports._hooks import pegboard_ports_verdict
 from pegboard_ports._listeners import DIAG_SOCKET, listeners
-from pegboard_ports._news import Server, report, tell_user_early
+from pegboard_ports._news import report, tell_user_early
 from pegboard_ports._settings import Settings
-from pegboard_ports._state import State, published_ports, root
+from pegboard_ports._state import Server, State, published_ports, root
 
 MAX_SERVERS = 64
 MAX_MIRRORS = 128

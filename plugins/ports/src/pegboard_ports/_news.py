@@ -3,11 +3,9 @@
 import re
 import time
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 
 from pegboard import Notice, Session
-from pegboard_ports._forward import Forward
-from pegboard_ports._state import State, published_ports, root
+from pegboard_ports._state import Server, State, published_ports, root
 
 FIRST_EPHEMERAL_PORT = 32768
 LASTING_SECONDS = 2
@@ -15,21 +13,6 @@ BRIEF_SECONDS = 0.02
 """No server is up so soon after its command, and a look costs as much as 2% of a shell step."""
 MAX_LINES = 8
 IN_USE = re.compile(r".*(?:\bin use\b|EADDRINUSE).*")
-
-
-@dataclass
-class Server:
-    """A port on which a command listens."""
-
-    port: int
-    addresses: tuple[str, ...] = ()
-    forward: Forward | None = None
-    problem: str = ""
-    """Why it is not open on the host."""
-    since: float = field(default_factory=time.monotonic)
-    user_knows: str | None = None
-    """The `problem` as it was when they were told."""
-    model_knows: str | None = None
 
 
 def report(session: Session, problem: str) -> None:

@@ -2,22 +2,51 @@
 
 from __future__ import annotations
 
+import time
 from collections import deque
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 from pegboard import RunningSandbox, Session
 
 if TYPE_CHECKING:
-    from pegboard_ports._bridge import Bridge
+    from pegboard_ports._forward import Forward
 
 KEPT_COMMANDS = 8
 
 
 @dataclass
+class Server:
+    """A port on which a command listens."""
+
+    port: int
+    addresses: tuple[str, ...] = ()
+    forward: Forward | None = None
+    problem: str = ""
+    """Why it is not open on the host."""
+    since: float = field(default_factory=time.monotonic)
+    user_knows: str | None = None
+    """The `problem` as it was when they were told."""
+    model_knows: str | None = None
+
+
+class Bridged(Protocol):
+    """What the rest of the plugin needs of a `Bridge`, which itself keeps its place in `State`."""
+
+    servers: dict[int, Server]
+    mirrors: dict[int, Forward]
+    is_watching: bool
+    last_command: float
+
+    async def expect_command(self) -> None: ...
+
+    async def publish(self) -> None: ...
+
+
+@dataclass
 class State:
-    bridges: dict[RunningSandbox, Bridge] = field(default_factory=dict)
-    all_bridges: list[Bridge] = field(default_factory=list)
+    bridges: dict[RunningSandbox, Bridged] = field(default_factory=dict)
+    all_bridges: list[Bridged] = field(default_factory=list)
     """In the user's own session: those of its sub-agents too."""
     commands: deque[str] = field(default_factory=lambda: deque(maxlen=KEPT_COMMANDS))
     told_user: set[str] = field(default_factory=set)

@@ -5,14 +5,13 @@ from pegboard import (
     Choice,
     Effects,
     Question,
-    Session,
     Tool,
     ToolError,
     hookimpl,
     tool,
 )
 
-__all__: list[str] = ["Session"]
+__all__: list[str] = []
 
 MAX_CHOICES = 50
 OTHER = Choice("other", "Something else…", wants_text=True)
