@@ -93,7 +93,7 @@ def test_no_sentence_grants_trust_the_config_comes_first_and_ctrl_c_leaves(cli, 
         terminal.wait_for("The last line.")
         terminal.send("\x03")
         assert terminal.wait_for_exit() == 130
-    assert (board(cli)._trust.declined, board(cli).trusted, server.requests) == (False, False, [])
+    assert (list(cli.home.glob("data/trust/*")), server.requests) == ([], [])
 
 
 def test_rules_and_agents_that_arrive_after_trust_was_checked_are_not_used(cli, server, repl):
