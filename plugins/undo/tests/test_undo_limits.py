@@ -1,6 +1,7 @@
 """Where undo has to hold back: races with the user, other repositories, and files with no copy."""
 
 import asyncio
+import errno
 import os
 import sqlite3
 import threading
@@ -10,8 +11,9 @@ import pytest
 
 from pegboard.testing import call
 from pegboard_undo import _states as states
+from pegboard_undo._consent import Consent
 from pegboard_undo._recording.tracker import Tracker
-from pegboard_undo._reversing import disk
+from pegboard_undo._reversing import disk, git_plan
 from support import eventually, need
 from support.repositories import git
 
@@ -212,3 +214,29 @@ def test_the_conversation_stays_if_the_files_cannot_go_back(rig):
     said = list(rig.session.messages)
     assert "git has it locked" in yes(rig, "/rewind 1 both")
     assert list(rig.session.messages) == said
+
+
+@pytest.mark.usefixtures("switched")
+def test_git_is_not_left_half_moved_by_a_full_disk(rig, monkeypatch):
+    replace_file = git_plan.replace_file
+
+    def fail_at_head(path, data):
+        if path == rig.workspace / ".git/HEAD":
+            raise OSError(errno.ENOSPC, "No space left on device")
+        replace_file(path, data)
+
+    monkeypatch.setattr(git_plan, "replace_file", fail_at_head)
+    assert "So nothing was changed" in yes(rig, "/undo")
+    assert git(rig.workspace, "status", "--short", "--branch").strip() == "## new"
+
+
+def test_commands_go_on_after_a_question_was_cancelled(rig, start, monkeypatch):
+    async def cancelled(*_):
+        await asyncio.sleep(0.02)
+        raise asyncio.CancelledError
+
+    monkeypatch.setattr(Consent, "ask", cancelled)
+    rig.write("big", "x" * 2000)
+    start(max_file_mb=0.001)
+    rig.run("go", sh("rm big; touch later"), "done")
+    assert names(rig.workspace) == ["big", "later"]

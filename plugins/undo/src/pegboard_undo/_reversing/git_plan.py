@@ -178,7 +178,10 @@ def outcome(move: GitMove) -> str:
 
 @contextmanager
 def prepared(move: GitMove, store: Store) -> Iterator[Callable[[], None]]:
-    """Take git's own locks, and yield the function that makes the move. Raises `OSError`."""
+    """Take git's own locks, and yield the function that makes the move.
+
+    Raises `OSError`. If anything fails inside this, the files that were written are put back.
+    """
     old, new = move.old, move.new
     now = git.read(old.repository, states.look)
     files = {os.path.join(new.folder, "index"): store.read(new.index)}
@@ -196,27 +199,45 @@ def prepared(move: GitMove, store: Store) -> Iterator[Callable[[], None]]:
         files[os.path.join(new.common, "logs", git.STASH)] = os.fsencode("\n".join(lines) + "\n")
         files[os.path.join(new.common, git.STASH)] = f"{lines[-1].split(' ')[1]}\n".encode()
 
+    originals: dict[str, bytes | None] = {}
+
+    def write(path: str, data: bytes | None) -> None:
+        if data != (original := _bytes_of(path)):
+            originals[path] = original
+            _put(path, data)
+
     def make() -> None:
         for log, was, commit in logs:
             who = f"Pegboard <undo@localhost> {int(time.time())} +0000"
             line = f"{was or '0' * len(commit)} {commit} {who}\tpegboard: undo or redo\n"
-            replace_file(Path(log), _bytes_of(log) + line.encode())
+            write(log, (_bytes_of(log) or b"") + line.encode())
         for path, data in files.items():
-            if data is None:
-                Path(path).unlink(missing_ok=True)
-            elif data != _bytes_of(path):
-                replace_file(Path(path), data)
+            write(path, data)
 
     with ExitStack() as stack:
         for path in files:
             stack.enter_context(_locked(path))
         if why := _obstacle(move, store):
             raise OSError(0, why, new.folder)
-        yield make
+        try:
+            yield make
+        except OSError:
+            for path, original in originals.items():
+                with suppress(OSError):
+                    _put(path, original)
+            raise
 
 
-def _bytes_of(path: str) -> bytes:
-    return Path(path).read_bytes() if states.kind(states.look(path)) == "file" else b""
+def _bytes_of(path: str) -> bytes | None:
+    return Path(path).read_bytes() if states.kind(states.look(path)) == "file" else None
+
+
+def _put(path: str, data: bytes | None) -> None:
+    if data is not None:
+        replace_file(Path(path), data)
+    else:
+        with states.pinned(path) as (folder, name):
+            os.unlink(name, dir_fd=folder)
 
 
 @contextmanager
