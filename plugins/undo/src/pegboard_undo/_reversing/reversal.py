@@ -14,7 +14,7 @@ from pegboard_undo._reversing import disk, git_plan
 from pegboard_undo._reversing.git_plan import GitMove, short
 from pegboard_undo._reversing.net import Difference, net_effect
 from pegboard_undo._reversing.plan import Plan, decide, needs_a_copy
-from pegboard_undo._store.history import History, Span, Step
+from pegboard_undo._store.history import History, Reversed, Span, Step
 from pegboard_undo._store.store import CannotKeep
 
 
@@ -123,6 +123,13 @@ def carry_out(tracker: Tracker, approved: Plan, moment: float) -> Plan:
     # Again, as the user may have saved a file while reading the preview.
     decide(plan, _with_copies(plan, tracker), store, workspace)
     moves = [move for move in plan.git if not move.obstacle]
+    is_undo = bool(plan.spans) and not plan.forward
+    # Until it has finished, an undo is on record under the time of its first span.
+    unfinished = plan.spans[0].time if is_undo else 0
+    earlier = _done_before_a_kill(plan, store.history.reversal(unfinished) or ())
+    rows = [*earlier, *((a.source, a.target, a.old, a.new, a.moved) for a in plan.actions)]
+    if is_undo:
+        store.history.save_reversal(unfinished, rows)
     try:
         if any(_on_the_wrong_branch(plan.left, move, tracker) for move in moves):
             raise OSError(0, "files have changed since the preview")
@@ -132,6 +139,8 @@ def carry_out(tracker: Tracker, approved: Plan, moment: float) -> Plan:
             for make in makers:
                 make()
     except OSError as error:
+        if is_undo:
+            store.history.save_reversal(unfinished, earlier)
         where = f"{workspace.label(os.fsdecode(error.filename))}: " if error.filename else ""
         gap = f"{where}{str(error.strerror).lower()}. So nothing was changed."
         return Plan(plan.spans, plan.forward, gaps=[gap], failed=True)
@@ -142,12 +151,18 @@ def carry_out(tracker: Tracker, approved: Plan, moment: float) -> Plan:
             if not each.moved and not tracker.is_bulky(each.path):
                 path = each.target if each.new else each.source
                 tracker.add_version(Step(path, history.with_digest(each.old), each.new), "restored")
-        if plan.spans and not plan.forward:
-            rows = ((a.source, a.target, a.old, a.new, a.moved) for a in plan.actions)
-            history.add_reversal(moment, rows)
+        if is_undo:
+            history.remove_reversal(unfinished)
+            history.save_reversal(moment, rows)
         for span in plan.spans:
             history.save_span(replace(span, undone=0 if plan.forward else moment))
     return plan
+
+
+def _done_before_a_kill(plan: Plan, intended: Iterable[Reversed]) -> list[Reversed]:
+    """What an earlier try meant to do, and is no longer to do. A redo takes that back too."""
+    remaining = {each.path for each in (*plan.actions, *plan.left, *plan.excepted)}
+    return [row for row in intended if Difference(*row).path not in remaining]
 
 
 def _with_copies(plan: Plan, tracker: Tracker) -> list[Difference]:

@@ -204,12 +204,16 @@ class History:
 
     # What each undo did, which is what its redo takes back
 
-    def add_reversal(self, moment: float, actions: Iterable[Reversed]) -> None:
+    def save_reversal(self, moment: float, actions: Iterable[Reversed]) -> None:
         """A row without paths comes first, so that an undo which did nothing is on record too."""
         every = [("", "", "", "", False), *actions]
         rows = ((moment, os.fsencode(a), os.fsencode(b), *rest) for a, b, *rest in every)
         with self.transaction() as db:
+            self.remove_reversal(moment)
             db.executemany("INSERT INTO reversals VALUES (?, ?, ?, ?, ?, ?)", rows)
+
+    def remove_reversal(self, moment: float) -> None:
+        self.run("DELETE FROM reversals WHERE time = ?", moment)
 
     def reversal(self, moment: float) -> list[Reversed] | None:
         """None if it is not on record."""
