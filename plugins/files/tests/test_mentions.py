@@ -1,4 +1,5 @@
 import pytest
+from PIL import Image
 
 from pegboard import Message, Policy, Verdict
 from pegboard.testing import call
@@ -51,3 +52,12 @@ def test_the_read_policy_holds(rig):
     rig.start("files", Secretive())
     assert attached(rig, "@src/a.py") == ""
     assert "it is secret" in rig.notices[-1]
+
+
+def test_an_attached_image_is_no_turn_of_the_users(rig):
+    Image.new("RGB", (4, 4)).save(rig.workspace / "shot.png")
+    rig.start("files", "undo")
+    rig.run("Look at @shot.png", "A square.")
+    assert [each.origin for each in rig.session.messages] == ["user", "attachment", "assistant"]
+    rig.command("/rewind")
+    assert [choice.label.strip() for choice in rig.questions[0].choices] == ["1  Look at @shot.png"]

@@ -1,3 +1,4 @@
+import asyncio
 import json
 
 from pegboard.testing import call
@@ -53,3 +54,22 @@ def test_the_repl_shows_a_long_list_whole(repl, server):
     terminal = repl("Go")
     terminal.wait_for("Listed.")
     assert all(f"[ ] Step {number}\n" in terminal.text for number in range(1, 16))
+
+
+def test_the_task_at_hand_stands_above_the_prompt_while_the_turn_runs(rig):
+    async def think(request):
+        await seen.wait()
+        return "Done."
+
+    seen = asyncio.Event()
+    items = [{"text": "Read", "status": "completed"}, {"text": "Mend", "status": "in_progress"}]
+    rig.start("todo")
+    rig.model.script += [call("todo", items=items), think]
+    with rig.repl() as terminal:
+        terminal.enter("go")
+        terminal.wait_for("[>] Mend · 1 of 2 done")
+        seen.set()
+        terminal.wait_for("Done.")
+        terminal.enter("/todo")
+        terminal.wait_for("The task list:")
+        assert "1 of 2 done" not in terminal.text

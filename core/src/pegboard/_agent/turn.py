@@ -38,7 +38,7 @@ class Loop:
         admitted = await self.admission.admit(message)
         if isinstance(admitted, Stop):
             return TurnEnded("stopped", reason=not_sent(admitted))
-        notes = await self._consult("before_turn", message=admitted)
+        notes = await self._run_hook("before_turn", message=admitted)
         if not _stop_in(notes):
             notes += await self._before_request()
         if stop := _stop_in(notes):
@@ -78,12 +78,12 @@ class Loop:
 
     async def _before_request(self) -> list[object]:
         await self._admit_waiting()
-        return await self._consult("before_request")
+        return await self._run_hook("before_request")
 
     async def _more_to_do(self) -> bool:
         if await self._admit_waiting():
             return True
-        answers = await self._consult("before_stop")
+        answers = await self._run_hook("before_stop")
         # The inbox is read again because a message may have arrived while the hooks ran.
         return bool(answers and not _stop_in(answers)) or await self._admit_waiting()
 
@@ -93,7 +93,7 @@ class Loop:
             joined |= await self.admission.admit_aside(self.inbox[0])
         return joined
 
-    async def _consult(self, hook: str, **arguments: object) -> list[object]:
+    async def _run_hook(self, hook: str, **arguments: object) -> list[object]:
         """Fire a moment hook, and append the text that plugins answer with as notes."""
         answers = await self.hooks.announce(hook, self.events.warn, **arguments)
         self._append_notes(answers)

@@ -19,7 +19,8 @@ def _run(board: Board, arguments: Namespace) -> None:
         trust.save(not arguments.revoke)
     if trust.files and not arguments.revoke:
         print(printable(trust.describe()))
-    state = "trusted until its settings change" if trust.granted else "not trusted"
+    is_trusted = trust.granted and trust.is_answered
+    state = "trusted until its settings change" if is_trusted else "not trusted"
     print(printable(f"{trust.project} is {state}. {trust.problem}".strip()))
 
 

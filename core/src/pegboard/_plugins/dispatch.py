@@ -25,7 +25,8 @@ class PluginError(PegboardError):
 
 async def settled(value: T | Awaitable[T]) -> T:
     """The answer of a function that may or may not be async."""
-    return await value if inspect.isawaitable(value) else value
+    # Most hooks answer None, and it is slow to find that something is not awaitable.
+    return await value if value is not None and inspect.isawaitable(value) else value
 
 
 class Hooks:
@@ -34,6 +35,7 @@ class Hooks:
     def __init__(self, manager: pluggy.PluginManager, /, **fixed: object) -> None:
         self._manager = manager
         self._fixed = fixed
+        self._ordered: dict[str, list[pluggy.HookImpl]] = {}
 
     def bound(self, **fixed: object) -> "Hooks":
         """The same hooks, with arguments that every one of them is offered."""
@@ -42,7 +44,7 @@ class Hooks:
     def each(self, hook: str, /, **arguments: object) -> Iterator[tuple[str, Callable[..., Any]]]:
         """Each plugin's name, with its implementation ready to call."""
         for impl in self._implementations(hook):
-            yield impl.plugin_name, self._ready(impl, arguments)
+            yield impl.plugin_name, self._ready(hook, impl, arguments)
 
     def collect(
         self, hook: str, kind: Kind, warn: Warn | None, /, **arguments: object
@@ -84,7 +86,7 @@ class Hooks:
         hook = f"rewrite_{name}"
         for impl in self._implementations(hook):
             try:
-                answer = await settled(self._ready(impl, {**arguments, name: value})())
+                answer = await settled(self._ready(hook, impl, {**arguments, name: value})())
                 value = value if answer is None else accept(value, answer)
             except Exception as error:
                 fail(impl.plugin_name, hook, error, None)
@@ -96,23 +98,28 @@ class Hooks:
         """Pass a list through `pegboard_rewrite_NAME`, which cannot be async."""
         hook = f"rewrite_{name}"
         for impl in self._implementations(hook):
-            implementation = self._ready(impl, {name: tuple(items)})
+            implementation = self._ready(hook, impl, {name: tuple(items)})
             answer = supplied_by(impl.plugin_name, hook, implementation, kind, warn)
             items = items if answer is None else answer
         return items
 
-    def _implementations(self, hook: str) -> Iterator[pluggy.HookImpl]:
-        # A plugin's own hook is unknown to pluggy until another implements it.
-        caller = getattr(self._manager.hook, f"pegboard_{hook}", None)
-        for impl in reversed(caller.get_hookimpls() if caller else ()):
-            if hook != "event":
-                log.debug("pegboard_%s of %s", hook, impl.plugin_name)
-            yield impl
+    def _implementations(self, hook: str) -> list[pluggy.HookImpl]:
+        if hook not in self._ordered:
+            # A plugin's own hook is unknown to pluggy until another implements it.
+            caller = getattr(self._manager.hook, f"pegboard_{hook}", None)
+            self._ordered[hook] = caller.get_hookimpls()[::-1] if caller else []
+        return self._ordered[hook]
 
-    def _ready(self, impl: pluggy.HookImpl, arguments: Mapping[str, object]) -> Callable[..., Any]:
+    def _ready(
+        self, hook: str, impl: pluggy.HookImpl, arguments: Mapping[str, object]
+    ) -> Callable[..., Any]:
+        if hook != "event":
+            log.debug("pegboard_%s of %s", hook, impl.plugin_name)
         offered = {**self._fixed, **arguments}
-        wanted = (name for name in (*impl.argnames, *impl.kwargnames) if name in offered)
-        return partial(impl.function, **{name: offered[name] for name in wanted})
+        wanted = {
+            name: offered[name] for name in impl.argnames + impl.kwargnames if name in offered
+        }
+        return partial(impl.function, **wanted)
 
 
 def supplied_by(
