@@ -34,7 +34,7 @@ class Admission:
         self.inbox.take(message)
         if isinstance(outcome, Message):
             (append or self.log.append)(outcome)
-        # Only an equal message settles the record, or the original would be sent after all.
+        # A record is settled only by an equal message. If it stayed, the original would be resent.
         if outcome != message and message in self.inbox.unsent.messages():
             self.inbox.unsent.withdraw(message)
         return outcome

@@ -124,7 +124,7 @@ class CallPath:
         tools = {**self.toolbox.tools, meant.name: meant} if meant else self.toolbox.tools
         if not call.problem:
             if (tool := tools.get(call.name)) and tool.schema is None:
-                # Or a plugin that looks for `path` would miss a call that says `file_path`.
+                # Mend names first, so that a plugin which looks for `path` also sees a `file_path`.
                 call = replace(call, arguments=arguments_of(tool).mended(call.arguments))
             call = await self.hooks.rewrite("call", call, _accept_call)
         if (tool := tools.get(call.name)) is None:

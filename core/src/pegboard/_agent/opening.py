@@ -53,7 +53,7 @@ async def open_session(
         last.enter_context(claim.held(policy.temp))
         stack.push_async_callback(_finish_saving, session)
         admission, events = await stack.enter_async_context(resources(session))
-        # Only with somebody to tell, as there may be work among the leftovers.
+        # Killed sessions may have left work behind, so clean up only when the user can be told.
         if listener and not parent and (records := claim.others()):
             sweeping = asyncio.create_task(_sweep(session, records))
             stack.push_async_callback(asyncio.wait, [sweeping])
@@ -75,7 +75,7 @@ def _check_services(board: Board) -> None:
     for protocol in SERVICES:
         board.service(protocol)
     names = {protocol.__name__.lower(): protocol.__name__ for protocol in SERVICES}
-    for key in board.config.services:  # A name unlike these may be a Protocol of a plugin's own.
+    for key in board.config.services:  # Any other name may be a plugin's own Protocol.
         if key.lower() not in names and (close := nearest(key.lower(), names, cutoff=0.75)):
             raise ConfigError(f"There is no service {key}. Did you mean services.{names[close]}?")
 

@@ -39,7 +39,7 @@ async def run_wrapped(
         try:
             result = await run_wrapped(function, context, arguments, wraps[:-1], output)
         except asyncio.CancelledError:
-            if output.take():  # It may hold the very thing that the wrapper would take out.
+            if output.take():  # A redacting wrapper never got to see this output.
                 output.write(NOT_WRAPPED)
             raise
         seen = replace(result, text=led_by(output.take(), result.text))

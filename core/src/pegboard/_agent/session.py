@@ -173,7 +173,7 @@ class Session:
     def cancel(self) -> None:
         """Interrupt the running turn. The session stays usable."""
         if self._turn and not self._turn.cancelling():
-            # Soon, not now: a turn cancelled before its first step would lose the user's message.
+            # Deferred: a turn that was cancelled before it began would lose the user's message.
             asyncio.get_running_loop().call_soon(self._turn.cancel)
 
     @property

@@ -71,7 +71,7 @@ async def _sandbox(session: Session, hooks: Hooks) -> list[Finding]:
     working = await limits.backends()
     installed = sorted(hooks.supplies("sandboxes", Sandbox, None), key=lambda each: each.order)
     names = {each.name for each in working}
-    # What is not working at all is the likeliest way to close a gap.
+    # Advise on the backends that do not work here: mending one is likeliest to close a gap.
     helpful = [each for each in installed if each.name not in names] or installed
     advice = " ".join(each.advice for each in helpful) or "Install a sandbox plugin."
     findings = [Finding("mode", limits.in_force is not None, limits.mode)]

@@ -110,7 +110,7 @@ def _board(options: argparse.Namespace, flags: Sequence[Flag], words: Sequence[s
         try:
             board = make_board(recipe)
         except SettingError as fault:
-            # A plugin's setting goes whole: a part of one may be less safe than none.
+            # Drop a plugin's whole setting: an MCP server without its `sandbox` key must not start.
             key = fault.key[: 3 if fault.key[:1] == ("plugins",) else 2]
             if not is_mending or not key or key in recipe.ignored:
                 raise

@@ -41,7 +41,7 @@ class Plugin:
         """Whether running without it would be less safe than the user expects."""
         if GUARD_HOOKS.intersection(self.hooks):
             return True
-        # One that fails to import shows no hooks, so its package has to say so.
+        # A plugin that fails to import shows no hooks, so its package must say that it is a guard.
         package = self.entry_point and self.entry_point.dist
         keywords = package.metadata.get_all("Keywords", []) if package else []
         return any(GUARD_KEYWORD in line for line in keywords)
@@ -51,7 +51,7 @@ class _Manager(pluggy.PluginManager):
     def parse_hookimpl_opts(self, plugin: object, name: str) -> pluggy.HookimplOpts | None:
         named = name.startswith("pegboard_")
         if not named and inspect.ismodule(plugin) and not inspect.isroutine(vars(plugin).get(name)):
-            return None  # That is most names, and pluggy is slow to rule one out.
+            return None  # Most names are no hooks, and pluggy is slow to find that.
         # As in pytest, the name is enough: a forgotten decorator must not silence a policy.
         options = super().parse_hookimpl_opts(plugin, name)
         if options is None and named and callable(getattr(plugin, name)):
@@ -94,13 +94,13 @@ def load_plugins(
         if plugin.enabled:
             with _guarded(plugin):
                 module = plugin.entry_point.load() if plugin.entry_point else objects[plugin.name]
-                # Known at once, so that a guard stops the run however it goes on to fail.
+                # Note its guard hooks first, so that any later failure of a guard stops the run.
                 plugin.hooks = tuple(name for name in GUARD_HOOKS if hasattr(module, name))
                 if imported.setdefault(plugin.name, (plugin, module))[1] is not module:
                     raise ConfigError("another installed plugin has the same name")
                 _declare(module, specs)
 
-    # Only now, as a plugin may implement a hook that a later one declares.
+    # Register only once all are imported: a plugin may implement a hook that a later one declares.
     manager = _Manager("pegboard")
     for plugin, module in reversed(imported.values()):  # pluggy calls the last registered first
         with _guarded(plugin):

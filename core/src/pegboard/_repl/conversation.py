@@ -35,7 +35,7 @@ class Conversation:
     def commands(self) -> Mapping[str, Command]:
         commands = dict(self.session.commands)
         for each in self.own_commands:
-            # One that takes another's place is also reached by that one's sign.
+            # A command that replaces another keeps that one's prefix, such as `!`.
             prefix = each.prefix or commands.get(each.name, each).prefix
             commands[each.name] = replace(each, prefix=prefix)
         return commands
@@ -44,7 +44,7 @@ class Conversation:
     def seconds_busy(self) -> float | None:
         if self._work or self.session.busy:
             return time.monotonic() - self._started
-        # Another client may begin a remote turn. It counts from when all was last seen quiet.
+        # Another client may begin a remote turn unseen, so time it from the last idle moment.
         self._started = time.monotonic()
         return None
 

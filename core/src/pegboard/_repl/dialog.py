@@ -92,7 +92,7 @@ class Dialog:
             key, now = event.data.lower(), time.monotonic()
             choice = next((each for each in question.choices if each.key.lower() == key), None)
             if choice is None or now < self._deaf_until:
-                # Somebody is typing a sentence, and its letters are no answers.
+                # The user is typing a sentence, whose letters must not pick a choice.
                 self._deaf_until = now + TYPING_PAUSE_SECONDS
             elif choice.wants_text:
                 self._chosen = choice

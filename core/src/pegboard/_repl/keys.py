@@ -24,7 +24,7 @@ def bind_keys(screen: Screen) -> KeyBindings:
     def enter(event: KeyPressEvent) -> None:
         nonlocal pasting_until
         chosen = draft.complete_state and draft.complete_state.current_completion
-        if chosen and chosen.text.startswith("@"):  # More usually follows a mention.
+        if chosen and chosen.text.startswith("@"):  # Enter accepts the file, and sends nothing.
             draft.insert_text(" ")
         # Nobody types this fast: it is a paste, from a terminal that does not bracket them.
         elif event.key_processor.input_queue or time.monotonic() < pasting_until:

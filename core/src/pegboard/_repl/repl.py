@@ -46,7 +46,7 @@ async def _in_terminal(work: Callable[["Screen | Plain"], Awaitable[None]]) -> i
             await work(terminal)
     except asyncio.CancelledError:
         return 130
-    # A person has seen the failure and gone on. A script has only the status to go by.
+    # Only a script needs a failed turn in the exit status: a person has seen it, and gone on.
     return int(terminal.transcript.failed and not sys.stdin.isatty())
 
 

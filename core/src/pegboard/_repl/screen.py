@@ -101,7 +101,7 @@ class Screen:
             self.app.invalidate()
             if not conversation.over:
                 await self._wake.wait()
-        if conversation.switching:  # Otherwise the session keeps what waits.
+        if conversation.switching:  # On exit, the session saves waiting messages itself.
             self.withdraw()
         self.draft.text = self._expanded()  # The next session's plugins could not expand it.
         self.conversation, self.parts = None, ()
@@ -111,7 +111,7 @@ class Screen:
         self.app.invalidate()
 
     async def ask(self, question: Question) -> Answer | None:
-        # A letter meant for the draft must not answer the question, nor one that is yet to be read.
+        # Wait for a pause in typing, so that a letter meant for the draft cannot be the answer.
         await asyncio.sleep(0.02)
         while (wait := self._last_typed + TYPING_PAUSE_SECONDS - time.monotonic()) > 0:
             await asyncio.sleep(wait)

@@ -137,7 +137,8 @@ class Transcript:
 
     def _print(self, blocks: list[Block]) -> None:
         for block in blocks:
-            self._write([""] * (not block.continued) + self.paint.block(block))
+            gap = [] if block.continued else [""]
+            self._write(gap + self.paint.block(block))
 
     def _end_thinking(self) -> None:
         if thought := "".join(self._thinking).strip():

@@ -72,7 +72,7 @@ class Claim:
             if durably:
                 os.fsync(self._file.fileno())
         except OSError:
-            self._release()  # A record that lacks a line could have work deleted.
+            self._release()  # An incomplete record could get work deleted.
 
     def others(self) -> list[Path]:
         """The records of other sessions, running or dead."""

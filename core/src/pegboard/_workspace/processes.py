@@ -136,7 +136,7 @@ async def start_for_call(
         # So that it finds the files that confined commands have put in $TMPDIR.
         env = {"TMPDIR": str(limits.policy.temp), **(env or {})}
         process = await processes.start(argv, cwd=cwd, env=env, pipes=pipes, unconfined=True)
-    elif let_out or own_limits:  # A gap was approved, but what does work still holds.
+    elif let_out or own_limits:  # Whichever backends do work still confine it.
         owner = action.call.id if own_limits else None
         process = await processes._start(
             own_limits or limits.in_force, argv, cwd, env, pipes, owner

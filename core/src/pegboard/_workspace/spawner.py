@@ -55,7 +55,7 @@ class Spawner(RunningSandbox):
                 self._their_end.close()
                 async with asyncio.timeout(START_SECONDS):
                     if await loop.sock_recv(self._control, 1):
-                        loop.add_reader(self._control, self._hang_up)  # It says no more on this.
+                        loop.add_reader(self._control, self._hang_up)  # Readable means closed.
                         return
                 complaints.seek(0)
                 cause = complaints.read(2000).decode(errors="replace").strip()

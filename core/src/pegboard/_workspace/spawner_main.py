@@ -143,7 +143,7 @@ class Spawner:
             self.reap()
         for group in self.groups:
             signal_group(group, signal.SIGKILL)
-        # Daemons leave their group, but fall to us as each parent dies.
+        # Daemons leave their group, but become our children as each parent dies.
         with suppress(ChildProcessError):
             while True:
                 os.waitpid(-1, os.WNOHANG)

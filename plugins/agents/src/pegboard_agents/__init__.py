@@ -56,7 +56,7 @@ def pegboard_session(session: Session) -> None:
 def pegboard_before_turn(session: Session, message: Message) -> Stop | None:
     turn = session.state(_Turn)
     turn.meeting = None
-    if session.parent:  # Its message is a model's, and a model does not choose its own rights.
+    if session.parent:  # A model wrote this message, and may not choose an agent by @.
         return None
     try:
         if team := _TEAM.match(message.text):

@@ -124,7 +124,7 @@ class Active:
         unenforced = []
         for kind, rules in agent.permissions.items():
             if self._session.parent and kind.startswith("allow."):
-                continue  # Or a model could skip a question by choosing a sub-agent.
+                continue  # Or a model could avoid an approval by using a sub-agent.
             services = self._session.board.services(Rules)
             keys = [key for service in services if (key := service.rule_key(kind))]
             if not keys:

@@ -26,7 +26,7 @@ class Meeting:
             raise PegboardError(f"The lead had not decided by the limit of {self.rounds} rounds.")
         self.due, self.rounds = False, self.rounds + 1
         active = session.state(Active)
-        active.borrow(active.standing.name)  # A read-only lead does not make its members so.
+        active.borrow(active.standing.name)  # A read-only lead does not make its members read-only.
         for name in self.team.members:
             agent = pick(active.agents, name)
             task = prompt("member", task=self.task, record="\n\n".join(self.record))

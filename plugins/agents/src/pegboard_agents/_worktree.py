@@ -19,7 +19,7 @@ GIT_SECONDS = 300
 MAX_NAMED = 10
 AUTHOR = ("-c", "user.name=Pegboard", "-c", "user.email=pegboard@localhost")
 DIFF = ("diff-index", "--cached", "--patch", "--binary")
-NESTED_REPOSITORY = "160000"  # git's mode for one
+NESTED_REPOSITORY = "160000"  # git's mode for a submodule
 CACHES = ("__pycache__", "node_modules")
 CACHE_MARKS = ("CACHEDIR.TAG", "pyvenv.cfg")
 
@@ -93,7 +93,7 @@ async def _close(session: Session, top: Path, base: str) -> tuple[Path | None, s
     finally:
         if lacking:
             await asyncio.to_thread(shutil.move, top, saved)
-            names = ", ".join(lacking[:MAX_NAMED]) + ", …" * (len(lacking) > MAX_NAMED)
+            names = ", ".join(lacking[:MAX_NAMED]) + (", …" if len(lacking) > MAX_NAMED else "")
             kept = f"No patch holds {names}, so the sub-agent's whole tree is kept in {saved}"
             session.warn(kept)
         else:

@@ -115,7 +115,7 @@ def pegboard_before_stop(session: Session) -> str | None:
 def pegboard_repl(session: Session) -> list[ReplPart]:
     def status() -> str:
         count = session.state(Jobs).running
-        return f"{count} job{'s' * (count > 1)}" if count else ""
+        return f"{count} job{'s' if count > 1 else ''}" if count else ""
 
     return [ReplPart(status=status)]
 

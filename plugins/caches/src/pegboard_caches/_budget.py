@@ -51,7 +51,8 @@ def _make_room(session: Session, own: ProjectCache) -> bool:
     max_gib = session.board.settings(Settings).max_gib
     caches = sorted(ProjectCache.all(session.board), key=own.__eq__)
     sizes = {cache: _recorded_size(cache) for cache in caches}
-    if sizes.get(own, 0) > max_gib * GIB:  # Others need not go for one that cannot stay anyway.
+    # A cache that is over the limit by itself goes first, so that others are not dropped for it.
+    if sizes.get(own, 0) > max_gib * GIB:
         caches.insert(0, caches.pop())
     total, cleared = sum(sizes.values()), []
     for cache in caches:

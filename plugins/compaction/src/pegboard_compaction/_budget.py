@@ -23,7 +23,7 @@ class Budget:
     async def check(self, session: Session) -> str | Stop | None:
         if not (window := session.model.context_window):
             return None
-        session.next_request()  # So that the prompt and the tools count.
+        session.next_request()  # This fixes the prompt and tools, so they are counted.
         size = session.context_size
         limit = int(window * session.board.settings(Settings).threshold)
         # Where little could be cut, wait for growth rather than pay for a summary at every step.

@@ -49,7 +49,7 @@ def is_request(message: Message) -> bool:
 async def prune(job: CompactionJob) -> list[Message] | None:
     """Drop the output of all but the latest calls."""
     if job.focus:
-        return None  # Only a summary can heed it, and needs the output to do so.
+        return None  # Only a summary can follow a focus, and it needs the full output.
     start = min(_tail_start(job.messages, job.target // 2), _last_step(job.messages))
     old = [_with_results(message, _pruned) for message in job.messages[:start]]
     return [*old, *job.messages[start:]]

@@ -47,7 +47,7 @@ def patched(text: str, chunks: list[Chunk], label: str) -> str:
         body = chunk.lines
         if old := [line for mark, line in body if mark != "+"]:
             start = seek(old, earliest, chunk.at_end)
-            if start is None and body[-1] == (" ", ""):  # It only set the chunks apart.
+            if start is None and body[-1] == (" ", ""):  # A blank line between two chunks.
                 body = body[:-1]
                 start = seek(old[:-1], earliest, chunk.at_end)
             if start is None:

@@ -61,7 +61,7 @@ def _page(
     for number, line in enumerate(itertools.islice(lines, count), first):
         start, lead = lines.tell() - len(line), ""
         if not page and start < resume < lines.tell():
-            # Whoever asks for the rest of a line wants long lines, so only the page's size cuts.
+            # A call that asks for the rest of a long line is limited only by the size of a result.
             start, lead, width = resume, "[line continued] ", room
         rest = line[start - lines.tell() :]
         text = decode(rest.removesuffix(b"\n").removesuffix(b"\r"))

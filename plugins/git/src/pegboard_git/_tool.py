@@ -48,7 +48,8 @@ def _words(
         return ["add", "--verbose", *named]
     if action == "branch" and ref:
         return ["switch", "--create", ref]
-    which = ["--staged"] * (staged and action == "diff") + ([ref] if ref else [])
+    which = ["--staged"] if staged and action == "diff" else []
+    which += [ref] if ref else []
     return [action, *_READING[action], *which, *named]
 
 

@@ -66,6 +66,6 @@ def _sandbox(session: Session) -> str:
     if policy is None:
         return "none"
     writes = f"writes only in {', '.join([*map(str, policy.writable), '$TMPDIR'])}"
-    if session.processes.proxy and not policy.network:  # Its plugin says how hosts are reached.
+    if session.processes.proxy and not policy.network:  # The proxy's plugin explains the network.
         return writes
     return f"{writes}; network {'on' if policy.network else 'off'}"

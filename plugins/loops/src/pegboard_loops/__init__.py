@@ -43,7 +43,7 @@ class Watch:
                 case Result() as result:
                     results[result.call_id] = result
         self.read = len(session.log.entries)
-        for call in calls:  # In their own order: parallel calls end in any.
+        for call in calls:  # In the order asked for, as parallel calls end in any order.
             if (result := results[call.id]).details.get("waiting"):
                 self.recent.clear()
             else:

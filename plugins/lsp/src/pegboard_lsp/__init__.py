@@ -21,12 +21,12 @@ async def pegboard_session(session: Session) -> AsyncIterator[None]:
     try:
         yield
     finally:
-        await session.state(Pool).stop()  # Its own servers, and not those that it shares.
+        await session.state(Pool).stop()  # Stop this session's servers, and not its parent's.
 
 
 @hookimpl
 def pegboard_before_turn(session: Session) -> None:
-    pool_of(session).doubt_the_disk()  # The user has had time to edit.
+    pool_of(session).doubt_the_disk()  # The user may have edited files between turns.
     session.state(News).catch_up(session)
 
 

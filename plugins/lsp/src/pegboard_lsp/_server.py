@@ -135,7 +135,7 @@ class Server:
             found = await self._ask_tsserver(path)
         elif self.pushes:
             await self._until((document := self.documents[path]).arrived)
-            if not self._names_versions:  # What came may have been on its way already.
+            if not self._names_versions:  # A report that has just come may predate the change.
                 await asyncio.sleep(SETTLE_SECONDS)
             found = document.pushed
         else:
@@ -168,7 +168,7 @@ class Server:
     async def _initialize(self) -> None:
         uri = self.root.as_uri()
         greeting = {
-            "processId": None,  # In the sandbox ours does not exist, and a server would exit.
+            "processId": None,  # Our pid does not exist in the sandbox, so a server would exit.
             "clientInfo": {"name": "pegboard"},
             "rootUri": uri,
             "workspaceFolders": [{"uri": uri, "name": self.root.name}],

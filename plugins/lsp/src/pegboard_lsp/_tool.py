@@ -69,7 +69,8 @@ async def _answer(
         found = await server.request("textDocument/documentSymbol", asked) or []
         return "\n".join(_outline(found, 0)) or "Nothing was found."
     lines = list(_places(session, places[:MAX_RESULTS]))
-    lines += [f"[and {len(places) - MAX_RESULTS} more]"] * (len(places) > MAX_RESULTS)
+    if len(places) > MAX_RESULTS:
+        lines.append(f"[and {len(places) - MAX_RESULTS} more]")
     return "\n".join(lines) or "Nothing was found."
 
 

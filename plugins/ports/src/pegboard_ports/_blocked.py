@@ -38,7 +38,8 @@ async def after_output(session: Session, output: str) -> str:
         return ""
     state = root(session).state(State)
     if not state.why_closed:
-        state.why_closed = "The user has not opened the network"  # Other agents do not ask too.
+        # Set before asking, so that parallel sub-agents do not ask as well.
+        state.why_closed = "The user has not opened the network"
         state.why_closed = await _offer(session)
     return CLOSED.format(why=state.why_closed) if state.why_closed else OPENED
 

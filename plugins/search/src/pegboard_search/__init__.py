@@ -51,8 +51,8 @@ def ls(context: CallContext, path: Path = Path()) -> str:
     ignored: list[str] = []
     for entry, is_ignored in listing(str(path), rules_for(path)):
         if entry.name == ".pegboard" and _is_empty_folder(entry.path):
-            continue  # A sandbox keeps the name from being taken, for as long as it runs.
-        name = entry.name + "/" * os.path.isdir(entry)  # A link may loop, or lead out of reach.
+            continue  # This is a running sandbox's placeholder, and no folder of the user's.
+        name = entry.name + ("/" if os.path.isdir(entry) else "")  # `is_dir` raises on a bad link.
         (ignored if is_ignored else kept).append(name)
     lines = kept[:MAX_ENTRIES]
     if len(kept) > MAX_ENTRIES:

@@ -33,7 +33,7 @@ def listing(folder: str, rules: Rules) -> Iterator[tuple[os.DirEntry[str], bool]
     """A folder's entries in order, each with whether it is ignored."""
     with os.scandir(folder) as entries:
         for entry in sorted(entries, key=lambda entry: entry.name):
-            path = entry.path + "/" * entry.is_dir(follow_symlinks=False)
+            path = entry.path + ("/" if entry.is_dir(follow_symlinks=False) else "")
             verdicts = (spec.check_file(path[len(base) :]).include for base, spec in rules[::-1])
             ignored = next((verdict for verdict in verdicts if verdict is not None), False)
             yield entry, ignored or entry.name == ".git"

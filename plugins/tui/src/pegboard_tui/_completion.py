@@ -25,7 +25,7 @@ class Mentions(Completer):
         self._listed = -float("inf")
 
     def get_completions(self, document: Document, event: CompleteEvent) -> Iterable[Completion]:
-        return ()  # The prompt asks the async twin.
+        return ()  # The prompt uses `get_completions_async`.
 
     async def get_completions_async(
         self, document: Document, event: CompleteEvent

@@ -37,7 +37,7 @@ def namespaces(member: str) -> list[int] | None:
     with suppress(OSError):
         paths = [(f"/proc/{pid}/ns/{name}", f"/proc/self/ns/{name}") for name in ("user", "mnt")]
         found = [os.open(new, os.O_RDONLY) for new, own in paths if not os.path.samefile(new, own)]
-        if identity(pid) == member:  # Only now is it certain whose they are.
+        if identity(pid) == member:  # Check them once they are open, when they cannot be swapped.
             return found
     return None
 

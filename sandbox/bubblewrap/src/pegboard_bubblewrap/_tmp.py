@@ -39,7 +39,7 @@ class PrivateTmp:
         name, *rest = path.relative_to(TMP).parts
         if name == HOST:
             return TMP.joinpath(*rest)
-        if self._real:  # What stands for an entry that is gone would be in the way.
+        if self._real:  # A link to an entry that has since been deleted would block its name.
             self._link()
         return path if self._is_the_users(name) else self.folder.joinpath(name, *rest)
 

@@ -64,7 +64,8 @@ def _toml(text: str) -> Values:
         if isinstance(value, dict):
             for name, item in value.items():
                 # uv marks the index that replaces PyPI.
-                yield from walk(f"{key}{'.default' * (value.get('default') is True)}.{name}", item)
+                table = f"{key}.default" if value.get("default") is True else key
+                yield from walk(f"{table}.{name}", item)
         elif isinstance(value, list):
             for item in value:
                 yield from walk(key, item)
