@@ -30,7 +30,7 @@ ADAPTERS = {
     hint: TypeAdapter(hint)
     for hint in [*HINTS, tuple[str, ...], dict[str, Any], Table, Annotated[int, Field(gt=0)]]
 }
-scalars = st.sampled_from([None, True, 0, 1, 1.5, "a", "1", "true", ""])
+scalars = st.sampled_from([None, True, 0, 1, 1.5, "a", "0", "1", "false", "true", ""])
 
 
 @settings(max_examples=300)

@@ -14,6 +14,7 @@ from pegboard._types.messages import Json
 T = TypeVar("T")
 
 _JSON_TYPES = {str: "string", Path: "string", int: "integer", float: "number", bool: "boolean"}
+_SWITCHES = {"0": False, "1": True, "false": False, "true": True}
 
 
 class NotPlain(Exception):
@@ -55,6 +56,8 @@ def plain_value(hint: Any, value: Any) -> Any:
         return value
     if (hint, type(value)) == (Path, str):
         return Path(value)
+    if hint is bool and type(value) is str and value in _SWITCHES:  # as in the environment
+        return _SWITCHES[value]
     if (hint, type(value)) == (float, int) and abs(value) < 2**53:
         return float(value)
     if type(value) is dict and isinstance(hint, type):
