@@ -4,6 +4,7 @@ import hashlib
 import os
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import NoReturn
 
@@ -21,10 +22,22 @@ PACKAGES = [ROOT / "core"] + [
 def development() -> Path:
     """The programs of the environment that has every package, the linters and the test tools."""
     editable = [f"--editable={package}" for package in (ROOT, *PACKAGES)]
-    return prepare(".venv", [*editable, "--group", "dev"])
+    return prepare(".venv", [*editable, "--group", "dev"], _fastest_python)
 
 
-def prepare(name: str, wanted: list[str]) -> Path:
+def _fastest_python() -> str:
+    """The system's build of this version of Python, if it can make an environment.
+
+    Distributions optimise their builds and pyenv does not, which costs the tests a fifth more.
+    """
+    system = "/usr/bin/python{}.{}".format(*sys.version_info)
+    trial = [system, "-c", "import ensurepip"]
+    if os.path.exists(system) and not subprocess.call(trial, stderr=subprocess.DEVNULL):
+        return system
+    return sys.executable
+
+
+def prepare(name: str, wanted: list[str], base: Callable[[], str] = lambda: sys.executable) -> Path:
     """Install into the named environment, unless nothing has changed. Returns its programs."""
     home = ROOT / name
     programs = home / ("Scripts" if os.name == "nt" else "bin")
@@ -38,7 +51,7 @@ def prepare(name: str, wanted: list[str]) -> Path:
     python = str(programs / "python")
     pins = ["--constraint", "constraints.txt"]
     if not any(programs.glob("uv*")):
-        _step(sys.executable, "-m", "venv", str(home))
+        _step(base(), "-m", "venv", str(home))
         _step(python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "uv")
     _step(python, "-m", "uv", "pip", "install", "--quiet", "--python", python, *pins, *wanted)
     stamp_file.write_text(stamp)
