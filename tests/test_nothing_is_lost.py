@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from pegboard.testing import call
-from support import eventually, is_running
+from support import descendants, eventually, is_running
 
 STEPS = 6
 
@@ -34,16 +34,6 @@ def processes_of(cli):
         if os.fsencode(cli.home.parent) + b"/" in about and is_running(folder.name):
             found.append(about)
     return found
-
-
-def children(pid):
-    found = []
-    for listing in Path(f"/proc/{pid}/task").glob("*/children"):
-        try:
-            found += listing.read_text().split()
-        except OSError:
-            continue
-    return [*found, *(each for child in found for each in children(child))]
 
 
 def assert_valid(messages):
@@ -81,7 +71,7 @@ def kill_and_resume(cli, server, seed):
             else:
                 assert reached.wait(60)
                 time.sleep(chance.uniform(0, 0.08))
-            family = children(process.pid)
+            family = descendants(process.pid)
         finally:
             process.kill()
         reader.join()

@@ -3,6 +3,8 @@
 import os
 import shutil
 import time
+from contextlib import suppress
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -24,6 +26,16 @@ def eventually(condition, seconds=30):
         assert time.monotonic() < deadline, "the condition never held"
         time.sleep(0.02)
     return value
+
+
+def descendants(pid):
+    """The ids of the processes below this one. Any process or thread may end as they are read."""
+    found = []
+    with suppress(FileNotFoundError, ProcessLookupError):
+        for thread in Path(f"/proc/{pid}/task").iterdir():
+            with suppress(FileNotFoundError, ProcessLookupError):
+                found += map(int, (thread / "children").read_text().split())
+    return found + [deeper for child in found for deeper in descendants(child)]
 
 
 def is_running(pid):

@@ -2,12 +2,11 @@
 
 import os
 import uuid
-from pathlib import Path
 
 import pytest
 
 from pegboard.testing import call
-from support import eventually, need
+from support import descendants, eventually, need
 
 
 @pytest.fixture(autouse=True)
@@ -75,12 +74,6 @@ def test_a_protected_file_that_the_user_deletes_leaves_no_folder_in_its_place(cl
     assert not agent.works("F=app/uv.lock; rm $F")
     lock.unlink()
     assert agent.sh("ls app") == "(no output)"
-
-
-def descendants(pid):
-    listings = Path(f"/proc/{pid}/task").glob("*/children")
-    found = [int(child) for listing in listings for child in listing.read_text().split()]
-    return found + [deeper for child in found for deeper in descendants(child)]
 
 
 def test_outdated_sandboxes_end_with_their_last_job(cli, server):
