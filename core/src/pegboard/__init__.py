@@ -101,7 +101,7 @@ from pegboard._types.supplies import (
 from pegboard._types.text import printable, suggest
 from pegboard._types.text_calls import calls_in_text
 from pegboard._workspace.capture import Capture
-from pegboard._workspace.database import Database
+from pegboard._workspace.database import Database, call_blocking
 from pegboard._workspace.diffs import unified_diff
 from pegboard._workspace.disk import replace_file
 from pegboard._workspace.files import Files
@@ -221,6 +221,7 @@ __all__ = [
     "View",
     "Wrap",
     "bare_python",
+    "call_blocking",
     "calls_in_text",
     "estimate_tokens",
     "find_program",

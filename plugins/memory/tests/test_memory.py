@@ -1,3 +1,4 @@
+import asyncio
 import json
 import os
 import re
@@ -233,6 +234,23 @@ def test_a_document_is_found_by_its_part_read_whole_and_forgotten(cli, run):
     found, rest, _, gone = run(search("Thursday"), *steps, search("Thursday"), flags=["--yes"])
     assert (FACT in found, len(found) < 1000, rest) == (True, True, text[10_000:])
     assert "Nothing found" in gone
+
+
+def test_a_write_waits_for_a_lock_while_the_event_loop_goes_on(rig):
+    session = rig.start("memory")
+    rig.command(f"/memory add {OTHER}")
+
+    async def write_while_locked():
+        (path,) = rig.home.glob("data/memory/*.db")
+        with closing(sqlite3.connect(path)) as other:
+            other.execute("BEGIN IMMEDIATE")
+            writing = asyncio.create_task(session.call("memory_write", {"text": FACT}))
+            await asyncio.sleep(0.2)
+            assert (await session.call("memory_read", {"id": "p1"})).text == OTHER
+            assert not writing.done()
+        return await writing
+
+    assert rig.wait(write_while_locked()).text == "Saved as p2."
 
 
 def test_the_model_cannot_write_in_a_read_only_session(run):

@@ -24,6 +24,7 @@ from pegboard import (
 )
 from pegboard.testing import call
 from pegboard_sessions import _database
+from support import eventually
 
 PLUGINS = ("sessions", "files")
 
@@ -205,3 +206,25 @@ def test_a_migration_happens_whole_or_not_at_all(rig, monkeypatch):
     assert sql(rig, "PRAGMA user_version") == [(len(current) + 1,)]
     (info,) = catalog(rig).list_sessions(search="HÉLLO")
     assert any(isinstance(entry.data, Message) for entry in catalog(rig).read_session(info.id))
+
+
+def test_writes_queue_in_order_behind_a_lock_and_a_fork_waits_for_them(rig):
+    session = rig.start("sessions")
+
+    async def append_while_locked():
+        with closing(sqlite3.connect(database(rig))) as other:
+            other.execute("BEGIN IMMEDIATE")
+            for number in range(5):
+                session.log.append(Message.user(str(number)))
+            assert sql(rig, "SELECT count(*) FROM entries") == [(0,)]
+        return catalog(rig).fork_session(session.id)
+
+    fork = rig.wait(append_while_locked())
+    assert [entry.data.text for entry in catalog(rig).read_session(fork)] == list("01234")
+
+
+def test_the_write_ahead_log_is_emptied_while_a_session_stays_open(rig):
+    session = rig.start("sessions")
+    session.log.append_json("other.record", {"text": "x" * 2 * _database.MAX_WAL_BYTES})
+    eventually(lambda: Path(f"{database(rig)}-wal").stat().st_size < _database.MAX_WAL_BYTES)
+    assert database(rig).stat().st_size > 2 * _database.MAX_WAL_BYTES

@@ -125,7 +125,10 @@ def test_a_broken_skill_is_skipped_or_forgiven_with_its_path_line_and_reason(cli
             " is skipped: line 3: always is true",
         ),
         "g g": (b"---\ndescription: x\nname: G G\n---", " is skipped: line 3: a name is"),
-        "h": (b"---\nname: h\ndescription: Use when: x\n---", ": line 3: this is not valid YAML"),
+        "h": (
+            b"---\nname: 'h' h\ndescription: Use when: x\n---",
+            ": line 2: this is not valid YAML",
+        ),
         "i": (b"---\ndescription: " + b"x" * 2000 + b"\n---", ": line 2: the description is cut"),
     }
     folder = cli.workspace / ".pegboard/skills"

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+import asyncio
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
 from pegboard._types.errors import StoreError
 
 if TYPE_CHECKING:
     from sqlite3 import Connection
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 CAUSES = {
     "FULL": "the disk is full",
@@ -21,6 +26,24 @@ CAUSES = {
     "NOTADB": "it is damaged, or not a database. Put back a copy, or move it aside",
     "IOERR": "the disk failed, or is full",
 }
+
+
+async def call_blocking(method: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+    """Call a method that may wait for a disk or a lock, such as one of a `Catalog`.
+
+    If its object has `thread_safe = True`, it runs in a thread and other sessions go on meanwhile.
+    Otherwise it is called directly.
+    """
+    if not getattr(getattr(method, "__self__", None), "thread_safe", False):
+        return method(*args, **kwargs)
+    from concurrent.futures import ThreadPoolExecutor
+
+    # A thread of its own: a few calls that wait for a lock would fill the loop's shared pool.
+    pool = ThreadPoolExecutor(1)
+    try:
+        return await asyncio.wrap_future(pool.submit(partial(method, *args, **kwargs)))
+    finally:
+        pool.shutdown(wait=False)
 
 
 class Database:

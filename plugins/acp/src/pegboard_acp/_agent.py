@@ -23,6 +23,9 @@ INVALID_PARAMS = -32602
 
 
 async def serve(board: Board) -> None:
+    board.service(core.Store)  # A wrong choice of store, or a clash, shows now.
+    for warning in board.warnings:
+        print(core.printable(warning), file=sys.stderr)
     # Only the protocol may reach standard output, whatever a plugin or a library prints.
     with os.fdopen(os.dup(1), "w") as protocol:
         os.dup2(2, 1)
@@ -67,11 +70,12 @@ class Agent:
         self._client = client
 
     async def initialize(self, **_: Any) -> schema.InitializeResponse:
+        listing: Json = {"list": {}} if self._board.service(core.Catalog) else {}
         abilities = {
             "loadSession": self._board.service(core.Store) is not None,
             "promptCapabilities": {"image": True, "embeddedContext": True},
             "mcpCapabilities": {"http": True},
-            "sessionCapabilities": {"list": {}, "close": {}},
+            "sessionCapabilities": {**listing, "close": {}},
         }
         return schema.InitializeResponse(
             protocol_version=1,
@@ -99,9 +103,15 @@ class Agent:
         return schema.CloseSessionResponse()
 
     async def list_sessions(self, cwd: str | None = None, **_: Any) -> schema.ListSessionsResponse:
-        catalog = self._board.service(core.Catalog)
+        found: Sequence[core.SessionInfo] = ()
         with _explained():
-            found = catalog.list_sessions(Path(cwd).resolve() if cwd else None) if catalog else ()
+            if catalog := self._board.service(core.Catalog):
+                folder = Path(cwd).resolve() if cwd else None
+                found = await core.call_blocking(catalog.list_sessions, folder)
+            elif self._board.service(core.Store):
+                raise core.ConfigError(
+                    "The plugin that stores sessions has no Catalog to list them."
+                )
         sessions = [
             schema.SessionInfo(
                 session_id=info.id,
@@ -110,7 +120,7 @@ class Agent:
                 updated_at=datetime.datetime.fromtimestamp(info.updated, datetime.UTC).isoformat(),
             )
             for info in found
-            if info.title and not (info.archived or info.subagent)
+            if (info.title or info.updated > info.created) and not (info.archived or info.subagent)
         ]
         return schema.ListSessionsResponse(sessions=sessions)
 

@@ -81,7 +81,7 @@ class Thread:
         self._work = None
         if (now := self.modes) and before and now.current_mode_id != before.current_mode_id:
             self._outbox.put_nowait(schema.CurrentModeUpdate(current_mode_id=now.current_mode_id))
-        self._report_usage()
+        await self._report_usage()
         ended = None if work.cancelled() or work.exception() else work.result()
         if ended and ended.status == "stopped":
             self._outbox.put_nowait(say(f"\n\n> {ended.reason}"))
@@ -144,11 +144,12 @@ class Thread:
             (core.Answer(each.key) for each in question.choices if each.key == chosen), None
         )
 
-    def _report_usage(self) -> None:
+    async def _report_usage(self) -> None:
         session = self.session
         catalog, dollars = session.board.service(core.Catalog), None
         with suppress(core.PegboardError):
-            dollars = catalog.describe_session(session.id).cost if catalog else None
+            if catalog:
+                dollars = (await core.call_blocking(catalog.describe_session, session.id)).cost
         if window := session.model.context_window:
             cost = None if dollars is None else schema.Cost(amount=dollars, currency="USD")
             usage = schema.UsageUpdate(used=session.context_size, size=window, cost=cost)

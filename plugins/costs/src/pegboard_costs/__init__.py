@@ -3,9 +3,10 @@
 from dataclasses import dataclass, field, replace
 
 from pegboard import Board, Command, Flag, Prices, ReplPart, Session, Stop, hookimpl
-from pegboard_costs._ledger import Ledger, dollars
+from pegboard_costs._ledger import Ledger
 from pegboard_costs._prices import Price, PriceList, check_amount
 from pegboard_costs._report import report, status
+from pegboard_text import dollars
 
 __all__: list[str] = []
 

@@ -5,12 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from pegboard import Charge, Compaction, Log, Prefix, Prices, Usage
-
-
-def dollars(amount: float) -> str:
-    if 0 < amount < 0.0001:
-        return "under $0.0001"
-    return f"${amount:.4f}" if 0 < amount < 0.1 else f"${amount:,.2f}"
+from pegboard_text import dollars
 
 
 @dataclass

@@ -55,6 +55,8 @@ class Price:
 
 
 class PriceList:
+    thread_safe = True
+
     def __init__(self, own: Mapping[str, Price]) -> None:
         self._own = {**own, "local/*": own.get("local/*", Price(0, 0))}
         self._windows: dict[str, int | None] = {}

@@ -10,7 +10,7 @@ from pegboard import PegboardError, Session, suggest
 from pegboard_mcp._config import ServerConfig
 
 if TYPE_CHECKING:
-    from pegboard_mcp._server import Server
+    from pegboard_mcp._server import Driver, Server
 
 
 class Hub:
@@ -28,9 +28,9 @@ class Hub:
             if name in inherited and inherited[name].config == config:
                 self.servers[name] = inherited[name]
             else:
-                self.servers[name] = server = Server(session, name, config)
+                self.servers[name] = server = Server(session, name, config, _load_driver)
                 self._own.append(server)
-        # With nobody there, a turn comes at once or, as for `pegboard models`, never.
+        # A headless run starts them at its first turn, which `pegboard models` never reaches.
         if session.interactive:
             self._start()
 
@@ -57,3 +57,11 @@ class Hub:
             await asyncio.wait([self.servers[name].attempt])
         lines = [f"{server.name}: {server.summary}" for server in self.servers.values()]
         return "\n".join(lines) or "There are no MCP servers. To add one: pegboard mcp add --help"
+
+
+def _load_driver() -> Driver:
+    from pegboard_mcp._server import Driver
+    from pegboard_mcp._tools import server_tools
+    from pegboard_mcp._transports import connect
+
+    return Driver(connect, server_tools)

@@ -78,7 +78,7 @@ async def login(board: Board, url: str) -> bool:
     token_url = str(found.token_endpoint) if found else urljoin(url, "/token")
     async with tokens.lock():
         renewal = {"token_url": token_url, "form": form, "headers": headers}
-        tokens.save(renewal, context.current_tokens.model_dump())
+        await tokens.save(renewal, context.current_tokens.model_dump())
     return True
 
 

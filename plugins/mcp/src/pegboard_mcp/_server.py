@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import asyncio
-import importlib
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
-from typing import TYPE_CHECKING, Any, Literal
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from pegboard import PegboardError, Session, Tool, ToolError
 from pegboard_mcp._config import ServerConfig
@@ -23,24 +22,34 @@ for _name in ("mcp", "client"):
     logging.getLogger(_name).addHandler(logging.NullHandler())
 
 
+class Driver(NamedTuple):
+    """The functions that need the SDK."""
+
+    connect: Callable[[Server], AbstractAsyncContextManager[Client]]
+    list_tools: Callable[[Server, Client], Awaitable[list[Tool]]]
+
+
 class Server:
     """One task owns the connection, as the SDK must be entered and left in the same one."""
 
     attempt: asyncio.Future[None]
     """Done once the latest try at connecting has ended, well or badly."""
 
-    def __init__(self, session: Session, name: str, config: ServerConfig) -> None:
+    def __init__(
+        self, session: Session, name: str, config: ServerConfig, load_driver: Callable[[], Driver]
+    ) -> None:
         self.session, self.name, self.config = session, name, config
         self.state: Literal["connecting", "connected", "failed", "closed"] = "closed"
         self.problem = ""
         self.log = b""
-        """The end of what it wrote that was no message."""
+        """The end of its stderr, and of the lines on its stdout that were not JSON-RPC."""
         self.tools: list[Tool] = []
         self.prompts: list[Prompt] = []
+        self._load_driver = load_driver
         self._client: Client | None = None
         self._task: asyncio.Task[None] | None = None
-        self._news = asyncio.Event()
-        self._clocks: set[asyncio.Timeout] = set()
+        self._changed = asyncio.Event()
+        self._call_timeouts: set[asyncio.Timeout] = set()
         self._warned: set[str] = set()
 
     @property
@@ -52,7 +61,7 @@ class Server:
     def start(self) -> None:
         self.state, self.problem, self.log = "connecting", "", b""
         self.attempt = asyncio.get_running_loop().create_future()
-        self._task = asyncio.create_task(self._live(self.attempt))
+        self._task = asyncio.create_task(self._stay_connected(self.attempt))
 
     async def close(self) -> None:
         if task := self._task:
@@ -65,10 +74,10 @@ class Server:
     def lost(self, why: str) -> None:
         if self.state == "connected":
             self._fail(why)
-            self._news.set()
+            self._changed.set()
 
     def changed(self) -> None:
-        self._news.set()
+        self._changed.set()
 
     def warn_once(self, text: str) -> None:
         if text not in self._warned:
@@ -77,24 +86,24 @@ class Server:
 
     @asynccontextmanager
     async def using(self) -> AsyncIterator[Client]:
-        """The client, reconnected if need be, for one request. That is never sent again."""
+        """The client, reconnected if need be, for one request. A failed request is not retried."""
         if self.state in ("failed", "closed") and self._task:
             await asyncio.wait([self._task])
-        if self.state in ("failed", "closed"):  # unless another call has just seen to it
+        if self.state in ("failed", "closed"):  # Another call may have restarted it meanwhile.
             self.start()
         await asyncio.wait([self.attempt])
         if self._client is None:
             raise ToolError(f"The MCP server {self.name} failed: {self.problem}")
-        from pegboard_mcp._transports import GONE
+        from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 
         try:
             async with asyncio.timeout(self.config.call_timeout) as clock:
-                self._clocks.add(clock)
+                self._call_timeouts.add(clock)
                 yield self._client
         except TimeoutError as error:
             limit = f"{self.config.call_timeout:g} s"
             raise ToolError(f"The MCP server {self.name} did not answer in {limit}.") from error
-        except GONE as error:
+        except (ConnectionClosedError, SessionNotFoundError) as error:
             self.lost(explain(error))
             raise ToolError(
                 f"The MCP server {self.name} went away, so the call may or may not have had its "
@@ -103,7 +112,7 @@ class Server:
         except Exception as error:
             raise ToolError(f"The MCP server {self.name} failed: {explain(error)}") from error
         finally:
-            self._clocks.discard(clock)
+            self._call_timeouts.discard(clock)
 
     @contextmanager
     def paused(self) -> Iterator[None]:
@@ -115,27 +124,25 @@ class Server:
             self._reschedule(asyncio.get_running_loop().time() + self.config.call_timeout)
 
     def _reschedule(self, when: float | None) -> None:
-        for clock in self._clocks:
+        for clock in self._call_timeouts:
             with suppress(RuntimeError):  # It has just run out.
                 clock.reschedule(when)
 
-    async def _live(self, attempt: asyncio.Future[None]) -> None:
+    async def _stay_connected(self, attempt: asyncio.Future[None]) -> None:
         try:
             # The SDK takes about a second to import, in which the prompt would be frozen.
-            await asyncio.to_thread(importlib.import_module, "pegboard_mcp._transports")
-            from pegboard_mcp._transports import connect
-
+            driver = await asyncio.to_thread(self._load_driver)
             async with (
                 asyncio.timeout(self.config.connect_timeout) as clock,
-                connect(self) as client,
+                driver.connect(self) as client,
             ):
-                await self._take_stock(client)
+                await self._list_tools_and_prompts(driver, client)
                 clock.reschedule(None)
                 self._client, self.state = client, "connected"
                 attempt.set_result(None)
-                while await self._news.wait() and self.state == "connected":
-                    self._news.clear()
-                    await self._take_stock(client)
+                while await self._changed.wait() and self.state == "connected":
+                    self._changed.clear()
+                    await self._list_tools_and_prompts(driver, client)
         except Exception as error:
             if self.state in ("connecting", "connected"):
                 late = f"it did not answer in {self.config.connect_timeout:g} s"
@@ -145,10 +152,8 @@ class Server:
             if not attempt.done():
                 attempt.set_result(None)
 
-    async def _take_stock(self, client: Client) -> None:
-        from pegboard_mcp._tools import server_tools
-
-        self.tools = await server_tools(self, client)
+    async def _list_tools_and_prompts(self, driver: Driver, client: Client) -> None:
+        self.tools = await driver.list_tools(self, client)
         if client.server_capabilities.prompts:
             self.prompts = await every_page(client.list_prompts, "prompts")
 

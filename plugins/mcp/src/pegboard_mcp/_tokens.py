@@ -1,5 +1,6 @@
 """OAuth tokens: one private file for each server's URL, shared by every running Pegboard."""
 
+import asyncio
 import hashlib
 import json
 import time
@@ -36,7 +37,7 @@ class Tokens:
             raise PegboardError(f"{self.path} is in a format that this Pegboard cannot read")
         return stored
 
-    def save(self, stored: Json, granted: Json) -> Json:
+    async def save(self, stored: Json, granted: Json) -> Json:
         """`granted` is the token endpoint's answer. It may keep the old refresh token silently."""
         lifetime = granted.get("expires_in")
         stored = {
@@ -46,7 +47,9 @@ class Tokens:
             "refresh_token": granted.get("refresh_token") or stored.get("refresh_token"),
             "expires": time.time() + float(lifetime) if lifetime else None,
         }
-        replace_file(self.path.resolve(), json.dumps(stored, indent=2).encode(), 0o600)
+        data = json.dumps(stored, indent=2).encode()
+        # Shielded, as the old refresh token may be used up: the new one must reach the disk.
+        await asyncio.shield(asyncio.to_thread(replace_file, self.path.resolve(), data, 0o600))
         return stored
 
 
@@ -89,4 +92,4 @@ class StoredAuth(httpx2.Auth):
             if answer.status_code != 200:
                 problem = f"its token was not renewed (HTTP {answer.status_code})"
                 raise PegboardError(problem if answer.is_server_error else self._advice)
-            return self._tokens.save(stored, answer.json())
+            return await self._tokens.save(stored, answer.json())

@@ -13,7 +13,6 @@ import httpx2
 from anyio.abc import ObjectReceiveStream, ObjectSendStream
 from mcp import Client, types
 from mcp.client.streamable_http import streamable_http_client
-from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 from mcp.shared.message import SessionMessage
 
 from pegboard import Process
@@ -28,7 +27,6 @@ MAX_MESSAGE_BYTES = 64 << 20
 LOG_BYTES = 4096
 GRACE_SECONDS = 0.5
 GOODBYE_SECONDS = 3
-GONE = (ConnectionClosedError, SessionNotFoundError)
 CHANGES = (types.ToolListChangedNotification, types.PromptListChangedNotification)
 
 
@@ -58,7 +56,7 @@ async def _listen(server: Server, client: Client) -> None:
     """A server of the newer protocol tells of changes only if asked to. An older one refuses."""
     with suppress(Exception):
         async with client.listen(tools_list_changed=True, prompts_list_changed=True) as changes:
-            server.changed()  # What changed before it agreed to tell is never told.
+            server.changed()  # It does not report changes from before the subscription.
             async for _ in changes:
                 server.changed()
 
@@ -150,7 +148,7 @@ async def _read(
                     continue
                 with suppress(anyio.BrokenResourceError):
                     await heard.send(SessionMessage(message))
-        # Its last words, on the other pipe, often say why it ended.
+        # The end of its stderr often says why it ended.
         await asyncio.wait([draining], timeout=GRACE_SECONDS)
 
 

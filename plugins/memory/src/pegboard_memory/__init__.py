@@ -1,8 +1,8 @@
 """A memory that lasts. The embedding code loads only once there is something to search."""
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,9 +19,10 @@ from pegboard import (
     Subcommand,
     Tool,
     TurnEnded,
+    call_blocking,
     hookimpl,
 )
-from pegboard_memory._episodes import record_episode
+from pegboard_memory._episodes import Episodes
 from pegboard_memory._memory import as_lines, memory_of
 from pegboard_memory._settings import Settings
 from pegboard_memory._tools import TOOLS
@@ -41,14 +42,18 @@ class _Told:
 
 
 @hookimpl
-@contextmanager
-def pegboard_session(session: Session) -> Iterator[None]:
+@asynccontextmanager
+async def pegboard_session(session: Session) -> AsyncIterator[None]:
     if session.parent:
         yield
         return
-    with closing(memory_of(session)) as memory:
-        memory.open(session)
+    memory = memory_of(session)
+    memory.open(session)
+    try:
         yield
+    finally:
+        await session.state(Episodes).wait_until_saved()
+        await call_blocking(memory.close)
 
 
 @hookimpl
@@ -91,7 +96,7 @@ def pegboard_event(session: Session, event: Event) -> None:
     match event:
         case Entry(data=TurnEnded("done") as ended) if not session.parent:
             if memory_of(session).settings.episodes:
-                record_episode(session, ended)
+                session.state(Episodes).record(session, ended)
 
 
 @hookimpl

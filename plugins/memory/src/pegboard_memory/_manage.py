@@ -17,11 +17,13 @@ from pegboard import (
     Progress,
     Question,
     Session,
+    call_blocking,
     open_session,
     printable,
     suggest,
 )
 from pegboard_memory._embedders import download
+from pegboard_memory._episodes import Episodes
 from pegboard_memory._memory import MAX_CHARACTERS, memory_of, saved
 from pegboard_memory._search import index_of
 from pegboard_memory._shelf import Item, Scope, Tier
@@ -60,6 +62,7 @@ async def from_prompt(session: Session, line: str) -> str:
 async def _run(session: Session, verb: str, text: str, flags: Collection[str]) -> str:
     memory, index = memory_of(session), index_of(session)
     scope: Scope = "user" if "user" in flags else "project"
+    await session.state(Episodes).wait_until_saved()
     match verb:
         case "list":
             items = memory.items("core" if "core" in flags else None)
@@ -75,14 +78,14 @@ async def _run(session: Session, verb: str, text: str, flags: Collection[str]) -
         case "add":
             source, text = (text, _read(session, text)) if "file" in flags else ("user", text)
             tier: Tier = "core" if "core" in flags else "archival"
-            return saved(memory.add(text, tier, scope, source), text)
+            return saved(await call_blocking(memory.add, text, tier, scope, source), text)
         case "edit":
             id, _, text = text.partition(" ")
             text = _read(session, text.strip()) if "file" in flags else text
-            return saved(memory.edit(id, text), text)
+            return saved(await call_blocking(memory.edit, id, text), text)
         case "forget":
             for id in dict.fromkeys([memory.get(id).id for id in text.split() or [""]]):
-                memory.forget(id)
+                await call_blocking(memory.forget, id)
             return "Forgotten."
         case "clear":
             if text or "core" in flags:
@@ -119,7 +122,7 @@ async def _clear(session: Session, scope: Scope) -> str:
         if not (answer and answer.key == "y"):
             hint = "" if session.interactive else f" To delete all {scope} memory, pass --yes."
             raise ConfigError(f"Nothing was deleted.{hint}")
-    memory_of(session).shelves[scope].clear()
+    await call_blocking(memory_of(session).shelves[scope].clear)
     return f"All {scope} memory is deleted."
 
 

@@ -14,6 +14,10 @@ MAX_CHARACTERS = 1 << 20
 
 
 class Memory:
+    """Async code calls the methods that write through `call_blocking`."""
+
+    thread_safe = True
+
     def open(self, session: Session) -> None:
         board = session.board
         self.settings = board.settings(Settings)

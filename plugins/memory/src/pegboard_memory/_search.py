@@ -8,7 +8,7 @@ import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from pegboard import PegboardError, Progress, Session
+from pegboard import PegboardError, Progress, Session, call_blocking
 from pegboard_memory._embedders import Embedder, find_embedder, offer_download
 from pegboard_memory._memory import memory_of, root_of
 from pegboard_memory._shelf import Item, Shelf
@@ -96,8 +96,8 @@ class Index:
                         self.caveat = "Some memory is not indexed yet. Run: pegboard memory index"
                         break
                     made = normalised(await embedder.embed([text for _, text in rows]))
-                    pairs = zip(rows, made, strict=True)
-                    shelf.add_vectors(embedder.name, [(row[0], v.tobytes()) for row, v in pairs])
+                    pairs = [(row[0], v.tobytes()) for row, v in zip(rows, made, strict=True)]
+                    await call_blocking(shelf.add_vectors, embedder.name, pairs)
                     if batches == float("inf"):
                         session.emit(Progress("Indexing", rows[-1][0], shelf.last_chunk))
             return embedder

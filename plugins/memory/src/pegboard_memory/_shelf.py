@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+import threading
 import time
 from collections import defaultdict
 from collections.abc import Sequence
@@ -63,22 +64,28 @@ def chunks(text: str) -> list[str]:
 
 
 class Shelf:
+    """Each write has a connection of its own, so that reading never waits behind one."""
+
+    thread_safe = True
+
     def __init__(self, path: Path, scope: Scope, core_characters: int) -> None:
         self.scope = scope
         self._core_characters = core_characters
         self._database = Database(path, MIGRATIONS)
         self._connection: Connection | None = None
+        self._reading = threading.Lock()
 
     def close(self) -> None:
-        if self._connection:
-            self._connection.close()
+        with self._reading:
+            if self._connection:
+                self._connection.close()
 
     def put(self, tier: Tier, text: str, source: str, number: int | None = None) -> Item:
         """Add a memory or, given its number, replace one's text."""
-        with self._database.explained(), self._db as db:
+        with self._database.transaction() as db:
             db.execute("BEGIN IMMEDIATE")
             if tier == "core":
-                self._require_room(len(text), number)
+                self._require_room(db, len(text), number)
             row = (number, tier, text, source, time.time())
             db.execute("DELETE FROM memories WHERE id = ?", (number,))
             number = db.execute("INSERT INTO memories VALUES (?,?,?,?,?)", row).lastrowid
@@ -87,13 +94,13 @@ class Shelf:
         return self._item((number, *row[1:]))
 
     def forget(self, number: int) -> None:
-        with self._database.explained(), self._db as db:
+        with self._database.transaction() as db:
             db.execute("DELETE FROM memories WHERE id = ?", (number,))
 
     def clear(self) -> None:
         """Leave no trace of the text in the file."""
-        with self._database.explained():
-            self._db.executescript(
+        with self._database.transaction() as db:
+            db.executescript(
                 """BEGIN; DELETE FROM memories; INSERT INTO words (words) VALUES ('rebuild');
                 COMMIT; VACUUM; PRAGMA wal_checkpoint(TRUNCATE)"""
             )
@@ -140,30 +147,26 @@ class Shelf:
     def add_vectors(self, model: str, vectors: Sequence[tuple[int, bytes]]) -> None:
         # Another process may have indexed a chunk meanwhile, or deleted it.
         query = "INSERT OR IGNORE INTO vectors SELECT id, ?, ? FROM chunks WHERE id = ?"
-        with self._database.explained(), self._db as db:
+        with self._database.transaction() as db:
             db.executemany(query, ((model, vector, chunk) for chunk, vector in vectors))
 
     def vectors(self, model: str, after: int, limit: int) -> list[tuple[int, bytes]]:
         query = "SELECT chunk, vector FROM vectors WHERE model = ? AND chunk > ? ORDER BY 1 LIMIT ?"
         return self._rows(query, model, after, limit)
 
-    @property
-    def _db(self) -> Connection:
-        self._connection = self._connection or self._database.open()
-        return self._connection
-
     def _rows(self, query: str, *values: object) -> list[Any]:
         if not (self._connection or self._database.path.exists()):
             return []  # Looking makes no file.
-        with self._database.explained():
-            return self._db.execute(query, values).fetchall()
+        with self._reading, self._database.explained():
+            self._connection = self._connection or self._database.open()
+            return self._connection.execute(query, values).fetchall()
 
     def _item(self, row: Sequence[Any]) -> Item:
         return Item(f"{self.scope[0]}{row[0]}", self.scope, *row[1:])
 
-    def _require_room(self, size: int, replaced: int | None) -> None:
+    def _require_room(self, db: Connection, size: int, replaced: int | None) -> None:
         query = "SELECT total(length(text)) FROM memories WHERE tier = 'core' AND id IS NOT ?"
-        room = self._core_characters - int(self._rows(query, replaced)[0][0])
+        room = self._core_characters - int(db.execute(query, (replaced,)).fetchone()[0])
         if size > room:
             raise ToolError(
                 f"Core memory has room for {max(room, 0)} more characters, not {size}. "

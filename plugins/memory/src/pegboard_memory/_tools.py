@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pegboard import CallContext, Effects, ToolError, tool
+from pegboard import CallContext, Effects, ToolError, call_blocking, tool
 from pegboard_memory._memory import as_lines, memory_of, saved
 from pegboard_memory._shelf import Scope
 
@@ -45,7 +45,7 @@ async def memory_write(
     session = context.session
     if session.limits.mode == "read-only":
         raise ToolError("This session is read-only, so you cannot write to memory.")
-    return saved(memory_of(session).add(text, tier, scope, session.id), text)
+    return saved(await call_blocking(memory_of(session).add, text, tier, scope, session.id), text)
 
 
 async def _preview(context: CallContext, id: str) -> str:
@@ -55,7 +55,7 @@ async def _preview(context: CallContext, id: str) -> str:
 @tool(effects=Effects(lasting=True), preview=_preview)
 async def memory_forget(context: CallContext, id: str) -> str:
     """Delete a memory that is wrong or out of date."""
-    memory_of(context.session).forget(id)
+    await call_blocking(memory_of(context.session).forget, id)
     return "Forgotten."
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import pegboard as core
-from pegboard import Board, Json
+from pegboard import Board, Json, call_blocking
 from pegboard_server._asking import Asking
 from pegboard_server._bus import Bus
 from pegboard_server._errors import Refusal
@@ -29,7 +29,10 @@ class Host:
         self.bus, self.asking = Bus(), Asking()
         self.open: dict[str, Hosted] = {}
         if not (catalog := boards[0].service(core.Catalog)):
-            raise core.ConfigError("The server needs a plugin that stores sessions.")
+            raise core.ConfigError(
+                "The server needs a plugin that stores sessions and supplies a Catalog of them. "
+                "To choose another, set services.Store in the config."
+            )
         self.catalog = catalog
         self._holders: dict[str, asyncio.Task[None]] = {}
         self._opening = asyncio.Lock()
@@ -41,22 +44,26 @@ class Host:
             return self.boards[Path(os.path.realpath(directory))]
         raise Refusal(403, f"This server was not started for {directory}. See --folder.")
 
-    def find(self, id: str) -> core.SessionInfo:
+    async def find(self, id: str) -> core.SessionInfo:
         """A stored session of a served folder. A sub-agent's worktree counts as its parent's."""
-        with suppress(core.ConfigError, UnicodeError):
-            info = owner = self.catalog.describe_session(id)
+        try:
+            info = owner = await call_blocking(self.catalog.describe_session, id)
             while owner.cwd not in self.boards and owner.subagent and owner.parent:
-                owner = self.catalog.describe_session(owner.parent)
+                owner = await call_blocking(self.catalog.describe_session, owner.parent)
             if info.id == id and owner.cwd in self.boards:
                 return info
+        except (core.ConfigError, UnicodeError) as error:
+            if isinstance(error, NotImplementedError):  # The catalog lacks it, not the session.
+                raise
         raise Refusal(404, f"There is no session {id}.")
 
-    def messages(self, id: str) -> Messages:
-        info = self.find(id)
-        if hosted := self.open.get(id):
-            return hosted.messages
-        path = core.path_to(self.catalog.read_session(id))
-        return Messages(id, self.boards.get(info.cwd) or self.board(None), path)
+    async def messages(self, id: str) -> Messages:
+        if id not in self.open:
+            board = self.boards.get((await self.find(id)).cwd) or self.board(None)
+            entries = await call_blocking(self.catalog.read_session, id)
+            if id not in self.open:  # It may have been opened during the read.
+                return Messages(id, board, core.path_to(entries))
+        return self.open[id].messages
 
     def describe(self, info: core.SessionInfo) -> Json:
         times = {"created": millis(info.created), "updated": millis(info.updated)}
@@ -76,22 +83,29 @@ class Host:
         }
         return {key: value for key, value in described.items() if value is not None}
 
-    def announce(self, type: str, id: str) -> Json:
-        with suppress(core.PegboardError):  # It was deleted, or the store's failure is known.
-            info = self.catalog.describe_session(id)
-            described = self.describe(info)
-            self.bus.publish(str(info.cwd), type, {"sessionID": id, "info": described})
-            return described
-        return {}
+    async def announce(self, type: str, id: str) -> Json:
+        info = await call_blocking(self.catalog.describe_session, id)
+        described = self.describe(info)
+        self.bus.publish(str(info.cwd), type, {"sessionID": id, "info": described})
+        return described
+
+    async def _announce_update(self, id: str) -> None:
+        with suppress(core.PegboardError):  # It was deleted, or its turn has named the failure.
+            await self.announce("session.updated", id)
+
+    async def wait_until_saved(self, id: str) -> None:
+        """So that no client is told that a message was accepted while a kill would lose it."""
+        await call_blocking(self.catalog.read_session, id)  # It waits for an open session's writes.
 
     async def hosted(self, id: str) -> Hosted:
         """A session, opened if need be."""
-        info = self.find(id)
-        async with self._opening:
-            if id not in self.open:
-                if info.cwd not in self.boards:
-                    raise Refusal(409, "A sub-agent's session in a worktree can only be read.")
-                await self._open(self.boards[info.cwd], id, None)
+        if id not in self.open:
+            info = await self.find(id)
+            if info.cwd not in self.boards:
+                raise Refusal(409, "A sub-agent's session in a worktree can only be read.")
+            async with self._opening:
+                if id not in self.open:
+                    await self._open(self.boards[info.cwd], id, None)
         self.open[id].used = time.monotonic()
         return self.open[id]
 
@@ -166,7 +180,7 @@ class Host:
 
         opening = core.open_session(board, resume=resume, ask=ask, listener=listen, parent=parent)
         async with opening as session:
-            ready.set_result(Hosted(self, session))
+            ready.set_result(Hosted(session, self.bus, self._announce_update))
             for event in early:
                 if isinstance(event, core.Notice):
                     listen(event)

@@ -1,35 +1,35 @@
 """One open session, and the work that clients have asked of it."""
 
-from __future__ import annotations
-
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import pegboard as core
 from pegboard import Json
+from pegboard_server._bus import Bus
 from pegboard_server._errors import Refusal
 from pegboard_server._messages import Messages, millis
-
-if TYPE_CHECKING:
-    from pegboard_server._host import Host
 
 T = TypeVar("T")
 
 
 class Hosted:
-    def __init__(self, host: Host, session: core.Session) -> None:
+    def __init__(
+        self, session: core.Session, bus: Bus, announce_update: Callable[[str], Awaitable[None]]
+    ) -> None:
         self.session = session
         self.reverted: str | None = None
         self.used = time.monotonic()
         self.status: Json = {"type": "idle"}
         self.subject = "pegboard"
         """The tool that a question is most likely about."""
-        self._host = host
+        self._bus, self._announce_update = bus, announce_update
         self._work: asyncio.Task[Any] | None = None
         self._is_turn = False
+        self._is_ending = False
+        """The work is done, and clients are about to be told."""
         self._retries = 0
         self.messages = self._project()
 
@@ -44,7 +44,7 @@ class Hosted:
 
     def publish(self, type: str, properties: Json) -> None:
         folder = str(self.session.cwd)
-        self._host.bus.publish(folder, type, {"sessionID": self.session.id, **properties})
+        self._bus.publish(folder, type, {"sessionID": self.session.id, **properties})
 
     def hear(self, event: core.Event) -> None:
         match event:
@@ -81,17 +81,26 @@ class Hosted:
         if (not self.busy and not session.model.name) or model not in (None, session.model.name):
             await self.do(lambda: session.use_model(model), announced=False)
 
-    def prompt(self, message: core.Message) -> asyncio.Task[Any]:
-        """Begin a turn, or steer the one that is running. The task ends when that does."""
-        if self._work and self._is_turn:
-            self.session.inbox.append(message)
-            return self._work
+    def steer(self, message: core.Message) -> asyncio.Task[Any] | None:
+        """Add a message to the running turn, and return that turn's task, if there is one."""
+        if not self._is_turn:
+            return None
+        self.session.inbox.append(message)
+        return self._work
+
+    def start_turn(self, message: core.Message) -> asyncio.Task[Any]:
         work = self._begin(lambda: self._turns(message), announced=True)
         self._is_turn = True
         return work
 
+    async def settle(self) -> None:
+        """Let work that has ended be announced, so that the session does not pass for busy."""
+        if self._work and self._is_ending:
+            await asyncio.wait([self._work])
+
     async def do(self, work: Callable[[], Awaitable[T]], announced: bool = True) -> T:
         """Do something that needs the session to itself. It goes on if the client hangs up."""
+        await self.settle()
         task = self._begin(work, announced)
         await asyncio.wait([task])
         if task.cancelled():
@@ -100,7 +109,7 @@ class Hosted:
 
     async def abort(self) -> None:
         if work := self._work:
-            if not work.cancelling():
+            if not (work.cancelling() or self._is_ending):
                 work.cancel()
             await asyncio.wait([work])
 
@@ -109,12 +118,17 @@ class Hosted:
             raise Refusal(409, "The session is busy. Wait for it, or abort it.")
 
         async def run() -> T:
-            return await work()
+            try:
+                return await work()
+            finally:
+                if announced:
+                    self._is_ending = True
+                    await self._announce_update(self.session.id)
 
         def ended(task: asyncio.Task[T]) -> None:
-            self._work, self._is_turn, self.used = None, False, time.monotonic()
+            self._work, self.used = None, time.monotonic()
+            self._is_turn = self._is_ending = False
             if announced:
-                self._host.announce("session.updated", self.session.id)
                 self._report({"type": "idle"})
                 self.publish("session.idle", {})
 

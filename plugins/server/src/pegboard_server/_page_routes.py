@@ -13,6 +13,7 @@ from pegboard_server._host import VERSION
 from pegboard_server._markdown import Node, render
 from pegboard_server._needs import Folder, Id, Open, TheHost
 from pegboard_server._session_routes import checkpoints
+from pegboard_store import export_from
 
 router = APIRouter()
 
@@ -78,7 +79,8 @@ async def diff(hosted: Open) -> Any:
 async def export(
     host: TheHost, id: Id, format: Literal["jsonl", "markdown", "html", "otel"] = "jsonl"
 ) -> Response:
-    text = host.catalog.export_session(host.find(id).id, format)
+    await host.find(id)
+    text = await export_from(host.catalog, id, format, host.board(None).environ)
     saved = {"Content-Disposition": f'attachment; filename="{id}.{EXTENSIONS[format]}"'}
     return Response(text.encode(errors="replace"), headers=saved, media_type="text/plain")
 

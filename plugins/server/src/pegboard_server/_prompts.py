@@ -8,10 +8,11 @@ from urllib.parse import unquote, unquote_to_bytes, urlsplit
 from pegboard import Image, Message
 from pegboard_server._bodies import FileInput, Prompt
 from pegboard_server._errors import Refusal
+from pegboard_server._host import Host
 from pegboard_server._hosted import Hosted
 
 
-async def submit(hosted: Hosted, prompt: Prompt) -> asyncio.Task[Any] | None:
+async def submit(host: Host, hosted: Hosted, prompt: Prompt) -> asyncio.Task[Any] | None:
     """The turn that takes the prompt, unless no reply is wanted."""
     contents = [_file(part) if part.type == "file" else part.text for part in prompt.parts]
     text = "\n\n".join(each for each in contents if isinstance(each, str))
@@ -20,10 +21,14 @@ async def submit(hosted: Hosted, prompt: Prompt) -> asyncio.Task[Any] | None:
         raise Refusal(400, "The message is empty.")
     message = Message.user(text if text.strip() else "See the image.", *images)
     await hosted.choose(str(prompt.model) if prompt.model else None, prompt.agent)
+    await hosted.settle()
     if prompt.noReply and not hosted.busy:
-        hosted.session.log.append(message)
-        return None
-    return hosted.prompt(message)
+        turn = None
+        await hosted.session.add(message)
+    elif not (turn := hosted.steer(message)):
+        return hosted.start_turn(message)
+    await host.wait_until_saved(hosted.session.id)
+    return turn
 
 
 def _file(part: FileInput) -> Image | str:

@@ -1,13 +1,13 @@
 """Sessions and their messages, in the shape of OpenCode 1."""
 
 import asyncio
-from contextlib import suppress
 from dataclasses import replace
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Response
 
 import pegboard as core
+from pegboard import call_blocking
 from pegboard_server import _bodies as bodies
 from pegboard_server import types
 from pegboard_server._errors import Refusal
@@ -22,7 +22,7 @@ Limit = Annotated[int | None, Query(ge=1)]
 async def list_sessions(
     host: TheHost, board: Folder, search: str = "", roots: bool = False, limit: Limit = None
 ) -> Any:
-    found = host.catalog.list_sessions(board.cwd, search)
+    found = await call_blocking(host.catalog.list_sessions, board.cwd, search)
     return [host.describe(info) for info in found if not (roots and info.subagent)][:limit]
 
 
@@ -39,11 +39,13 @@ async def create_session(
             model = f"{body.model.providerID}/{body.model.id}" if body.model else None
             await hosted.choose(model, body.agent)
         if body.title or body.metadata:
-            host.catalog.update_session(id, title=body.title or None, metadata=body.metadata)
+            await call_blocking(
+                host.catalog.update_session, id, title=body.title or None, metadata=body.metadata
+            )
+        return await host.announce("session.created", id)
     except core.PegboardError:
         await host.close(id)
         raise
-    return host.announce("session.created", id)
 
 
 @router.get("/status")
@@ -55,23 +57,29 @@ async def statuses(host: TheHost, board: Folder) -> dict[str, dict[str, Any]]:
 
 @router.get("/{sessionID}", response_model=types.Session)
 async def get_session(host: TheHost, id: Id) -> Any:
-    return host.describe(host.find(id))
+    return host.describe(await host.find(id))
 
 
 @router.patch("/{sessionID}", response_model=types.Session)
 async def update_session(host: TheHost, id: Id, body: bodies.SessionChange) -> Any:
     archived = bool(body.time.archived) if body.time else None
-    id = host.find(id).id
-    host.catalog.update_session(id, title=body.title, metadata=body.metadata, archived=archived)
-    return host.announce("session.updated", id)
+    await host.find(id)
+    await call_blocking(
+        host.catalog.update_session, id, title=body.title, metadata=body.metadata, archived=archived
+    )
+    return await host.announce("session.updated", id)
 
 
 @router.delete("/{sessionID}")
 async def delete_session(host: TheHost, id: Id) -> bool:
-    info = host.find(id)
+    info = await host.find(id)
     await host.close(id)
-    with suppress(core.ConfigError):  # If nothing had been said in it, closing it was enough.
-        host.catalog.delete_session(id)
+    try:
+        await call_blocking(host.catalog.delete_session, id)
+    except core.ConfigError as error:
+        # If nothing had been said in it, closing it has deleted it already.
+        if isinstance(error, NotImplementedError):
+            raise
     host.bus.publish(
         str(info.cwd), "session.deleted", {"sessionID": id, "info": host.describe(info)}
     )
@@ -81,51 +89,57 @@ async def delete_session(host: TheHost, id: Id) -> bool:
 @router.get("/{sessionID}/children", response_model=list[types.Session])
 async def children(host: TheHost, id: Id) -> Any:
     """Its sub-agents' sessions."""
-    host.find(id)
-    every = host.catalog.list_sessions()
+    await host.find(id)
+    every = await call_blocking(host.catalog.list_sessions)
     return [host.describe(info) for info in every if info.subagent and info.parent == id]
 
 
 @router.get("/{sessionID}/message", response_model=list[types.Message])
 async def messages(host: TheHost, id: Id, response: Response, limit: Limit = None) -> Any:
     """The `Last-Event-ID` header names the last event that these already include."""
+    found = await host.messages(id)
     response.headers["Last-Event-ID"] = host.bus.last_id
-    return host.messages(id).all[-limit if limit else 0 :]
+    return found.all[-limit if limit else 0 :]
 
 
 @router.post("/{sessionID}/message", response_model=types.Message)
-async def prompt(hosted: Open, body: bodies.Prompt) -> Any:
+async def prompt(host: TheHost, hosted: Open, body: bodies.Prompt) -> Any:
     """Run a turn, or steer the one that is running, and answer with its last message."""
-    if turn := await submit(hosted, body):
+    if turn := await submit(host, hosted, body):
         await asyncio.wait([turn])
     for message in reversed(hosted.messages.all):
         if not turn or message["info"]["role"] == "assistant":
             return message
-    raise Refusal(409, "The turn was stopped before it began.")
+    raise Refusal(409, "The message was refused, or its turn stopped before it began.")
 
 
 @router.post("/{sessionID}/prompt_async", status_code=204)
-async def prompt_async(hosted: Open, body: bodies.Prompt) -> None:
-    await submit(hosted, body)
+async def prompt_async(host: TheHost, hosted: Open, body: bodies.Prompt) -> None:
+    await submit(host, hosted, body)
 
 
 @router.post("/{sessionID}/abort")
 async def abort(host: TheHost, id: Id) -> bool:
-    if hosted := host.open.get(host.find(id).id):
+    if hosted := host.open.get(id):
         await hosted.abort()
+    else:
+        await host.find(id)
     return True
 
 
 @router.post("/{sessionID}/fork", response_model=types.Session)
 async def fork(host: TheHost, id: Id, body: bodies.Fork | None = None) -> Any:
     """Copy the session: all of it, or what came before a message."""
+    await host.find(id)
     at = None
     if body and body.messageID:
-        entry_id = _entry(host.messages(id).entry_ids, body.messageID)
-        at = next(each.parent for each in host.catalog.read_session(id) if each.id == entry_id)
+        entry_id = _entry((await host.messages(id)).entry_ids, body.messageID)
+        entries = await call_blocking(host.catalog.read_session, id)
+        at = next(each.parent for each in entries if each.id == entry_id)
         if at is None:
             raise Refusal(400, "Nothing comes before that message. Create a session instead.")
-    return host.announce("session.created", host.catalog.fork_session(host.find(id).id, at))
+    copy = await call_blocking(host.catalog.fork_session, id, at)
+    return await host.announce("session.created", copy)
 
 
 @router.post("/{sessionID}/summarize")
@@ -159,7 +173,7 @@ async def revert(host: TheHost, hosted: Open, body: bodies.AtMessage) -> Any:
         hosted.reverted = asked
 
     await hosted.do(go_back)
-    return host.describe(host.find(hosted.session.id))
+    return host.describe(await host.find(hosted.session.id))
 
 
 @router.post("/{sessionID}/unrevert", response_model=types.Session)
@@ -169,7 +183,7 @@ async def unrevert(host: TheHost, hosted: Open) -> Any:
         hosted.reverted = None
 
     await hosted.do(go_forward)
-    return host.describe(host.find(hosted.session.id))
+    return host.describe(await host.find(hosted.session.id))
 
 
 def checkpoints(session: core.Session) -> core.Checkpoints:

@@ -1,10 +1,11 @@
 """Saved sessions: the store, titles, and the commands that manage them."""
 
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 
-from pegboard import Board, Command, Session, Store, Subcommand, hookimpl
+from pegboard import Board, Catalog, Command, Session, Store, Subcommand, hookimpl
 from pegboard_sessions import _cli, _commands, _titles
 from pegboard_sessions._store import SqliteStore
 
@@ -25,15 +26,24 @@ def pegboard_services(board: Board) -> list[object]:
 @hookimpl
 @asynccontextmanager
 async def pegboard_session(session: Session) -> AsyncIterator[None]:
-    store = session.board.service(Store)
-    if not (isinstance(store, SqliteStore) and (journal := store.journals.get(session.id))):
-        yield
-        return
-    if journal.damaged:
-        session.warn(f"Damaged entries of this session were passed over: {journal.damaged}.")
-    session.subscribe(journal.watch)
-    wanted = session.board.settings(Settings).titles and not (journal.titled or session.parent)
-    async with _titles.titling(session, journal, wanted):
+    store, catalog = session.board.service(Store), session.board.service(Catalog)
+    ask_model = session.board.settings(Settings).titles and not session.parent
+    async with AsyncExitStack() as stack:
+        if not isinstance(store, SqliteStore):
+            if catalog:
+                name = partial(_titles.name_in_catalog, session, catalog, ask_model)
+                await stack.enter_async_context(_titles.titling(session, name))
+        elif journal := store.journals.get(session.id):
+            if journal.damaged:
+                session.warn(
+                    f"Damaged entries of this session were passed over: {journal.damaged}."
+                )
+            journal.writer.warn = session.warn
+            session.subscribe(journal.watch)
+            stack.push_async_callback(store.prepare_to_close)
+            if ask_model and not journal.titled:
+                name = partial(_titles.name_in_journal, session, journal)
+                await stack.enter_async_context(_titles.titling(session, name))
         yield
 
 

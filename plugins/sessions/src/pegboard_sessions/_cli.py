@@ -1,5 +1,6 @@
 """`pegboard sessions`."""
 
+import asyncio
 import json
 import sys
 from argparse import ArgumentParser, Namespace
@@ -8,15 +9,20 @@ from pathlib import Path
 
 from pegboard import (
     Board,
+    Catalog,
     ConfigError,
     Message,
     Result,
+    Store,
     path_to,
     printable,
     replace_file,
 )
-from pegboard_sessions._commands import dollars, is_listed, listing, when
+from pegboard_sessions._commands import is_listed, listing, when
+from pegboard_sessions._other_stores import add_session, catalog_of
 from pegboard_sessions._store import SqliteStore
+from pegboard_store import export_from
+from pegboard_text import dollars
 
 SUFFIXES = {".md": "markdown", ".html": "html", ".htm": "html"}
 
@@ -24,7 +30,7 @@ SUFFIXES = {".md": "markdown", ".html": "html", ".htm": "html"}
 def arguments(parser: ArgumentParser) -> None:
     verbs = parser.add_subparsers(metavar="VERB", required=True)
 
-    def verb(name: str, run: Callable[..., None], help: str, id: bool = True) -> ArgumentParser:
+    def verb(name: str, run: Callable[..., object], help: str, id: bool = True) -> ArgumentParser:
         added = verbs.add_parser(name, help=help, description=help)
         added.set_defaults(verb=run)
         if id:
@@ -53,11 +59,15 @@ def arguments(parser: ArgumentParser) -> None:
 
 
 def run(board: Board, arguments: Namespace) -> None:
-    arguments.verb(board, SqliteStore(board), arguments)
+    try:
+        arguments.verb(board, catalog_of(board), arguments)
+    finally:
+        for warning in board.warnings:
+            print(f"pegboard: {printable(warning)}", file=sys.stderr)
 
 
-def _list(board: Board, store: SqliteStore, arguments: Namespace) -> None:
-    found = store.list_sessions(None if arguments.all else board.cwd, " ".join(arguments.words))
+def _list(board: Board, catalog: Catalog, arguments: Namespace) -> None:
+    found = catalog.list_sessions(None if arguments.all else board.cwd, " ".join(arguments.words))
     found = [info for info in found if arguments.all or is_listed(info)]
     if arguments.json:
         print(json.dumps([vars(info) for info in found], default=str))
@@ -68,8 +78,8 @@ def _list(board: Board, store: SqliteStore, arguments: Namespace) -> None:
         print(f"No sessions were found{more}.", file=sys.stderr)
 
 
-def _show(board: Board, store: SqliteStore, arguments: Namespace) -> None:
-    info, entries = store.describe_session(arguments.id), store.read_session(arguments.id)
+def _show(board: Board, catalog: Catalog, arguments: Namespace) -> None:
+    info, entries = catalog.describe_session(arguments.id), catalog.read_session(arguments.id)
     if arguments.json:
         whole = {**vars(info), "entries": [entry.to_json() for entry in entries]}
         print(json.dumps(whole, default=str))
@@ -90,10 +100,10 @@ def _show(board: Board, store: SqliteStore, arguments: Namespace) -> None:
     print(printable("\n".join(lines)))
 
 
-def _fork(board: Board, store: SqliteStore, arguments: Namespace) -> None:
+def _fork(board: Board, catalog: Catalog, arguments: Namespace) -> None:
     last = arguments.at
     if last is not None:
-        entries = store.read_session(arguments.id)
+        entries = catalog.read_session(arguments.id)
         places = [index for index, entry in enumerate(entries) if entry.id.startswith(last)]
         if len(places) != 1:
             raise ConfigError(f"{last} names no one message. See: sessions show {arguments.id}")
@@ -103,27 +113,28 @@ def _fork(board: Board, store: SqliteStore, arguments: Namespace) -> None:
                 break
             places.append(places[-1] + 1)
         last = entries[places[-1]].id
-    print(store.fork_session(arguments.id, last))
+    print(catalog.fork_session(arguments.id, last))
 
 
-def _rename(board: Board, store: SqliteStore, arguments: Namespace) -> None:
-    store.update_session(arguments.id, title=" ".join(arguments.title))
+def _rename(board: Board, catalog: Catalog, arguments: Namespace) -> None:
+    catalog.update_session(arguments.id, title=" ".join(arguments.title))
 
 
-def _archive(board: Board, store: SqliteStore, arguments: Namespace) -> None:
-    store.update_session(arguments.id, archived=not arguments.undo)
+def _archive(board: Board, catalog: Catalog, arguments: Namespace) -> None:
+    catalog.update_session(arguments.id, archived=not arguments.undo)
 
 
-def _delete(board: Board, store: SqliteStore, arguments: Namespace) -> None:
-    store.delete_session(arguments.id)
+def _delete(board: Board, catalog: Catalog, arguments: Namespace) -> None:
+    catalog.delete_session(arguments.id)
 
 
-def _export(board: Board, store: SqliteStore, arguments: Namespace) -> None:
-    if damaged := sum(entry is None for entry, _ in store.stored(arguments.id)):
-        print(f"pegboard: damaged entries are left out: {damaged}.", file=sys.stderr)
+def _export(board: Board, catalog: Catalog, arguments: Namespace) -> None:
+    stored = catalog.stored(arguments.id) if isinstance(catalog, SqliteStore) else []
+    if damaged := sum(entry is None for entry, _ in stored):
+        board.warnings.append(f"damaged entries are left out: {damaged}.")
     output: Path | None = arguments.output
     chosen = arguments.format or (output and SUFFIXES.get(output.suffix.lower())) or "jsonl"
-    text = store.export_session(arguments.id, chosen)
+    text = asyncio.run(export_from(catalog, arguments.id, chosen, board.environ))
     if output and (output.is_file() or not output.exists()):
         replace_file(output.resolve(), text.encode(errors="replace"), 0o600)
     elif output:
@@ -133,8 +144,14 @@ def _export(board: Board, store: SqliteStore, arguments: Namespace) -> None:
         sys.stdout.buffer.write(shown.encode(errors="replace"))
 
 
-def _import(board: Board, store: SqliteStore, arguments: Namespace) -> None:
+def _import(board: Board, catalog: Catalog, arguments: Namespace) -> None:
     from pegboard_sessions._jsonl import load
 
     with open(0 if arguments.file == "-" else arguments.file, "rb") as file:
-        print(store.add_session(*load(file, arguments.file)))
+        info, stored = load(file, arguments.file)
+    if isinstance(catalog, SqliteStore):  # It keeps the id and the times too.
+        print(catalog.add_session(info, stored))
+    elif store := board.service(Store):
+        print(asyncio.run(add_session(board, store, info, [entry for entry, _ in stored])))
+    else:
+        raise ConfigError("No plugin stores sessions.")

@@ -1,18 +1,20 @@
-"""The SQLite file: its schema and its locks."""
+"""The SQLite file: its schema, its locks and its checkpoints."""
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pegboard import Database, SessionBusy
+from pegboard import Database, SessionBusy, StoreError
 
 if TYPE_CHECKING:
     from sqlite3 import Connection
 
 WAIT_SECONDS = 10.0
+MAX_WAL_BYTES = 4 << 20
 
 MIGRATIONS = [
     (
@@ -32,10 +34,19 @@ MIGRATIONS = [
 ]
 
 
+def is_locked(error: StoreError) -> bool:
+    return getattr(error.__cause__, "sqlite_errorname", "").startswith("SQLITE_BUSY")
+
+
 class SessionDatabase(Database):
+    thread_safe = True
+
     def __init__(self, folder: Path) -> None:
         super().__init__(folder / "sessions.db", MIGRATIONS, WAIT_SECONDS)
+        self.wait = WAIT_SECONDS
         self._locks = folder / "locks"
+        self._wal = folder / "sessions.db-wal"
+        self._checkpointing = threading.Lock()
 
     def open(self) -> Connection:
         import sqlite3
@@ -43,6 +54,28 @@ class SessionDatabase(Database):
         db = super().open()
         db.row_factory = sqlite3.Row
         return db
+
+    def locked(self) -> StoreError:
+        return StoreError(f"Cannot use {self.path}: another program has it locked.")
+
+    def checkpoint_if_due(self) -> None:
+        """In a thread, as it waits for the disk. SQLite would do it inside some commit."""
+        with suppress(OSError):
+            if self._wal.stat().st_size > MAX_WAL_BYTES and not self._checkpointing.locked():
+                threading.Thread(target=self._restart_log).start()
+
+    def checkpoint(self) -> None:
+        """Move the write-ahead log into the database. If that fails, the log keeps all it has."""
+        with self._checkpointing, suppress(StoreError), self.transaction() as db:
+            db.execute("PRAGMA busy_timeout = 0")
+            db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()  # Most of it, beside writers.
+            db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+
+    def _restart_log(self) -> None:
+        self.checkpoint()
+        # The first write to an empty log waits for the disk too, so make one that changes nothing.
+        with suppress(StoreError), self.transaction() as db:
+            db.executescript("PRAGMA busy_timeout = 0; PRAGMA application_id = 0")
 
     @contextmanager
     def lock(self, id: str) -> Iterator[None]:

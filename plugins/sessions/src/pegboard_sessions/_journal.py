@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from pegboard import Entry, Event, Message, Retrying, StoreError, Text, TextDelta, TurnEnded
 from pegboard_sessions._database import SessionDatabase
+from pegboard_sessions._writer import Statement, Writer
 
 if TYPE_CHECKING:
     from sqlite3 import Connection
@@ -34,14 +35,14 @@ def encode(entry: Entry) -> bytes:
     return json.dumps(entry, default=vars, ensure_ascii=False, separators=(",", ":")).encode()
 
 
-def insert(db: Connection, id: str, entry: Entry, body: bytes) -> None:
+def insertion(id: str, entry: Entry, body: bytes) -> Iterator[Statement]:
     words = ""
     if isinstance(message := entry.data, Message):
         words = "\n".join([message.text, *(call.summary for call in message.calls)]).casefold()
         if message.origin == "user":
             query = "UPDATE sessions SET opening = ? WHERE id = ? AND opening = ''"
-            db.execute(query, (as_title(message.text) or "(no text)", id))
-    db.execute("INSERT INTO entries VALUES (NULL, ?, ?, ?, ?)", (id, entry.type, words, body))
+            yield query, (as_title(message.text) or "(no text)", id)
+    yield "INSERT INTO entries VALUES (NULL, ?, ?, ?, ?)", (id, entry.type, words, body)
 
 
 def read(db: Connection, id: str, type: str = "") -> Iterator[tuple[Entry | None, bytes]]:
@@ -56,10 +57,15 @@ def read(db: Connection, id: str, type: str = "") -> Iterator[tuple[Entry | None
 
 
 class SqliteJournal:
+    """A `BufferedJournal`."""
+
     def __init__(self, database: SessionDatabase, db: Connection, id: str, titled: bool) -> None:
         self.id = id
         self.titled = titled
         self.damaged = 0
+        self.is_empty = True
+        """Whether nothing has been appended since it was opened."""
+        self.writer = Writer(database, db)
         self._database, self._db = database, db
         self._unsaved: list[str] = []
         self._timer: asyncio.TimerHandle | None = None
@@ -82,11 +88,22 @@ class SqliteJournal:
         return entries
 
     def append(self, entry: Entry) -> None:
-        with self._database.explained(), self._db as db:
-            insert(db, self.id, entry, encode(entry))
-            db.execute("UPDATE sessions SET updated = ? WHERE id = ?", (entry.time, self.id))
-            if isinstance(entry.data, Message | TurnEnded):
-                self._drop_draft()
+        ends_draft = isinstance(entry.data, Message | TurnEnded)
+        self.writer.write(
+            *insertion(self.id, entry, encode(entry)),
+            ("UPDATE sessions SET updated = ? WHERE id = ?", (entry.time, self.id)),
+            *(self._draft_deletion() if ends_draft else ()),
+        )
+        self.is_empty = False
+        if ends_draft:
+            self._forget_draft()
+
+    async def wait_until_saved(self) -> None:
+        await self.writer.wait_until_saved()
+
+    def close(self) -> None:
+        self._forget_draft()
+        self.writer.close()
 
     def watch(self, event: Event) -> None:
         """Save streamed text on a timer, so that a quick reply costs nothing."""
@@ -95,28 +112,27 @@ class SqliteJournal:
             if not self._timer:
                 self._timer = asyncio.get_running_loop().call_later(DRAFT_SECONDS, self._save_draft)
         elif isinstance(event, Retrying):
-            with suppress(StoreError), self._database.explained(), self._db:
-                self._drop_draft()
+            with suppress(StoreError):
+                self.writer.write(*self._draft_deletion())
+                self._forget_draft()
 
     def offer_title(self, title: str) -> None:
         """A name that the user gave meanwhile stays."""
-        with self._database.explained(), self._db as db:
-            db.execute(
-                "UPDATE sessions SET title = ? WHERE id = ? AND title = ''", (title, self.id)
-            )
+        query = "UPDATE sessions SET title = ? WHERE id = ? AND title = ''"
+        self.writer.write((query, (title, self.id)))
 
     def _save_draft(self) -> None:
         self._timer = None
         text = "".join(self._unsaved).encode(errors="replace")
         # If this fails, so will saving the whole reply, and that stops the turn with the cause.
         with suppress(StoreError):
-            with self._database.explained(), self._db as db:
-                db.execute("INSERT INTO drafts VALUES (?, ?)", (self.id, text))
+            self.writer.write(("INSERT INTO drafts VALUES (?, ?)", (self.id, text)))
             self._unsaved, self._drafted = [], True
 
-    def _drop_draft(self) -> None:
+    def _draft_deletion(self) -> list[Statement]:
+        return [("DELETE FROM drafts WHERE session = ?", (self.id,))] if self._drafted else []
+
+    def _forget_draft(self) -> None:
         if self._timer:
             self._timer.cancel()
-        self._unsaved, self._timer = [], None
-        if self._drafted:
-            self._db.execute("DELETE FROM drafts WHERE session = ?", (self.id,))
+        self._unsaved, self._timer, self._drafted = [], None, False

@@ -1,9 +1,8 @@
-"""The export that can be read back: a header line, then one line for each entry."""
+"""Reading an export back: a header line, then one line for each entry."""
 
 import json
 import os
 import re
-from collections.abc import Sequence
 from typing import Any, BinaryIO
 
 from pydantic import TypeAdapter, ValidationError
@@ -16,11 +15,8 @@ MAX_BYTES = 1 << 30
 MAX_HEADER_BYTES = 4 << 20
 MAX_ENTRY_BYTES = 128 << 20
 MAX_TIME = 2**33
-
-
-def dump(info: SessionInfo, bodies: Sequence[bytes]) -> str:
-    header = {"type": "pegboard.session", "format": FORMAT, "entries": len(bodies), **vars(info)}
-    return "\n".join([json.dumps(header, default=str), *map(bytes.decode, bodies), ""])
+ID = r"\w[\w .:/@+=-]{0,255}"
+"""Wide enough for the ids of other stores."""
 
 
 def load(file: BinaryIO, name: str) -> tuple[SessionInfo, Stored]:
@@ -84,9 +80,10 @@ def _header(value: Any) -> SessionInfo:
     if (version := value.get("format")) != FORMAT:
         raise ValueError(f"it is in format {version!r}, and this Pegboard reads {FORMAT}")
     info = TypeAdapter(SessionInfo).validate_python(value)
-    # An id becomes the name of a lock file.
-    if not all(re.fullmatch("[0-9a-f]{16}", id) for id in (info.id, info.parent or info.id)):
-        raise ValueError("a session's id is 16 hexadecimal digits")
+    if not all(re.fullmatch(ID, id) for id in (info.id, info.parent or info.id)):
+        raise ValueError(
+            "a session's id is hexadecimal, or a name that begins with a letter or digit"
+        )
     _check_times(info.created, info.updated)
     return info
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -20,16 +21,20 @@ from pegboard import (
     Prices,
     SessionInfo,
     StoreError,
+    call_blocking,
     path_to,
 )
 from pegboard_sessions._database import SessionDatabase
-from pegboard_sessions._journal import SqliteJournal, as_title, insert, new_id, read
+from pegboard_sessions._journal import SqliteJournal, as_title, insertion, new_id, read
+from pegboard_sessions._writer import Statement
+from pegboard_store import export_entries
 
 if TYPE_CHECKING:
     from sqlite3 import Connection, Row
 
 MAX_METADATA_BYTES = 1 << 20
 MAX_SEARCH_WORDS = 32
+DISCARD_WAIT_MILLISECONDS = 100
 
 Stored = Sequence[tuple[Entry, bytes]]
 """Entries with their bodies as stored, which may hold fields that this version does not know."""
@@ -43,23 +48,24 @@ class SqliteStore:
         self._board = board
         self._database = SessionDatabase(board.folders.data)
 
+    @property
+    def thread_safe(self) -> bool:
+        """Describing a session asks for prices, which may be another plugin's."""
+        prices = self._board.service(Prices)
+        return prices is None or getattr(prices, "thread_safe", False)
+
     # Store
 
     @contextmanager
     def create_session(self, cwd: Path, parent: str | None) -> Iterator[SqliteJournal]:
         id = new_id()
         with closing(self._database.open()) as db, self._hold(db, id, titled=False) as journal:
-            with self._database.explained(), db:
-                _add(db, id, cwd, parent, subagent=parent is not None, created=time.time())
+            journal.writer.write(_addition(id, cwd, parent, parent is not None, time.time()))
             try:
                 yield journal
             finally:
-                with suppress(StoreError), self._database.explained(), db:
-                    unused = "opening = '' AND title = '' AND metadata = '{}' AND updated = created"
-                    if db.execute(
-                        f"DELETE FROM sessions WHERE id = ? AND {unused}", (id,)
-                    ).rowcount:
-                        self._database.forget_lock(id)
+                if journal.is_empty:
+                    self._discard_if_unused(id)
 
     @contextmanager
     def open_session(self, id: str) -> Iterator[SqliteJournal]:
@@ -78,12 +84,28 @@ class SqliteStore:
 
     @contextmanager
     def _hold(self, db: Connection, id: str, titled: bool) -> Iterator[SqliteJournal]:
-        with self._database.lock(id):
-            self.journals[id] = SqliteJournal(self._database, db, id, titled)
+        with (
+            self._database.lock(id),
+            closing(SqliteJournal(self._database, db, id, titled)) as held,
+        ):
+            self.journals[id] = held
             try:
-                yield self.journals[id]
+                yield held
             finally:
                 del self.journals[id]
+
+    def _discard_if_unused(self, id: str) -> None:
+        """An empty row does no harm, so this is not worth a long wait on the event loop."""
+        unused = "opening = '' AND title = '' AND metadata = '{}' AND updated = created"
+        with suppress(StoreError), self._database.transaction() as db:
+            db.execute(f"PRAGMA busy_timeout = {DISCARD_WAIT_MILLISECONDS}")
+            if db.execute(f"DELETE FROM sessions WHERE id = ? AND {unused}", (id,)).rowcount:
+                self._database.forget_lock(id)
+
+    async def prepare_to_close(self) -> None:
+        """The last connection to close makes a checkpoint. Make it first, off the event loop."""
+        if len(self.journals) == 1:
+            await call_blocking(self._database.checkpoint)
 
     # Catalog
 
@@ -106,7 +128,7 @@ class SqliteStore:
 
     def describe_session(self, id: str) -> SessionInfo:
         with self._database.transaction() as db:
-            return self._described(db, [_find(db, id)], afresh=True)[0]
+            return self._described(db, [self._row(db, id)], afresh=True)[0]
 
     def read_session(self, id: str) -> list[Entry]:
         return [entry for entry, _ in self.stored(id) if entry]
@@ -122,14 +144,16 @@ class SqliteStore:
         if title is not None and not (title := as_title(title)):
             raise ConfigError("A title cannot be empty.")
         with self._database.transaction() as db:
-            _update(db, _find(db, id)["id"], title, metadata, archived)
+            _update(db, self._row(db, id)["id"], title, metadata, archived)
 
     def export_session(self, id: str, format: str) -> str:
-        from pegboard_sessions._export import export
-
-        return export(self.describe_session(id), self.stored(id), format, self._board.environ)
+        whole = [(entry, body.decode()) for entry, body in self.stored(id) if entry]
+        entries, bodies = [entry for entry, _ in whole], [body for _, body in whole]
+        info = self.describe_session(id)
+        return export_entries(info, entries, format, self._board.environ, stored=bodies)
 
     def fork_session(self, id: str, entry_id: str | None = None) -> str:
+        self._flush(id)
         with self._database.transaction() as db:
             row = _find(db, id)
             stored = [(entry, body) for entry, body in read(db, row["id"]) if entry]
@@ -158,6 +182,7 @@ class SqliteStore:
     # Export and import
 
     def stored(self, id: str) -> list[tuple[Entry | None, bytes]]:
+        self._flush(id)
         with self._database.transaction() as db:
             return list(read(db, _find(db, id)["id"]))
 
@@ -166,13 +191,28 @@ class SqliteStore:
         with self._database.transaction() as db:
             db.execute("BEGIN IMMEDIATE")
             taken = db.execute("SELECT 1 FROM sessions WHERE id = ?", (info.id,)).fetchone()
-            id = new_id() if taken else info.id
-            _add(db, id, info.cwd, info.parent, info.subagent, info.created)
+            # An id becomes the name of a lock file, so another store's kind of id is not kept.
+            id = info.id if re.fullmatch("[0-9a-f]{16}", info.id) and not taken else new_id()
+            db.execute(*_addition(id, info.cwd, info.parent, info.subagent, info.created))
             _update(db, id, as_title(info.title), info.metadata, info.archived)
             db.execute("UPDATE sessions SET updated = ? WHERE id = ?", (info.updated, id))
             for entry, body in stored:
-                insert(db, id, entry, body)
+                for statement in insertion(id, entry, body):
+                    db.execute(*statement)
         return id
+
+    def _flush(self, id: str) -> None:
+        """Save what an open session has queued behind another program's lock."""
+        if journal := self.journals.get(id):
+            journal.writer.flush()
+
+    def _row(self, db: Connection, id: str) -> Row:
+        """It waits for a lock only if the session is so new that its own row is still queued."""
+        try:
+            return _find(db, id)
+        except ConfigError:
+            self._flush(id)
+            return _find(db, id)
 
     def _described(self, db: Connection, rows: Sequence[Row], afresh: bool) -> list[SessionInfo]:
         """Loading prices is slow, so a cost is worked out when first wanted, and then kept."""
@@ -204,13 +244,11 @@ def _find(db: Connection, id: str) -> Row:
     return rows[0]
 
 
-def _add(
-    db: Connection, id: str, cwd: Path, parent: str | None, subagent: bool, created: float
-) -> None:
+def _addition(id: str, cwd: Path, parent: str | None, subagent: bool, created: float) -> Statement:
     query = (
         "INSERT INTO sessions (id, cwd, parent, subagent, created, updated) VALUES (?,?,?,?,?,?)"
     )
-    db.execute(query, (id, os.fsencode(cwd), parent, subagent, created, created))
+    return query, (id, os.fsencode(cwd), parent, subagent, created, created)
 
 
 def _update(

@@ -1,11 +1,21 @@
 """Having a model name a session, without anybody waiting for it."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
-from pegboard import Entry, Event, Message, PegboardError, Session, TextDelta, ThinkingDelta
+from pegboard import (
+    Catalog,
+    Entry,
+    Event,
+    Message,
+    PegboardError,
+    Session,
+    TextDelta,
+    ThinkingDelta,
+    call_blocking,
+)
 from pegboard_sessions._journal import SqliteJournal, as_title
 
 SHOWN_CHARACTERS = 2000
@@ -16,18 +26,21 @@ def pegboard_sessions_title(session: Session, message: Message) -> str | None:
 
 
 @asynccontextmanager
-async def titling(session: Session, journal: SqliteJournal, wanted: bool) -> AsyncIterator[None]:
+async def titling(session: Session, name: Callable[[], Awaitable[None]]) -> AsyncIterator[None]:
+    """Run `name` in the background, once the model is answering: the turn's request goes first."""
     tasks: list[asyncio.Task[None]] = []
 
+    async def run() -> None:
+        with suppress(PegboardError):  # The first line of the request then stands in.
+            await name()
+
     def watch(event: Event) -> None:
-        # Only once the model is answering, so that the turn's own request goes first.
         match event:
             case TextDelta() | ThinkingDelta() | Entry(data=Message("assistant")) if session.busy:
                 unsubscribe()
-                tasks.append(asyncio.create_task(_name(session, journal)))
+                tasks.append(asyncio.create_task(run()))
 
-    if wanted:
-        unsubscribe = session.subscribe(watch)
+    unsubscribe = session.subscribe(watch)
     try:
         yield
     finally:
@@ -36,17 +49,32 @@ async def titling(session: Session, journal: SqliteJournal, wanted: bool) -> Asy
         await asyncio.gather(*tasks, return_exceptions=True)
 
 
-async def _name(session: Session, journal: SqliteJournal) -> None:
-    said = (entry.data for entry in session.log.path() if isinstance(entry.data, Message))
-    first = next(said)
-    # Without a title, the first line of the request stands in.
-    with suppress(PegboardError):
-        titles = await session.board.call_hook(
-            pegboard_sessions_title, session=session, message=first
-        )
-        journal.offer_title(
-            as_title(str(titles[0]) if titles else await _ask_model(session, first))
-        )
+async def name_in_journal(session: Session, journal: SqliteJournal) -> None:
+    journal.offer_title(await _title(session))
+
+
+async def name_in_catalog(session: Session, catalog: Catalog, ask_model: bool) -> None:
+    """For another plugin's store. A name that it or the user has given stays."""
+    stand_in = as_title(_first_message(session).text) or "(no text)"
+
+    async def replace_title(old: str, new: str) -> bool:
+        if (await call_blocking(catalog.describe_session, session.id)).title != old:
+            return False
+        await call_blocking(catalog.update_session, session.id, title=new)
+        return True
+
+    if await replace_title("", stand_in) and ask_model:
+        await replace_title(stand_in, await _title(session) or stand_in)
+
+
+def _first_message(session: Session) -> Message:
+    return next(entry.data for entry in session.log.path() if isinstance(entry.data, Message))
+
+
+async def _title(session: Session) -> str:
+    first = _first_message(session)
+    titles = await session.board.call_hook(pegboard_sessions_title, session=session, message=first)
+    return as_title(str(titles[0]) if titles else await _ask_model(session, first))
 
 
 async def _ask_model(session: Session, first: Message) -> str:

@@ -21,7 +21,8 @@ from pegboard import (
     tool,
 )
 from pegboard_skills import _finding
-from pegboard_skills._documents import Document, Skill, fill
+from pegboard_skills._documents import Skill, fill
+from pegboard_text import Document
 
 __all__: list[str] = []
 
@@ -92,7 +93,7 @@ def pegboard_commands(session: Session) -> list[Command]:
         for name, each in found.skills.items()
     }
     for name, each in found.commands.items():
-        about = each.fields.get("description") or each.body
+        about = each.text("description") or each.body
         commands[name] = Command(name, _brief(about), partial(_send, session, each))
     return list(commands.values())
 

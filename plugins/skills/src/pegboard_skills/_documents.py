@@ -1,31 +1,18 @@
-"""Reading Markdown with front matter, as leniently as its meaning allows."""
+"""Reading skills and commands."""
 
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 from pegboard import PegboardError
+from pegboard_text import Document, read_document
 
 Warn = Callable[[str], None]
 
 MAX_BYTES = 256 << 10
-MAX_FRONT_CHARS = 16 << 10
 MAX_DESCRIPTION = 1024
 NAME = r"\w[\w-]{0,63}"
-
-
-class Document(NamedTuple):
-    fields: dict[str, str]
-    body: str
-    front: str
-    """The text down to the end of the front matter."""
-
-    def line(self, key: str) -> int:
-        """Where a field is set, or else where the file begins."""
-        found = re.search(rf"""(?im)^["']?{key}["']?\s*:""", self.front)
-        return self.front.count("\n", 0, found.start() if found else 0) + 1
 
 
 @dataclass(frozen=True)
@@ -47,8 +34,8 @@ def read(path: Path) -> bytes:
 def read_skill(path: Path, warn: Warn) -> Skill:
     """Raises `PegboardError` or `OSError` with the reason why it cannot be used."""
     document = parse(read(path), path, warn)
-    name = document.fields.get("name") or path.parent.name
-    description = " ".join(document.fields.get("description", "").split())
+    name = document.text("name") or path.parent.name
+    description = " ".join(document.text("description").split())
     if not re.fullmatch(NAME, name):
         name = path.parent.name  # People often give a title as the name.
     if not re.fullmatch(NAME, name):
@@ -65,7 +52,7 @@ def read_skill(path: Path, warn: Warn) -> Skill:
 
 
 def _flag(document: Document, key: str) -> bool:
-    value = document.fields.get(key, "").lower()
+    value = document.text(key).lower()
     if value not in ("", "true", "yes", "on", "false", "no", "off"):
         raise PegboardError(f"line {document.line(key)}: {key} is true or false, not {value!r}")
     return value in ("true", "yes", "on")
@@ -73,53 +60,12 @@ def _flag(document: Document, key: str) -> bool:
 
 def parse(data: bytes, path: Path, warn: Warn) -> Document:
     try:
-        text = re.sub(r"\r\n?", "\n", data.decode("utf-8-sig"))
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise PegboardError(f"line {line} is not UTF-8 text. Save it as UTF-8") from error
-    lines = text.split("\n")
-    first = next((number for number, line in enumerate(lines) if line.strip()), 0)
-    fences = [number for number, line in enumerate(lines) if line.rstrip() == "---"]
-    if lines[first].strip() != "---":
-        return Document({}, text.strip(), "")
-    last = next((number for number in fences if number > first), None)
-    if last is None:
-        raise PegboardError(f"line {first + 1}: this --- has no closing ---")
-    front = "\n".join(lines[first + 1 : last])
-    if len(front) > MAX_FRONT_CHARS:
-        raise PegboardError(f"its front matter is over {MAX_FRONT_CHARS:,} characters")
-    fields = _fields(front, lambda line: warn(_not_yaml(path, first + 2 + line)))
-    return Document(fields, "\n".join(lines[last + 1 :]).strip(), "\n".join(lines[:last]))
-
-
-def _not_yaml(path: Path, line: int) -> str:
-    return f"{path}: line {line}: this is not valid YAML, so each line is read as KEY: TEXT."
-
-
-def _fields(front: str, warn_of_line: Callable[[int], None]) -> dict[str, str]:
-    import yaml
-
-    try:
-        # Every scalar stays text, so that a skill named `no` or `1.10` keeps its name.
-        values = yaml.load(front, yaml.BaseLoader) or {}
-    except (yaml.YAMLError, RecursionError) as error:
-        warn_of_line(getattr(getattr(error, "problem_mark", None), "line", 0))
-        return _by_line(front)
-    if not isinstance(values, dict):
-        warn_of_line(0)
-        return _by_line(front)
-    texts = {key.lower(): value.strip() for key, value in values.items() if isinstance(value, str)}
-    return _by_line(front) | texts  # YAML takes `description: [beta]` for a list.
-
-
-def _by_line(front: str) -> dict[str, str]:
-    fields = {}
-    for entry in re.split(r"\n(?=\S)", front):
-        key, _, value = entry.partition(":")
-        value = re.sub(r"^[>|][+-]? ", "", " ".join(value.split()))
-        quoted = len(value) > 1 and value[0] == value[-1] and value[0] in "\"'"
-        fields[key.strip().lower()] = value[1:-1] if quoted else value
-    return fields
+        document = read_document(data)
+    except ValueError as error:
+        raise PegboardError(str(error)) from error
+    for fault in document.faults:
+        warn(f"{path}: {fault}. It is read as far as it can be.")
+    return document
 
 
 def fill(body: str, arguments: str) -> tuple[str, bool]:

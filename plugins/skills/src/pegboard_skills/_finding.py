@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from pegboard import Board, PegboardError
-from pegboard_skills._documents import NAME, Document, Skill, Warn, parse, read, read_skill
+from pegboard_skills._documents import NAME, Skill, Warn, parse, read, read_skill
+from pegboard_text import Document
 
 SHARED = (".agents/skills", ".claude/skills")
 SKILL_FILE = "[Ss][Kk][Ii][Ll][Ll].[Mm][Dd]"

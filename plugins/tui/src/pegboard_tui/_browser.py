@@ -1,7 +1,8 @@
 """`/sessions`: a searchable list beside a preview, on a screen of its own."""
 
+import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
 from prompt_toolkit.application import Application, in_terminal
 from prompt_toolkit.buffer import Buffer
@@ -21,7 +22,16 @@ from prompt_toolkit.layout import (
 )
 from prompt_toolkit.layout.processors import BeforeInput
 
-from pegboard import Catalog, Message, PegboardError, Session, SessionInfo, path_to, printable
+from pegboard import (
+    Catalog,
+    Message,
+    PegboardError,
+    Session,
+    SessionInfo,
+    call_blocking,
+    path_to,
+    printable,
+)
 
 LISTED = 500
 PREVIEWED = 12
@@ -30,13 +40,18 @@ HELP = "Enter resume · ^F fork · ^R rename · ^X archive · Esc back"
 
 async def browse(session: Session, catalog: Catalog, search: str) -> str | None:
     """The id of the session to go to, if one was chosen."""
+    browser = _Browser(session, catalog, search)
     async with in_terminal():
-        return await _Browser(session, catalog, search).app.run_async(handle_sigint=False)
+        chosen = await browser.app.run_async(handle_sigint=False)
+    await asyncio.gather(*browser.saving)
+    return chosen
 
 
 class _Browser:
     def __init__(self, session: Session, catalog: Catalog, search: str) -> None:
         self._session, self._catalog = session, catalog
+        self.saving: list[asyncio.Task[None]] = []
+        self._in_order = asyncio.Lock()
         self._found: list[SessionInfo] = []
         self._index = 0
         self._preview: StyleAndTextTuples = []
@@ -86,7 +101,10 @@ class _Browser:
         for index, info in enumerate(self._found):
             style, mark = ("bold ansicyan", "›") if index == self._index else ("", " ")
             facts = [time.strftime("%Y-%m-%d %H:%M", time.localtime(info.updated))]
-            facts += ["current"] * (info.id == self._session.id) + ["archived"] * info.archived
+            if info.id == self._session.id:
+                facts.append("current")
+            if info.archived:
+                facts.append("archived")
             title = " ".join(printable(info.title).split()) or "(no title)"
             rows += [(style, f"{mark} {title}\n"), ("dim", f"  {' · '.join(facts)}\n")]
         return rows or [("dim", "  No sessions were found.\n")]
@@ -123,10 +141,28 @@ class _Browser:
         except PegboardError as error:
             self._footer = printable(str(error))
 
+    def _save(self, change: Callable[[], Awaitable[None]]) -> None:
+        """In the background, as a write may have to wait for another program's lock."""
+
+        async def save() -> None:
+            try:
+                async with self._in_order:
+                    await change()
+                self._attempt(self._refresh)
+            except PegboardError as error:
+                if not self.app.is_running:
+                    raise
+                self._footer = printable(str(error))
+            self.app.invalidate()
+
+        self._footer = "Saving…"
+        self.saving.append(asyncio.create_task(save()))
+
     def _enter(self) -> None:
         if self._renaming:
-            self._catalog.update_session(self._found[self._index].id, title=self._input.text)
+            id, title = self._found[self._index].id, self._input.text
             self._rename(False)
+            self._save(lambda: call_blocking(self._catalog.update_session, id, title=title))
         else:
             self.app.exit(result=self._found[self._index].id)
 
@@ -137,12 +173,18 @@ class _Browser:
         self._refresh()
 
     def _fork(self) -> None:
-        self.app.exit(result=self._catalog.fork_session(self._found[self._index].id))
+        id = self._found[self._index].id
+
+        async def fork() -> None:
+            copy = await call_blocking(self._catalog.fork_session, id)
+            if self.app.is_running and not self.app.is_done:
+                self.app.exit(result=copy)
+
+        self._save(fork)
 
     def _archive(self) -> None:
-        info = self._found[self._index]
-        self._catalog.update_session(info.id, archived=not info.archived)
-        self._refresh()
+        info, update = self._found[self._index], self._catalog.update_session
+        self._save(lambda: call_blocking(update, info.id, archived=not info.archived))
 
     def _keys(self) -> KeyBindings:
         keys = KeyBindings()

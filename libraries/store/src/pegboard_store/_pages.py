@@ -3,6 +3,7 @@
 import html
 import json
 import re
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,7 +20,7 @@ from pegboard import (
     SessionInfo,
     printable,
 )
-from pegboard_sessions._commands import dollars, when
+from pegboard_text import dollars
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,8 @@ def page(info: SessionInfo, path: Sequence[Entry], environ: Mapping[str, str]) -
 
 
 def _facts(info: SessionInfo) -> str:
-    return f"Pegboard session {info.id}, {when(info.created)}, cost {dollars(info.cost)}"
+    created = time.strftime("%Y-%m-%d %H:%M", time.localtime(info.created))
+    return f"Pegboard session {info.id}, {created}, cost {dollars(info.cost)}"
 
 
 def _parts(path: Sequence[Entry]) -> Iterator[Part]:
