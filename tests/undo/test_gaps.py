@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import sys
 
 import pytest
 from undo.project import MB, noise, on, on_both, sh, thorough
@@ -93,6 +94,7 @@ def test_headless_what_cannot_be_kept_is_not_destroyed(project, big):
     assert project.tree() == before, turn.results
     for result in turn.results:
         assert ("big.db" in result, "undo" in result.lower()) == (True, True), result
+        assert "sandbox" not in result
 
 
 @thorough
@@ -155,7 +157,7 @@ def wait_for_question(terminal, after):
 @on_both
 def test_caches_need_no_copy_and_no_question(project):
     project.configure(max_file_mb=1)
-    caches = ["node_modules/pkg/big", "target/big", "env/big"]
+    caches = ["node_modules/pkg/big", "target/big", "env/lib/big"]
     tags = {"target/CACHEDIR.TAG": "Signature: 8a477f597d28d172789f06886806bc55"}
     project.write(dict.fromkeys(caches, noise(2 * MB)) | tags | {"env/pyvenv.cfg": "", "a": "old"})
     turn = project.turn(f"rm {' '.join(caches)}; echo new > a")
@@ -171,3 +173,11 @@ def test_a_large_file_may_be_read_and_moved_and_a_new_one_is_never_deleted(proje
     before = project.change("mv big.db moved.db && cat moved.db moved.db > twice.db")
     wanted = before | {"twice.db": project.tree()["twice.db"]}
     project.expect(project.undo(), 1, wanted)
+
+
+@on("exact", "unconfined")
+def test_source_stays_covered_when_an_environment_is_made_on_top_of_it(project):
+    project.write({"app/main.py": "mine"})
+    project.turn(f"{sys.executable} -m venv --without-pip app", "rm -rf app")
+    project.undo()
+    assert project.read("app/main.py") == "mine"

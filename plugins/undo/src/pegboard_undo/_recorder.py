@@ -74,7 +74,7 @@ class Recorder:
         self._turn, self._calls = "", {}
 
     def _get_ready(self) -> None:
-        from pegboard_undo._recording.tracker import Call
+        from pegboard_undo._recording.record import Call
 
         bounds = self._session.limits.in_force
         if self._can_watch and bounds:
@@ -94,7 +94,7 @@ class Recorder:
             await self._guarded(lambda tracker: tracker.before_write(session.id, files))
 
     async def before_call(self, session: Session, action: Action) -> None:
-        from pegboard_undo._recording.tracker import Call
+        from pegboard_undo._recording.record import Call
 
         if not session.busy:
             self._tracker.users_calls.add(session.id)

@@ -3,7 +3,16 @@
 from dataclasses import dataclass
 
 CACHES = (
-    *("node_modules", "__pycache__", ".cache", ".gradle", ".hypothesis", ".next", ".nuxt"),
+    *(
+        "node_modules",
+        "site-packages",
+        "__pycache__",
+        ".cache",
+        ".gradle",
+        ".hypothesis",
+        ".next",
+        ".nuxt",
+    ),
     *(".parcel-cache", ".svelte-kit", ".tox", ".turbo"),
 )
 

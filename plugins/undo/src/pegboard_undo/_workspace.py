@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,6 +16,10 @@ if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
 MARKS_OF_A_CACHE = ("CACHEDIR.TAG", "pyvenv.cfg")
+PARTS_OF_A_VENV = frozenset(
+    {"pyvenv.cfg", "cachedir.tag", ".gitignore", ".lock", ".ds_store", ".project"}
+    | {"bin", "scripts", "lib", "lib64", "include", "share", "etc", "man", "local"}
+)
 BUILD_FOLDERS = frozenset(
     {"build", "_build", "dist", "out", "target", "obj", "coverage", "htmlcov", "DerivedData"}
 )
@@ -103,9 +107,9 @@ class Workspace:
     def forget_caches(self) -> None:
         self._caches.clear()
 
-    def found_cache(self, folder: str) -> None:
+    def found_cache(self, folder: str, mark: str) -> None:
         """A mark is about to be made in this folder."""
-        if folder not in self.roots:
+        if folder not in self.roots and has_mark_of_a_cache(folder, mark):
             self._caches = {each: True for each, is_cache in self._caches.items() if is_cache}
             self._caches[folder] = True
 
@@ -136,8 +140,21 @@ class Workspace:
         return False
 
 
-def has_mark_of_a_cache(folder: str) -> bool:
-    return any(os.path.lexists(os.path.join(folder, mark)) for mark in MARKS_OF_A_CACHE)
+def is_marked_as_a_cache(names: Collection[str]) -> bool:
+    """By the names in a folder. `python -m venv` can also be run on one that holds source."""
+    if "pyvenv.cfg" in names:
+        return all(name.lower() in PARTS_OF_A_VENV for name in names)
+    return "CACHEDIR.TAG" in names
+
+
+def has_mark_of_a_cache(folder: str, new_mark: str | None = None) -> bool:
+    """With `new_mark`, whether it will have one once that file has been made."""
+    if not (new_mark or any(os.path.lexists(os.path.join(folder, m)) for m in MARKS_OF_A_CACHE)):
+        return False
+    try:
+        return is_marked_as_a_cache([*os.listdir(folder), *filter(None, [new_mark])])
+    except OSError:
+        return False
 
 
 def _read_rules(folder: str) -> tuple[GitIgnoreSpec | None, bool]:

@@ -10,25 +10,23 @@ import os
 from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from pegboard import SandboxPolicy
 from pegboard_undo import _paths as paths
 from pegboard_undo import _states as states
 from pegboard_undo._recording.differences import steps_for
 from pegboard_undo._recording.index import Index, TooLarge
+from pegboard_undo._recording.journal import Journal
 from pegboard_undo._recording.named import destroyed_by
+from pegboard_undo._recording.record import Call, Record
 from pegboard_undo._store.history import Step
-
-if TYPE_CHECKING:
-    from pegboard_undo._recording.tracker import Call, Tracker
 
 NAMED = 5
 
 
 class Comparison:
-    def __init__(self, tracker: Tracker) -> None:
-        self._tracker = tracker
+    def __init__(self, tracker: Record, journal: Journal) -> None:
+        self._tracker, self._journal = tracker, journal
         self._indexes: dict[str, Index] = {}
         self._given_up: dict[str, str] = {}
         """The roots that are not indexed, each with the reason."""
@@ -48,7 +46,7 @@ class Comparison:
             for path in [named, *paths.below(named)] if os.path.isdir(named) else [named]:
                 if workspace.covers(os.path.dirname(path)) and self._can_write(call.bounds, path):
                     if not any(index.has(path) for index in self._indexes.values()):
-                        tracker.journal.before_changing(path, caller, certain=False)
+                        self._journal.before_changing(path, caller, certain=False)
                     elif any(path in index.uncopied for index in self._indexes.values()):
                         tracker.keep(path)
         tracker.store.flush()

@@ -155,7 +155,7 @@ class HeldCalls:
             if name.endswith(".lock"):  # A lock that was brought back would stop git.
                 return False
         if name in MARKS_OF_A_CACHE and not os.path.lexists(path):
-            workspace.found_cache(folder)
+            workspace.found_cache(folder, name)
             self.forget_folders()
         return workspace.covers(folder or "/")
 

@@ -13,7 +13,7 @@ from pegboard_undo import _paths as paths
 from pegboard_undo import _states as states
 from pegboard_undo._settings import Settings
 from pegboard_undo._store.store import Store
-from pegboard_undo._workspace import MARKS_OF_A_CACHE, Workspace
+from pegboard_undo._workspace import Workspace, is_marked_as_a_cache
 
 if TYPE_CHECKING:
     from pegboard_undo._recording.inotify import Watcher
@@ -138,7 +138,7 @@ class Index:
                 return
             is_shut = name in self._settings.skip or workspace.is_own(path)
             found = None if is_shut or (not is_same and workspace.hides(path)) else self._list(path)
-            if found and any(mark in found for mark in MARKS_OF_A_CACHE):
+            if found and is_marked_as_a_cache(found):
                 found = None
             entry = Entry(status.st_ino, status.st_ctime_ns, CLOSED if found is None else "", state)
             if not known or known._replace(ctime=entry.ctime) != entry:

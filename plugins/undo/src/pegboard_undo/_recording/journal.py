@@ -14,17 +14,15 @@ import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from pegboard_undo import _paths as paths
 from pegboard_undo import _states as states
 from pegboard_undo._recording.hard_links import HardLinks
+from pegboard_undo._recording.record import Record
 from pegboard_undo._states import NOTHING
 from pegboard_undo._store.history import Step
 from pegboard_undo._workspace import has_mark_of_a_cache
-
-if TYPE_CHECKING:
-    from pegboard_undo._recording.tracker import Tracker
 
 MAX_NEW_FILES_READ = 200
 """When more files are made at once, as from an archive, the rest are recorded without a copy."""
@@ -63,7 +61,7 @@ class Move(NamedTuple):
 
 
 class Journal:
-    def __init__(self, tracker: Tracker) -> None:
+    def __init__(self, tracker: Record) -> None:
         self._tracker, self._store = tracker, tracker.store
         self.opened: dict[str, Opened] = {}
         self.is_in_bulk = False

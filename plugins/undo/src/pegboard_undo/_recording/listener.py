@@ -72,7 +72,7 @@ class Listener(threading.Thread):
                 return 0
             except CannotKeep as loss:
                 if not self._consent(loss, partial(self._is_waiting, id)):
-                    return errno.EPERM
+                    return errno.ECANCELED  # Not EPERM, which would be blamed on the sandbox.
             except Exception as error:
                 self._tracker.failed(error)
                 return errno.EIO

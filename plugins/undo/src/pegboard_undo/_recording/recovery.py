@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING
+from collections.abc import Collection
 
 from pegboard_undo import _states as states
+from pegboard_undo._recording.record import Record
 from pegboard_undo._store.history import Step
-
-if TYPE_CHECKING:
-    from pegboard_undo._recording.tracker import Tracker
 
 WRITTEN_WITHIN_SECONDS = 2
 """A file that was written later than this after it was opened may be anybody's work."""
 
 
-def recover(tracker: Tracker) -> None:
-    store, ours = tracker.store, tracker.journal.rows()
+def recover(tracker: Record, ours: Collection[int | None]) -> None:
+    """`ours` has the rows of the steps that this very session has under way."""
+    store = tracker.store
     steps, live = store.history.open_steps(), store.live_sessions()
     for row, session, step in steps:
         if session in live or row in ours:
@@ -29,7 +28,7 @@ def recover(tracker: Tracker) -> None:
             store.history.remove_step(row)
 
 
-def _settle(tracker: Tracker, row: int, step: Step) -> None:
+def _settle(tracker: Record, row: int, step: Step) -> None:
     status, opened = states.status_of(step.path), float(step.after.split()[1])
     after = tracker.store.keep(step.path, optional=True)
     if states.content(after) and status and status.st_mtime > opened + WRITTEN_WITHIN_SECONDS:

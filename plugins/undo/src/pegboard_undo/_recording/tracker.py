@@ -9,13 +9,13 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
-from pegboard import SandboxPolicy
 from pegboard_undo import _git as git
 from pegboard_undo import _paths as paths
 from pegboard_undo import _states as states
 from pegboard_undo._recording.journal import Journal
+from pegboard_undo._recording.record import Call
 from pegboard_undo._recording.recovery import recover
 from pegboard_undo._settings import Settings
 from pegboard_undo._store.history import Span, Step
@@ -29,14 +29,6 @@ BULKY_BYTES = 100_000
 CUT_SHORT = "A call never finished, so not all of its changes were recorded. See /history FILE."
 
 T = TypeVar("T")
-
-
-class Call(NamedTuple):
-    """A command, or a call with unknown effects."""
-
-    line: str
-    bounds: SandboxPolicy | None
-    """What it can write, if a sandbox really holds it to that."""
 
 
 class Tracker:
@@ -73,7 +65,7 @@ class Tracker:
     def comparison(self) -> Comparison:
         from pegboard_undo._recording.comparison import Comparison
 
-        return Comparison(self)
+        return Comparison(self, self.journal)
 
     @property
     def is_comparing(self) -> bool:
@@ -230,7 +222,7 @@ class Tracker:
     def up_to_date(self, work: Callable[[Tracker], T]) -> T:
         with self.journal.cut():
             self.settle()
-            recover(self)
+            recover(self, self.journal.rows())
             self.workspace.forget()
             return work(self)
 
