@@ -29,7 +29,7 @@ def test_files_are_read_in_pages_and_changed_only_as_last_seen(cli, server):
 
     def change_it_behind_its_back(request):
         path.write_bytes(path.read_bytes().replace(b"y = 2", b"y = 3"))
-        return edit("y = 3", "y = 4")
+        return edit("y = 2", "y = 4")
 
     unread, page, ambiguous, everywhere, stale, _, _, _, created = results_of(
         cli,

@@ -81,6 +81,14 @@ def test_arguments_whose_meaning_is_clear_are_accepted(rig):
     assert (rig.workspace / "a").read_text() == "b"
 
 
+@pytest.mark.parametrize("name", ["exclude_path", "not_new_text", "pat"])
+def test_a_name_that_only_resembles_an_arguments_is_refused(rig, name):
+    rig.start(plugin())
+    given = {name: "a"} if "pat" in name else {"path": "a", name: "b"}
+    assert "Call it as put(path" in rig.call("put", **given).text
+    assert not list(rig.workspace.iterdir())
+
+
 @given(st.text('{}[]":,a1\\ NaN\n', max_size=20))
 def test_whatever_a_model_writes_as_arguments_replays_as_valid_json(text):
     arguments = Call.parse("tool", text).arguments

@@ -345,3 +345,10 @@ def test_the_repl_shows_cycles_and_completes_agents(repl, server):
     eventually(lambda: "build" in status())
     terminal.send("@expl")
     terminal.wait_for("Finds things in the code")
+
+
+def test_a_task_may_be_given_as_in_claude_code(rig):
+    rig.start("agents")
+    task = call("task", subagent_type="Explore", description="Look", prompt="Look around")
+    rig.run("Go", task, "Nothing here.", "Done.")
+    assert (rig.results[0].status, "Nothing here." in rig.results[0].text) == ("ok", True)

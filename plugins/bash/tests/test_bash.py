@@ -29,6 +29,13 @@ def test_output_errors_and_status_come_back_in_order(rig):
     assert result.details == {"exit_code": 3}
 
 
+def test_it_states_its_limit_and_takes_the_names_of_other_agents(rig):
+    assert "stopped after 120 s" in rig.session.tools["bash"].description
+    assert run(rig, "echo hi", description="Greet").text == "hi\n"
+    assert run(rig, "sleep 9", timeout_ms=50).text.startswith("[Stopped after 0.05 s]")
+    assert run(rig, "true", run_in_background=True).text.startswith("Started job 1.")
+
+
 def test_each_command_starts_afresh_in_the_workspace(rig):
     run(rig, "cd /; export LEFT=over")
     assert run(rig, "echo $PWD ${LEFT:-clean}").text == f"{rig.workspace} clean\n"

@@ -2,6 +2,7 @@ import json
 import select
 import signal
 import socket
+import subprocess
 import sys
 
 import pytest
@@ -80,6 +81,16 @@ def test_json_is_the_event_stream_of_codex(cli, server):
     assert (other["type"], other["result"]["content"][0]["text"]) == ("mcp_tool_call", "a")
     assert declined["status"] == "declined"
     assert (answer["type"], answer["text"]) == ("agent_message", "Done.")
+
+
+def test_piped_text_joins_the_prompt_and_a_silent_pipe_is_not_waited_for(cli, server):
+    server.script += ["ok", "ok"]
+    cli("exec", "Explain", stdin="a log\n")
+    with cli.start("exec", "Alone", stdin=subprocess.PIPE) as process:
+        assert process.wait() == 0
+        assert "Standard input was silent" in process.stderr.read()
+    said = [request["messages"][1]["content"] for request in server.requests]
+    assert said == ["Explain\n\n<stdin>\na log\n</stdin>", "Alone"]
 
 
 def test_the_prompt_may_come_on_stdin_and_the_answer_is_verbatim(cli, server):

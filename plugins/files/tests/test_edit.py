@@ -132,7 +132,8 @@ def test_a_new_file_gets_its_folders_and_exactly_its_content(rig):
 
 @pytest.mark.parametrize("tool", ["write", "edit"])
 def test_a_file_that_was_not_read_or_has_changed_since_is_not_written(rig, tool):
-    arguments = {"content": "x"} if tool == "write" else {"old_string": "1", "new_string": "x"}
+    inexact = {"old_string": "1 \n", "new_string": "x\n"}
+    arguments = {"content": "x"} if tool == "write" else inexact
     path = rig.write("f.txt", "mine 1\n")
     assert "Read it first" in rig.call(tool, path="f.txt", **arguments).text
 
@@ -142,6 +143,28 @@ def test_a_file_that_was_not_read_or_has_changed_since_is_not_written(rig, tool)
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
     assert "Read it again" in rig.call(tool, path="f.txt", **arguments).text
     assert path.read_text() == "ours 1\n"
+
+
+def test_an_exact_unique_edit_needs_no_read_and_gives_no_right_to_replace_the_file(rig):
+    path = rig.write("f.txt", "a = 1\r\nb = 1\r\n")
+    everywhere = rig.call("edit", path="f.txt", old_string="1", new_string="2", replace_all=True)
+    assert "Read it first" in everywhere.text
+    assert rig.call("edit", path="f.txt", old_string="1\nb", new_string="2\nb").status == "ok"
+    assert "only a part" in rig.call("write", path="f.txt", content="").text
+    rig.call("read", path="f.txt")
+    path.write_bytes(path.read_bytes() + b"c = mine\r\n")
+    assert rig.call("edit", path="f.txt", old_string="b = 1", new_string="b = 3").status == "ok"
+    assert "only a part" in rig.call("write", path="f.txt", content="").text
+    assert path.read_bytes() == b"a = 2\r\nb = 3\r\nc = mine\r\n"
+
+
+def test_a_name_that_looks_the_same_is_found_when_just_one_does(rig):
+    rig.write("cafe\u0301/Shot at 9\u202fAM.txt", "found")
+    assert rig.call("read", path="caf\u00e9/Shot at 9 AM.txt").text == "1\tfound"
+    rig.call("write", path="caf\u00e9/new", content="")
+    assert [each.name for each in rig.workspace.iterdir()] == ["cafe\u0301"]
+    rig.write("cafe\u0301/Shot at 9\u00a0AM.txt", "another")
+    assert "does not exist" in rig.call("read", path="caf\u00e9/Shot at 9 AM.txt").text
 
 
 def test_a_script_stays_executable(rig):

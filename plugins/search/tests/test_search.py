@@ -27,6 +27,25 @@ def test_grep_gives_file_line_and_text_in_order(search):
     ]
 
 
+def test_grep_shows_lines_around_or_only_files_also_as_other_agents_ask(search):
+    search.write("n.txt", "1\nx\n3\n4\n5\n6:a\nx\nx\n")
+    around = "n.txt-1-1\nn.txt:2:x\nn.txt-3-3\n--\nn.txt-6-6:a\nn.txt:7:x\nn.txt:8:x"
+    assert search.call("grep", pattern="^x", context=1).text == around
+    habits = {"-n": True, "-i": True, "-C": 1, "output_mode": "content"}
+    assert search.call("grep", pattern="^X", **habits).text == around
+    assert search.call("grep", pattern="^x", files_only=True).text == "n.txt"
+    assert search.call("grep", pattern="^x", output_mode="files_with_matches").text == "n.txt"
+    assert search.call("grep", pattern="x", exclude_glob="*.txt").status == "error"
+
+
+def test_a_glob_finds_brackets_and_accents_as_they_are_typed(search):
+    for name in ("app/[slug]/a.tsx", "app/[[...all]]/b.tsx", "app/s/c.tsx", "cafe\u0301.md"):
+        search.write(name, "")
+    assert search.call("glob", pattern="app/[slug]/*.tsx").text == "app/[slug]/a.tsx\napp/s/c.tsx"
+    assert search.call("glob", pattern="app/[[...all]]/*").text == "app/[[...all]]/b.tsx"
+    assert search.call("glob", pattern="caf\u00e9.*").text == "cafe\u0301.md"
+
+
 def test_grep_narrows_by_path_and_by_glob(search):
     assert search.call("grep", pattern="eedle", glob="*.ts").text == "src/deep/util.ts:1:needle"
     assert (

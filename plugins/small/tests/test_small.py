@@ -99,8 +99,9 @@ def test_only_a_small_model_is_told_of_the_files_and_again_when_they_change(rig)
 def test_reading_again_does_not_mend_a_small_models_failed_edit(rig):
     rig.write("a.txt", "old")
     editing = call("edit", path="a.txt", old_string="old", new_string="new")
+    guessing = call("edit", path="a.txt", old_string="odl", new_string="new")
     rig.start("small", "instructions", "files", model="scripted/small")
-    ended = rig.run("go", editing, call("read", path="a.txt"), "Did it.", editing, "Now I have.")
+    ended = rig.run("go", guessing, call("read", path="a.txt"), "Did it.", editing, "Now I have.")
     assert (ended.answer, (rig.workspace / "a.txt").read_text()) == ("Now I have.", "new")
 
 

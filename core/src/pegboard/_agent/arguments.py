@@ -18,6 +18,18 @@ if TYPE_CHECKING:
     from pydantic import BaseModel
 
 
+# What other agents call the usual arguments, in lower case and without underscores.
+SYNONYMS = {
+    "path": "file filename filepath targetfile absolutepath dir directory dirpath folder",
+    "content": "contents filetext filecontent text",
+    "old_string": "old oldstr oldtext",
+    "new_string": "new newstr newtext",
+    "command": "cmd",
+    "pattern": "regex",
+    "patch": "input patchtext",
+}
+
+
 def takes_context(function: Callable[..., Any]) -> bool:
     first = next(iter(inspect.signature(function).parameters.values()), None)
     return first is not None and "CallContext" in str(first.annotation)
@@ -106,7 +118,7 @@ class Arguments:
         return f"Call it as {self._tool}({', '.join(names)})."
 
     def mended(self, given: Json) -> Json:
-        """Forgive what has one clear meaning: null for a default, and a near miss of a name."""
+        """Forgive what has one clear meaning: null for a default, and a name spelt otherwise."""
         mended = {key: value for key, value in given.items() if not self._means_unset(key, value)}
         for key in [key for key in mended if key not in self._parameters]:
             if meant := _meant(key, self._parameters.keys() - mended.keys()):
@@ -119,15 +131,17 @@ class Arguments:
 
 
 def _meant(key: str, unset: Collection[str]) -> str | None:
-    """The one unset name that the key spells otherwise: replaceAll, file_path or old_str, say."""
-    plain = key.lower().replace("_", "").replace("-", "")
-    fits = [
-        name
-        for name in unset
-        if plain.endswith(bare := name.replace("_", ""))
-        or (len(plain) > 2 and bare.startswith(plain))
-    ]
-    return fits[0] if len(fits) == 1 else None
+    """The unset name that a key spells otherwise, as `replaceAll` does, or is a synonym of.
+
+    Nothing looser will do: `exclude_glob` ends in `glob`, and means the opposite.
+    """
+    by_spelling = {_folded(name): name for name in unset}
+    synonyms = (name for name, others in SYNONYMS.items() if _folded(key) in others.split())
+    return by_spelling.get(_folded(key)) or next((name for name in synonyms if name in unset), None)
+
+
+def _folded(name: str) -> str:
+    return name.lower().replace("_", "").replace("-", "")
 
 
 def _field(parameter: inspect.Parameter, hint: Any) -> tuple[Any, Any]:

@@ -12,7 +12,7 @@ from pegboard._agent.context import CallContext
 from pegboard._agent.events import Events
 from pegboard._agent.running import failure, invoke, led_by, run_wrapped
 from pegboard._agent.toolbox import Toolbox
-from pegboard._agent.tools import Gateway, Tool, arguments_of
+from pegboard._agent.tools import Gateway, Tool, arguments_of, mended
 from pegboard._plugins.dispatch import Hooks, PluginError
 from pegboard._types.effects import Action, Effects, Policy, Verdict
 from pegboard._types.errors import StoreError, ToolError, explain
@@ -123,9 +123,9 @@ class CallPath:
         """The tool, the call as plugins leave it, and its typed arguments."""
         tools = {**self.toolbox.tools, meant.name: meant} if meant else self.toolbox.tools
         if not call.problem:
-            if (tool := tools.get(call.name)) and tool.schema is None:
+            if tool := tools.get(call.name):
                 # Mend names first, so that a plugin which looks for `path` also sees a `file_path`.
-                call = replace(call, arguments=arguments_of(tool).mended(call.arguments))
+                call = replace(call, arguments=mended(tool, call.arguments))
             call = await self.hooks.rewrite("call", call, _accept_call)
         if (tool := tools.get(call.name)) is None:
             raise ToolError(f"There is no tool {call.name}.{suggest(call.name, tools)}")

@@ -29,6 +29,7 @@ class Tool:
     """A tool that is not offered costs no context, but a call of it is still accepted."""
     title: Callable[[Call], str] | None = None
     show: Callable[[Call, Result], View | None] | None = None
+    adapt: Callable[[Json], Json] | None = None
 
     @cached_property
     def _arguments(self) -> Arguments:
@@ -39,6 +40,12 @@ def arguments_of(tool: Tool) -> Arguments:
     return tool._arguments
 
 
+def mended(tool: Tool, arguments: Json) -> Json:
+    """The arguments under the names that the tool takes, and still unchecked."""
+    arguments = tool.adapt(dict(arguments)) if tool.adapt else arguments
+    return arguments if tool.schema is not None else tool._arguments.mended(arguments)
+
+
 def tool(
     *,
     effects: Effects | Callable[..., Effects] | None = None,
@@ -46,6 +53,7 @@ def tool(
     name: str | None = None,
     title: Callable[[Call], str] | None = None,
     show: Callable[[Call, Result], View | None] | None = None,
+    adapt: Callable[[Json], Json] | None = None,
 ) -> Callable[[Callable[..., Any]], Tool]:
     """Turn a function into a tool. Its docstring and annotations are what the model is shown.
 
@@ -60,6 +68,9 @@ def tool(
     `title(call)` is the line that people see for a call. It gets the arguments as the model wrote
     them, unchecked. `show(call, result)` is what they see of a call that has run, well or badly;
     None leaves that to the front end.
+
+    `adapt(arguments)` gets a copy of those that the model wrote, and returns them as the tool takes
+    them. Use it to meet the habits that models bring from other agents.
     """
 
     def decorate(function: Callable[..., Any]) -> Tool:
@@ -71,6 +82,7 @@ def tool(
             preview=preview,
             title=title,
             show=show,
+            adapt=adapt,
         )
 
     return decorate

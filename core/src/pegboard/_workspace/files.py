@@ -16,6 +16,7 @@ from pegboard._types.text import nearest
 from pegboard._workspace.diffs import unified_diff
 from pegboard._workspace.disk import delete_file, read_file, replace_file
 from pegboard._workspace.limits import Limits
+from pegboard._workspace.lookalikes import as_on_disk
 
 MAX_DETOURS = 8
 _FOLDER_VARIABLE = re.compile(r"\$(\{)?(?P<name>TMPDIR|TMP|TEMP|HOME|PWD)(?(1)(:-[^}]*)?\})(?=/|$)")
@@ -41,10 +42,12 @@ class Files:
         """An absolute path without links. A relative one starts in the working folder.
 
         It may start with `~` or `$TMPDIR`, and leads to the file that a command would find there.
+        A name that is missing stands for the only one that looks the same, as in its accents.
         """
         if "\0" in str(path):
             raise ToolError("A path cannot contain a NUL character.")
-        found = Path(os.path.realpath(self._limits.policy.cwd / self._expanded(str(path))))
+        typed = self._limits.policy.cwd / self._expanded(str(path))
+        found = Path(os.path.realpath(as_on_disk(typed)))
         for _ in range(MAX_DETOURS):  # A link in one stand-in may lead into another.
             if (
                 located := reduce(lambda path, locate: locate(path), self.locators, found)

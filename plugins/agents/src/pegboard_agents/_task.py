@@ -3,14 +3,23 @@
 from dataclasses import replace
 from typing import Annotated
 
-from pegboard import CallContext, CallOutput, Effects, Result, Session, Tool, ToolError, tool
+from pegboard import CallContext, CallOutput, Effects, Json, Result, Session, Tool, ToolError, tool
 from pegboard_agents._active import Active
 from pegboard_agents._children import child_semaphore, report, run_child
 from pegboard_agents._definitions import pick
 
 
+def _adapt(arguments: Json) -> Json:
+    """Claude Code's names."""
+    arguments.pop("description", None)
+    if "subagent_type" in arguments:
+        name = str(arguments.pop("subagent_type")).lower()
+        arguments.setdefault("agent", "build" if name == "general-purpose" else name)
+    return arguments
+
+
 # It touches nothing itself, so tasks overlap. Each call of the child is judged as it is made.
-@tool(effects=Effects())
+@tool(effects=Effects(), adapt=_adapt)
 async def task(
     context: CallContext,
     agent: str,

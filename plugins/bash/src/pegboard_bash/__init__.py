@@ -8,6 +8,7 @@ from typing import Annotated
 from pegboard import (
     CallContext,
     Effects,
+    Json,
     PromptLayer,
     ReplPart,
     Result,
@@ -59,7 +60,17 @@ def _in_pieces(command: str) -> list[str]:
     return [f'eval "set --; {joined}"', "bash", *pieces]
 
 
-@tool(effects=_effects)
+def _adapt(arguments: Json) -> Json:
+    """Claude Code's and Codex's names."""
+    arguments.pop("description", None)
+    if "run_in_background" in arguments:
+        arguments.setdefault("background", arguments.pop("run_in_background"))
+    if isinstance(arguments.get("timeout_ms"), int | float):
+        arguments.setdefault("timeout", arguments.pop("timeout_ms") / 1000)
+    return arguments
+
+
+@tool(effects=_effects, adapt=_adapt)
 async def bash(
     context: CallContext,
     command: str,
@@ -67,7 +78,7 @@ async def bash(
     background: Annotated[bool, "return at once, for servers and long jobs"] = False,
     escalate: Annotated[str | bool, "to ask the user to let it out of the sandbox: why"] = False,
 ) -> Result | str:
-    """Run a shell command in the working folder. It gets no input, and cd does not carry over."""
+    """Run a shell command in the working folder. It gets no input; cd and variables do not last."""
     settings = context.session.board.settings(Settings)
     if not command.strip() or "\0" in command:
         raise ToolError("command is empty, or holds a NUL character.")
@@ -90,8 +101,10 @@ async def bash(
 
 
 @hookimpl
-def pegboard_tools() -> list[Tool]:
-    return [bash, job_output, job_stop]
+def pegboard_tools(session: Session) -> list[Tool]:
+    seconds = session.board.settings(Settings).timeout
+    limit = f" It is stopped after {seconds:g} s, unless you give a timeout."
+    return [replace(bash, description=bash.description + limit), job_output, job_stop]
 
 
 @hookimpl

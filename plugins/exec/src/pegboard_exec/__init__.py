@@ -2,7 +2,6 @@
 
 import asyncio
 import signal
-import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Awaitable
 from dataclasses import dataclass
@@ -23,12 +22,12 @@ from pegboard import (
 )
 from pegboard_exec._codex import from_codex
 from pegboard_exec._json import JsonOutput
+from pegboard_exec._prompt import read_prompt
 from pegboard_exec._schema import Schema
 from pegboard_exec._text import TextOutput
 
 __all__: list[str] = []
 
-MAX_PROMPT_BYTES = 16 << 20
 MAX_IMAGE_FILE_BYTES = 32 << 20
 EXIT_STATUS = {"done": 0, "failed": 1, "stopped": 1, "interrupted": 130}
 
@@ -61,7 +60,7 @@ def _arguments(parser: ArgumentParser) -> None:
         "words",
         nargs="*",
         metavar="PROMPT",
-        help="if left out or -, it is read from standard input",
+        help="piped text is added to it; if left out or -, that is the prompt",
     )
     parser.add_argument("--json", action="store_true", help="print events, one JSON object a line")
     parser.add_argument(
@@ -81,29 +80,12 @@ def _run(board: Board, arguments: Namespace) -> Awaitable[int]:
     output = JsonOutput() if arguments.json else TextOutput()
     try:
         schema = Schema(arguments.output_schema) if arguments.output_schema else None
-        message = Message.user(_prompt(words), *map(_image, arguments.image))
+        message = Message.user(read_prompt(words), *map(_image, arguments.image))
     except PegboardError as error:
         output.could_not_start(error)
         raise
     typed = words not in ([], ["-"])  # Piped text may be anybody's, so it is never a command.
     return _turn(board, resume, message, typed, schema, output)
-
-
-def _prompt(words: list[str]) -> str:
-    if len(words) > 1:
-        raise ConfigError("The prompt is one argument. Put it in quotes.")
-    if words and words != ["-"]:
-        prompt = words[0]
-    elif sys.stdin is None or (sys.stdin.isatty() and not words):
-        prompt = ""
-    else:
-        data = sys.stdin.buffer.read(MAX_PROMPT_BYTES + 1)
-        if len(data) > MAX_PROMPT_BYTES:
-            raise ConfigError(f"The prompt is over {MAX_PROMPT_BYTES >> 20} MiB.")
-        prompt = data.decode("utf-8-sig", errors="replace")
-    if not prompt.strip():
-        raise ConfigError("There is no prompt. Give it as an argument or on standard input.")
-    return prompt
 
 
 def _image(path: Path) -> Image:

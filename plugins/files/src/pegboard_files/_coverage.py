@@ -46,6 +46,12 @@ class Coverage:
             self._readings[path] = _Reading(_version(data), _without(unread, shown), call_ids)
             self._unsent.append((path, page))
 
+    def admit_unread(self, context: CallContext, file: Origin) -> None:
+        """Let a file that was not read be edited. All of it is a gap, so it cannot be replaced."""
+        if not _is_seen(context, *file):
+            self._readings[file.path] = _Reading(_version(file.data), [range(len(file.data))])
+            context.files.mark_seen(*file)
+
     def first_unread(self, context: CallContext, path: Path, data: bytes, start: int) -> int:
         """Where the first gap after a byte begins, or 0."""
         later = (span.start for span in self._unread(path, data) if span.stop > start)

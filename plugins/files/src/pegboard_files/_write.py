@@ -28,10 +28,12 @@ def _written(context: CallContext, path: Path, content: str) -> bytes:
 def _edited(
     context: CallContext, path: Path, old_string: str, new_string: str, replace_all: bool
 ) -> tuple[bytes, int]:
-    before = context.files.read_to_change(path)
-    if before is None:
-        context.files.read(path)  # fails, and offers the nearest name
-    bom, body = split_bom(before or b"", context.files.label(path))
+    before = context.files.read(path)
+    # An exact, unique match proves that the model knows the text, however it came to see it.
+    text, old = (each.replace("\r\n", "\n") for each in (decode(before), old_string))
+    if not (old.strip() and text.count(old) == 1):
+        context.files.read_to_change(path)
+    bom, body = split_bom(before, context.files.label(path))
     text, count = replace(decode(body), old_string, new_string, replace_all)
     return bom + encode(text), count
 
@@ -62,9 +64,10 @@ async def edit(
     new_string: str,
     replace_all: bool = False,
 ) -> str:
-    """Replace old_string with new_string in a file that you have read."""
+    """Replace old_string with new_string in a file."""
     data, count = _edited(context, path, old_string, new_string, replace_all)
     origin = Origin(path, context.files.read(path))
+    context.session.state(Coverage).admit_unread(context, origin)
     await context.files.write(path, data)
     context.session.state(Coverage).edited({path: (origin, data)})
     return f"Edited {context.files.label(path)}{f' in {count} places' if count > 1 else ''}."

@@ -1,17 +1,21 @@
 """The tools that find files and text. They honour ignore files and what the sandbox hides."""
 
 import os
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
 from contextlib import aclosing, suppress
 from pathlib import Path
 from typing import Annotated
+from unicodedata import normalize
 
 from pegboard import CallContext, Effects, FileIndex, Session, Tool, ToolError, hookimpl, tool
-from pegboard_search._scan import scan
+from pegboard_search._habits import from_other_agents
+from pegboard_search._scan import Hit, Query, scan
 
 __all__: list[str] = []
 
 MAX_RESULTS = 200
+MAX_CONTEXT = 50
 MAX_ENTRIES = 500
 MAX_INDEXED = 200_000
 
@@ -20,18 +24,23 @@ def _reads(path: Path, **_: object) -> Effects:
     return Effects(reads=[path])
 
 
-@tool(effects=_reads)
+@tool(effects=_reads, adapt=from_other_agents)
 async def grep(
-    context: CallContext,
+    call: CallContext,
     pattern: Annotated[str, "a regular expression; (?i) ignores case"],
     path: Path = Path(),
     glob: Annotated[str | None, "only files such as *.py"] = None,
+    context: Annotated[int, "lines around each match"] = 0,
+    files_only: bool = False,
 ) -> str:
     """Search the contents of files."""
     if not pattern:
         raise ToolError("pattern is empty.")
+    if not 0 <= context <= MAX_CONTEXT:
+        raise ToolError(f"context is from 0 to {MAX_CONTEXT} lines. For more, read the file.")
     pattern = pattern.replace("\b", r"\b")  # In JSON, a lone backslash made it a backspace.
-    return await _search(context, path, glob, pattern) or "No matches."
+    query = Query(pattern, 0 if files_only else context, files_only)
+    return await _search(call, path, glob, query) or "No matches."
 
 
 @tool(effects=_reads)
@@ -73,8 +82,8 @@ class _Index:
         prefix = os.path.join(session.cwd, "")
         with suppress(ToolError):
             async with aclosing(scan(session, session.cwd, None, None)) as hits:
-                async for name, _, _ in hits:
-                    names.append(name.removeprefix(prefix))
+                async for hit in hits:
+                    names.append(hit.file.removeprefix(prefix))
                     if len(names) == MAX_INDEXED:
                         break
         return names
@@ -85,26 +94,37 @@ def pegboard_services() -> list[FileIndex]:
     return [_Index()]
 
 
-async def _search(context: CallContext, root: Path, names: str | None, pattern: str | None) -> str:
+async def _search(context: CallContext, root: Path, names: str | None, query: Query | None) -> str:
     if not root.exists():
         raise ToolError(f"{context.files.label(root)} does not exist.")
     if not (root.is_dir() or root.is_file()):
         raise ToolError(f"{context.files.label(root)} is not a folder or a regular file.")
     prefix = os.path.join(root if root.is_dir() else root.parent, "")
-    names = names and names.removeprefix(prefix).removeprefix("./")
+    names = names and normalize("NFC", names.removeprefix(prefix).removeprefix("./"))
     fits = _matcher(prefix, names)
-    found: dict[tuple[str, int, str], None] = {}  # A sandbox may show one file in two places.
-    async with aclosing(scan(context.session, root, names, pattern)) as hits:
-        async for name, number, text in hits:
-            if fits(name) and context.session.limits.can_read(Path(name)):
-                found[context.files.label(name), number, text] = None
-                if len(found) > MAX_RESULTS:
+    found: set[Hit] = set()  # A sandbox may show one file in two places.
+    matches = 0
+    async with aclosing(scan(context.session, root, names, query)) as hits:
+        async for hit in hits:
+            if fits(hit.file) and context.session.limits.can_read(Path(hit.file)):
+                labelled = hit._replace(file=context.files.label(hit.file))
+                if labelled not in found and not hit.is_context:
+                    matches += 1
+                if matches > MAX_RESULTS:
                     break
-    shown = sorted(list(found)[:MAX_RESULTS])
-    lines = [f"{name}:{number}:{text}" if number else name for name, number, text in shown]
-    if len(found) > MAX_RESULTS:
+                found.add(labelled)
+    lines = list(_as_grep_prints(sorted(found), in_groups=bool(query and query.context)))
+    if matches > MAX_RESULTS:
         lines.append(f"[These are {MAX_RESULTS} of more. Narrow the search.]")
     return "\n".join(lines)
+
+
+def _as_grep_prints(hits: list[Hit], in_groups: bool) -> Iterator[str]:
+    for last, hit in zip([None, *hits], hits, strict=False):
+        if in_groups and last and (last.file, last.line + 1) != (hit.file, hit.line):
+            yield "--"
+        mark = "-" if hit.is_context else ":"
+        yield f"{hit.file}{mark}{hit.line}{mark}{hit.text}" if hit.line else hit.file
 
 
 def _is_empty_folder(path: str) -> bool:
@@ -119,5 +139,7 @@ def _matcher(prefix: str, names: str | None) -> Callable[[str], bool]:
     if os.path.isabs(names) or names.startswith(("../", "~")):
         raise ToolError("Give the folder as path, and a pattern that is relative to it.")
     flags = globs.GLOBSTAR | globs.BRACE | globs.MATCHBASE | globs.DOTGLOB
-    compiled = globs.compile(names, flags=flags | globs.NEGATE | globs.NEGATEALL)
-    return lambda name: compiled.match(name.removeprefix(prefix))
+    # Brackets may be a set of characters or, as in app/[slug], a part of the name.
+    readings = {names, re.sub(r"(?<!\\)[][]", r"\\\g<0>", names)}
+    compiled = globs.compile(sorted(readings), flags=flags | globs.NEGATE | globs.NEGATEALL)
+    return lambda name: compiled.match(normalize("NFC", name.removeprefix(prefix)))

@@ -33,7 +33,7 @@ def narrowing(names: str, temp: Path) -> Iterator[list[str]]:
 
 
 def _widened(names: str) -> list[str]:
-    """Patterns of plain names and stars alone. In the rest, ripgrep's differ from ours."""
+    """Patterns of ASCII names and stars alone. In the rest, ripgrep's differ from ours."""
     import bracex
 
     patterns = []
@@ -41,6 +41,6 @@ def _widened(names: str) -> list[str]:
         parts = each.removeprefix("**/").split("/")
         if "\\" in each or each.startswith("!") or {"", "."}.intersection(parts):
             return []
-        plain = (re.sub(r"[^\w.-]+", "*", re.sub(r"\[.*\]", "*", part)) for part in parts)
+        plain = (re.sub(r"(?a)[^\w.-]+", "*", re.sub(r"\[.*\]", "*", part)) for part in parts)
         patterns.append("/".join(a if a == "**" else b for a, b in zip(parts, plain, strict=True)))
     return patterns

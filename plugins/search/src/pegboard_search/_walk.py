@@ -1,13 +1,15 @@
 """Walking a tree by its ignore files. As a program, this stands in for ripgrep.
 
-_walk.py ROOT [PATTERN]
+_walk.py ROOT [PATTERN CONTEXT FILES_ONLY]
 """
 
 import os
 import re
 import sys
+from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
@@ -65,7 +67,7 @@ def _own_rules(folder: str) -> Rules:
     return ((os.path.join(folder, ""), GitIgnoreSpec.from_lines(usable)),) if usable else ()
 
 
-def _hits(path: str, pattern: re.Pattern[str]) -> Iterator[str]:
+def _hits(path: str, pattern: re.Pattern[str], context: int) -> Iterator[str]:
     with (
         suppress(OSError),
         open(path, encoding="utf-8-sig", errors="replace", newline="\n") as file,
@@ -73,21 +75,31 @@ def _hits(path: str, pattern: re.Pattern[str]) -> Iterator[str]:
         if "\0" in file.read(8192):
             return
         file.seek(0)
+        before: deque[str] = deque(maxlen=context)
+        shown_until = 0
         for number, line in enumerate(file, 1):
             text = line.rstrip("\r\n")
+            more = " [... omitted end of long line]" if len(text) > MAX_COLUMNS else ""
             if pattern.search(text):
-                more = " [... omitted end of long line]" if len(text) > MAX_COLUMNS else ""
+                yield from before
                 yield f"{number}:{text[:MAX_COLUMNS]}{more}"
+                before.clear()
+                shown_until = number + context
+            elif number <= shown_until:
+                yield f"{number}-{text[:MAX_COLUMNS]}{more}"
+            elif context:
+                before.append(f"{number}-{text[:MAX_COLUMNS]}{more}")
 
 
-def main(root: str, expression: str = "") -> int:
+def main(root: str, expression: str = "", context: str = "0", files_only: str = "False") -> int:
     try:
         pattern = re.compile(expression)
     except re.error as error:
         print(f"regex parse error: {error}", file=sys.stderr)
         return 2
     for path in walk(Path(root)) if os.path.isdir(root) else [root]:
-        for hit in _hits(path, pattern) if expression else [""]:
+        hits = _hits(path, pattern, int(context)) if expression else [""]
+        for hit in islice(hits, 1 if files_only == "True" else None):
             sys.stdout.buffer.write(os.fsencode(path) + f"\0{hit}\n".encode())
     return 0
 
