@@ -5,8 +5,12 @@ import re
 import threading
 import time
 
+import pytest
+
 from pegboard.testing import call
 from support import eventually
+
+pytestmark = pytest.mark.preloaded
 
 SCRIBE = """---
 description: Keeps the notes

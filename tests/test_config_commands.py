@@ -16,6 +16,8 @@ from hypothesis import strategies as st
 import pegboard
 from pegboard._plugins.saving import with_value
 
+pytestmark = pytest.mark.preloaded
+
 
 @pytest.fixture
 def run(cli):

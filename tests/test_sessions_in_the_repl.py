@@ -4,6 +4,8 @@ import pytest
 
 from support.terminal import Terminal
 
+pytestmark = pytest.mark.preloaded
+
 
 @pytest.mark.parametrize(("term", "yes"), [("xterm-256color", "y"), ("dumb", "y\r")])
 def test_a_second_terminal_goes_on_in_a_fork(cli, server, term, yes):

@@ -34,6 +34,8 @@ from pegboard.testing._wires import WIRES
 from support import eventually
 from support.terminal import Terminal
 
+pytestmark = pytest.mark.preloaded
+
 STREAMS = Path(__file__).with_name("streams")  # captured from llama.cpp's server
 MODELS = {
     "chat": "chat/model",

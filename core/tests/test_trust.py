@@ -11,6 +11,8 @@ from pegboard.testing import call
 from support import eventually, need
 from support.terminal import Terminal
 
+pytestmark = pytest.mark.preloaded
+
 CONFIG = ".pegboard/config.toml"
 STRICT = '[allowed]\nsandbox = ["read-only"]\napproval = ["untrusted", "always"]\n'
 

@@ -7,7 +7,8 @@ from pathlib import Path
 
 
 class Command:
-    def __init__(self, folder):
+    def __init__(self, folder, preloaded=None):
+        self._preloaded = preloaded
         self.program = Path(sys.executable).with_name("pegboard")
         self.workspace = folder / "workspace"
         self.home = folder / "home"
@@ -28,6 +29,8 @@ class Command:
 
     def __call__(self, *arguments, stdin=""):
         argv = [self.program, *map(str, arguments)]
+        if self._preloaded and self._preloaded.can_run(self.program, self.environ):
+            return self._preloaded.run(argv, stdin, self.workspace, self.environ)
         return subprocess.run(argv, input=stdin, check=False, **self._options())
 
     def start(self, *arguments, stdin=subprocess.DEVNULL):

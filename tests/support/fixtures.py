@@ -1,5 +1,7 @@
 import os
 import shutil
+import sys
+from contextlib import closing
 from functools import partial
 
 import pytest
@@ -8,6 +10,7 @@ from hypothesis import settings
 from support import strangers
 from support.chat_server import ChatServer
 from support.command import Command
+from support.preloaded import Preloaded
 from support.terminal import Terminal
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -45,10 +48,19 @@ def sandbox_proofs(tmp_path_factory):
     return copy_to
 
 
+@pytest.fixture(scope="session")
+def preloaded():
+    if sys.platform != "linux" or os.environ.get("PEGBOARD_TEST_COLD"):
+        yield None
+        return
+    with closing(Preloaded()) as preloaded:
+        yield preloaded
+
+
 @pytest.fixture
-def cli(tmp_path, server, sandbox_proofs):
+def cli(request, tmp_path, server, sandbox_proofs, preloaded):
     """The real command, with `server` as its model."""
-    command = Command(tmp_path)
+    command = Command(tmp_path, request.node.get_closest_marker("preloaded") and preloaded)
     command.use(server)
     sandbox_proofs(command.home)
     return command

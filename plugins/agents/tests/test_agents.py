@@ -13,6 +13,8 @@ from pegboard.testing import call
 from pegboard_agents._definitions import _load
 from support import eventually
 
+pytestmark = pytest.mark.preloaded
+
 PLUGIN = """
 import pathlib, types, pegboard
 

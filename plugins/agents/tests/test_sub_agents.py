@@ -10,6 +10,8 @@ import pytest
 from pegboard.testing import call
 from support import eventually, is_running, need
 
+pytestmark = pytest.mark.preloaded
+
 
 def task(agent="build", prompt="Go", **more):
     return call("task", agent=agent, prompt=prompt, **more)

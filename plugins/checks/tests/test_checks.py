@@ -5,6 +5,8 @@ import pytest
 
 from pegboard.testing import call
 
+pytestmark = pytest.mark.preloaded
+
 
 @pytest.fixture
 def run(cli, server):

@@ -11,6 +11,8 @@ import pytest
 from pegboard import Reply, Text, Thinking, Usage
 from pegboard.testing import Refusal, WireServer, call
 
+pytestmark = pytest.mark.preloaded
+
 WINDOW, SMALL_WINDOW = 16_000, 2500
 SUMMARY = "The story so far."
 DOCS = Path(__file__).parents[3] / "docs/context.md"

@@ -18,6 +18,8 @@ from pegboard import (
 )
 from support.terminal import Terminal
 
+pytestmark = pytest.mark.preloaded
+
 PRICE = {"input": 10, "output": 100, "cache_read": 1, "cache_write": 20}
 USAGE = Usage(fresh=10_000, cache_read=80_000, cache_write=10_000, output=1_200)  # 50 cents
 STEP, ANSWER = Reply((Call("nothing"),), USAGE), Reply((Text("Done."),), USAGE)

@@ -5,6 +5,8 @@ import pytest
 from pegboard import ConfigError, Message, Text, TurnEnded
 from pegboard_exec._schema import Schema
 
+pytestmark = pytest.mark.preloaded
+
 SCHEMA = {"type": "object", "properties": {"count": {"type": "integer"}}, "required": ["count"]}
 
 

@@ -8,6 +8,8 @@ import pytest
 import support
 from pegboard.testing import call
 
+pytestmark = pytest.mark.preloaded
+
 
 @pytest.fixture
 def run(cli, server):

@@ -6,9 +6,13 @@ import textwrap
 from collections import Counter
 from pathlib import Path
 
+import pytest
+
 from pegboard import ToolError
 from pegboard.testing import call
 from pegboard_files._replace import replace
+
+pytestmark = pytest.mark.preloaded
 
 LEFT, RIGHT = "\u201c", "\u201d"
 

@@ -10,6 +10,8 @@ from hypothesis import strategies as st
 from pegboard import Compaction, Message
 from pegboard.testing import call
 
+pytestmark = pytest.mark.preloaded
+
 LONG = f"start\n{'x' * 5000}\nend\n"
 
 

@@ -7,6 +7,8 @@ import support
 from pegboard.testing import call
 from support.terminal import Terminal
 
+pytestmark = pytest.mark.preloaded
+
 
 @pytest.fixture
 def git(tmp_path):

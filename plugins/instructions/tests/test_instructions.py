@@ -1,6 +1,10 @@
 import re
 
+import pytest
+
 from pegboard.testing import call
+
+pytestmark = pytest.mark.preloaded
 
 
 def run(cli, server, *options):

@@ -4,6 +4,8 @@ import pytest
 
 from pegboard.testing import call
 
+pytestmark = pytest.mark.preloaded
+
 
 def steps(letters):
     """A letter is a call whose result stays the same. The result of `+` differs each time."""

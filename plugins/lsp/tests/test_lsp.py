@@ -9,6 +9,8 @@ import pytest
 import support
 from pegboard.testing import call
 
+pytestmark = pytest.mark.preloaded
+
 HERE = Path(__file__).parent
 PATIENT = {"wait": 90, "start_wait": 150}
 AWKWARD = f"""

@@ -4,6 +4,8 @@ import pytest
 
 from pegboard import ConfigError
 
+pytestmark = pytest.mark.preloaded
+
 
 def test_the_listing_has_sizes_and_prices_and_names_a_provider_that_fails(cli, wire_server):
     wire_server.pages = {"/v1/models": {"data": [{"id": "claude-haiku-4-5"}, {"id": "new"}]}}

@@ -11,6 +11,8 @@ from pegboard import Action, Call, ConfigError, Effects
 from pegboard_permissions._judge import decide
 from support import need
 
+pytestmark = pytest.mark.preloaded
+
 
 def judging(rig, approval="on-request", **lists):
     rules = {decision: {"execute": texts} for decision, texts in lists.items()}

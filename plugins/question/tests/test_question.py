@@ -1,4 +1,8 @@
+import pytest
+
 from pegboard.testing import call
+
+pytestmark = pytest.mark.preloaded
 
 
 def test_headless_nobody_can_answer(cli, server):

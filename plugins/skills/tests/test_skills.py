@@ -12,6 +12,8 @@ from pegboard.testing import call
 from pegboard_skills._documents import parse
 from support import need
 
+pytestmark = pytest.mark.preloaded
+
 TEA = "---\nname: tea\ndescription: Brews thé, お茶\n---\nWarm the pot.\nPour $ARGUMENTS.\n"
 
 

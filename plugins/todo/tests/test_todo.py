@@ -1,8 +1,12 @@
 import asyncio
 import json
 
+import pytest
+
 from pegboard.testing import call
 from support.served import Served
+
+pytestmark = pytest.mark.preloaded
 
 
 def items(*statuses):

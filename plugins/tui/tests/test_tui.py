@@ -16,6 +16,8 @@ from pegboard_tui._completion import best_matches
 from support import eventually, need
 from support.terminal import Terminal
 
+pytestmark = pytest.mark.preloaded
+
 
 def paste(terminal, text):
     terminal.send(f"\x1b[200~{text}\x1b[201~")

@@ -15,6 +15,8 @@ from pegboard.testing import Refusal, WireServer, call
 from pegboard_openai._presets import PRESETS
 from support import need
 
+pytestmark = pytest.mark.preloaded
+
 HOSTED = ["openai", "gemini", "openrouter", "xai", "deepseek", "mistral", "groq"]
 LOCAL = ["lmstudio", "llamacpp", "vllm"]
 

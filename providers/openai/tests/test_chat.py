@@ -12,6 +12,8 @@ from pegboard.testing import Refusal, call
 from pegboard_llm import provider_error
 from pegboard_llm._framing import ServerEvents
 
+pytestmark = pytest.mark.preloaded
+
 
 @tool(effects=Effects())
 def echo(text: str = "nothing") -> str:

@@ -8,6 +8,8 @@ import pytest
 from pegboard import Image, Message
 from pegboard.testing import call
 
+pytestmark = pytest.mark.preloaded
+
 
 def saved(picture, format, **options):
     picture.save(file := io.BytesIO(), format, **options)
