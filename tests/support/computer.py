@@ -141,4 +141,4 @@ def _complaints(text):
 
 def node_modules():
     found = Path(__file__).parents[1] / "everyday/node_modules"
-    return found if found.exists() else lacking("run .ci/toolchains")
+    return found.resolve() if found.exists() else lacking("run .ci/toolchains")
