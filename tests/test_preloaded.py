@@ -4,7 +4,6 @@ from contextlib import closing
 
 import pytest
 
-
 from support.command import Command
 from support.preloaded import Preloaded
 

@@ -10,6 +10,8 @@ import pytest
 from pegboard.testing import call
 from support import eventually, lacking, need
 
+pytestmark = pytest.mark.preloaded
+
 LANDLOCK_ALONE = ("--no-plugin", "bubblewrap")
 
 

@@ -9,6 +9,8 @@ import pytest
 from pegboard.testing import call
 from support import need
 
+pytestmark = pytest.mark.preloaded
+
 
 @pytest.fixture(autouse=True)
 def _bubblewrap():
