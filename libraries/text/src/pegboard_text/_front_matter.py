@@ -8,7 +8,6 @@ from typing import Any
 
 _PLAIN_LINE = re.compile(r"(\w[\w-]*):[ \t]+(\w[^#]*)")
 _ONE_LINE_DESCRIPTION = re.compile(r"(?m)^description:[ \t]+(\w.*)$(?!\s*^[ \t]+[^\s#])")
-_NULLS = ("", "~", "null", "Null", "NULL")
 
 
 @dataclass(frozen=True)
@@ -62,13 +61,14 @@ def _fields(front: str) -> tuple[dict[str, Any], list[str]]:
     # Most are plain lines, for which importing a YAML parser would only slow the start.
     lines = [_PLAIN_LINE.fullmatch(line.rstrip()) for line in front.split("\n") if line.strip()]
     if len(plain := {line[1]: line[2] for line in lines if line}) == len(lines):
-        return {key: None if value in _NULLS else value for key, value in plain.items()}, []
+        return plain, []
     import yaml
 
     class Loader(yaml.BaseLoader):
         def construct_scalar(self, node: Any) -> Any:
-            return None if node.style is None and node.value in _NULLS else node.value
+            return None if node.style is None and node.value in ("", "~") else node.value
 
+    front = re.sub(r"(?m)^([\w-]+):\t", r"\1: ", front)  # YAML allows no tab there.
     # People write : and # in a description, which YAML would take for a key or a comment.
     quoted = _ONE_LINE_DESCRIPTION.sub(
         lambda found: f"description: {json.dumps(found[1].rstrip(), ensure_ascii=False)}", front
