@@ -228,3 +228,14 @@ def test_the_write_ahead_log_is_emptied_while_a_session_stays_open(rig):
     session.log.append_json("other.record", {"text": "x" * 2 * _database.MAX_WAL_BYTES})
     eventually(lambda: Path(f"{database(rig)}-wal").stat().st_size < _database.MAX_WAL_BYTES)
     assert database(rig).stat().st_size > 2 * _database.MAX_WAL_BYTES
+
+
+def test_outside_the_event_loop_an_append_is_saved_or_raises_and_is_not_kept(rig, monkeypatch):
+    monkeypatch.setattr(_database, "WAIT_SECONDS", 0.05)
+    session = rig.start("sessions")
+    with closing(sqlite3.connect(database(rig))) as other:
+        other.execute("BEGIN IMMEDIATE")
+        with pytest.raises(StoreError, match="another program has it locked"):
+            session.log.append(Message.user("refused"))
+    session.log.append(Message.user("kept"))
+    assert sql(rig, "SELECT words FROM entries") == [("kept",)]

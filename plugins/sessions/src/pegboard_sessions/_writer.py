@@ -47,7 +47,7 @@ class Writer:
         try:
             loop = asyncio.get_running_loop()
         except RuntimeError:  # There is no loop to hold up, and none to try again later.
-            self.flush()
+            self._flush_or_withdraw(statements)
         else:
             if not self._retrying or self._retrying.done():
                 self._retrying = loop.create_task(self._retry())
@@ -69,6 +69,15 @@ class Writer:
             return
         with suppress(StoreError):  # One more try, in case the lock has just gone.
             self._try()
+
+    def _flush_or_withdraw(self, statements: Sequence[Statement]) -> None:
+        try:
+            self.flush()
+        except StoreError:
+            with self._using:
+                withdrawn = set(map(id, statements))
+                self._backlog = [each for each in self._backlog if id(each) not in withdrawn]
+            raise
 
     def _attempts(self) -> Iterator[float]:
         """Save the backlog, yielding the pause to make after each try that finds a lock."""
