@@ -1,13 +1,14 @@
 """Finding agents' files, and reading them."""
 
-import io
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
 from pegboard import Board, ConfigError, Json, suggest
+from pegboard_text import Document, read_document
 
 FILES = "agents/[!.]*.[mM][dD]"
 MAX_BYTES = 256 << 10
@@ -19,11 +20,7 @@ RULE_KINDS = (
     *(f"{each}.{subject}" for each in DECISIONS for subject in SUBJECTS),
     "unwritable_types",
 )
-BOOLEANS = {"true": True, "yes": True, "false": False, "no": False}
-
-_FRONT_MATTER = re.compile(r"---[ \t]*\n(.*?)^---[ \t]*$(.*)", re.DOTALL | re.MULTILINE)
-_PLAIN_LINE = re.compile(r"(\w+):[ \t]+(\w[^#]*)")
-_PLAIN_DESCRIPTION = re.compile(r"^description:[ \t]+(\w.*)\n(?![ \t])", re.MULTILINE)
+BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
 @runtime_checkable
@@ -87,9 +84,7 @@ def _load(path: Path, data: bytes | None = None) -> Agent:
             data = path.read_bytes()
         if data is None or len(data) > MAX_BYTES:
             raise ValueError(f"an agent is a file of at most {MAX_BYTES >> 10} KiB")
-        return _parse(path, io.TextIOWrapper(io.BytesIO(data), "utf-8-sig").read())
-    except UnicodeDecodeError:
-        fault = "it is not UTF-8 text. Save it as UTF-8"
+        return _parse(path, read_document(data, MAX_BYTES))
     except OSError as error:
         fault = str(error.strerror)
     except ValueError as error:
@@ -97,10 +92,12 @@ def _load(path: Path, data: bytes | None = None) -> Agent:
     return Agent(name=path.stem, source=str(path), fault=f"{path}: {fault.removesuffix('.')}.")
 
 
-def _parse(path: Path, text: str) -> Agent:
-    if not (found := _FRONT_MATTER.match(text.lstrip())):
+def _parse(path: Path, document: Document) -> Agent:
+    if document.front is None:
         raise ValueError("it must begin with front matter, between two lines of ---")
-    values = _front_matter(found[1].replace("\xa0", " "))  # As pasted from a web page.
+    if document.faults:  # A guess at what was meant could drop a `deny`.
+        raise ValueError(document.faults[0])
+    values = document.fields
     for key in values.keys() - KEYS:
         raise ValueError(f"there is no key {key}.{suggest(str(key), KEYS)}")
     for key in (key for key, value in values.items() if value is None):
@@ -110,51 +107,24 @@ def _parse(path: Path, text: str) -> Agent:
             raise ValueError(f"{key} is text")
     if (read_only := BOOLEANS.get(str(values.get("read_only", False)).lower())) is None:
         raise ValueError("read_only is true or false")
-    if not re.fullmatch(r"[1-9]\d{0,8}", str(values.get("max_steps", 1))):
-        raise ValueError("max_steps is a whole number from 1 up")
     return Agent(
         name=path.stem,
         source=str(path),
         description=" ".join(values.get("description", "").split())[:MAX_DESCRIPTION],
-        prompt=found[2].strip(),
+        prompt=document.body,
         model=values.get("model", ""),
         tools=_tools(values["tools"]) if "tools" in values else None,
         permissions=_permissions(values.get("permissions", {})),
         read_only=read_only,
-        max_steps=int(values["max_steps"]) if "max_steps" in values else None,
+        max_steps=_steps(values["max_steps"]) if "max_steps" in values else None,
     )
 
 
-def _front_matter(text: str) -> Json:
-    # Most are plain lines, for which importing a YAML parser would only slow the start.
-    lines = [_PLAIN_LINE.fullmatch(line.rstrip()) for line in text.splitlines() if line.strip()]
-    if len(plain := {line[1]: line[2] for line in lines if line}) == len(lines):
-        return plain
-    import yaml
-
-    # People write colons in a description, which YAML would take for a nested key.
-    quoted = _PLAIN_DESCRIPTION.sub(r"description: |-\n  \1\n", text)
-    try:
-        if any(isinstance(event, yaml.AliasEvent) for event in yaml.parse(quoted)):
-            raise ValueError("a value that begins with * needs quotes")
-        _refuse_repeats(yaml.compose(quoted))
-        values = yaml.safe_load(quoted) or {}
-    except (yaml.YAMLError, RecursionError) as error:
-        problem = getattr(error, "problem", None) or error
-        raise ValueError(f"its front matter is not valid YAML: {problem}") from error
-    if not isinstance(values, dict):
-        raise ValueError("its front matter must be lines of KEY: VALUE")
-    return values
-
-
-def _refuse_repeats(node: Any, above: str = "", seen: set[str] | None = None) -> None:
-    """YAML keeps only the last of two, which could drop a `deny` without a word."""
-    seen = set() if seen is None else seen
-    for key, value in node.value if node and node.id == "mapping" else ():
-        if (name := f"{above}{key.value}") in seen:
-            raise ValueError(f"{name} is given twice")
-        seen.add(name)
-        _refuse_repeats(value, f"{name}.", seen)
+def _steps(value: Any) -> int:
+    with suppress(TypeError, ValueError):
+        if 0 < (steps := int(value, 0)) < 10**9:
+            return steps
+    raise ValueError("max_steps is a whole number from 1 up")
 
 
 def _tools(value: Any) -> tuple[str, ...]:
