@@ -57,6 +57,25 @@ def test_waits_double_with_jitter_until_the_retries_run_out(rig):
     assert all(0.75 <= ratio <= 1.25 for ratio in ratios)
 
 
+def test_overload_is_ridden_out_until_its_time_is_up_unless_there_is_a_fallback(rig):
+    overloaded = ProviderError("Overloaded.", "transient", overloaded=True)
+    rig.start()
+    assert rig.run("Go", *[overloaded] * 7, "Through.").answer == "Through."
+    rig.start(overload_seconds=0.05)
+    assert rig.run("Go", *[overloaded] * 9).reason == "Overloaded."
+    rig.model.script.clear()
+    rig.start(fallback_model="scripted/spare")
+    rig.run("Go", *[overloaded] * 5, "Spare.")
+    assert asked(rig)[-2:] == ["scripted/model", "scripted/spare"]
+
+
+def test_an_empty_reply_is_asked_for_again_and_then_fails(rig):
+    rig.start(retries=1)
+    assert rig.run("Go", " ", "Here.").answer == "Here."
+    ended = rig.run("Go", "", Reply((Thinking("Hm."),)))
+    assert (ended.status, ended.reason) == ("failed", "The model's reply was empty.")
+
+
 def test_a_fallback_model_that_fails_too_ends_the_turn(rig):
     rig.start(fallback_model="scripted/spare", retries=0)
     assert rig.run("Go", BUSY, BUSY, "Never.").status == "failed"

@@ -37,6 +37,7 @@ def test_a_call_written_as_text_is_found(text, prose):
         f"> <tool_call>{READ}</tool_call>",
         f"Write `<tool_call>{READ}</tool_call>` to read.",
         f"<tool_response><tool_call>{READ}</tool_call></tool_response>",
+        f"Well. <think><tool_call>{READ}</tool_call> but no.</think>",
         f"It looks like {READ}",
         '{"name": "widget", "arguments": {}}',
         "[1, 2]",

@@ -7,7 +7,17 @@ from types import SimpleNamespace
 
 import pytest
 
-from pegboard import Effects, Message, ProviderError, Reply, Text, TextDelta, Usage, tool
+from pegboard import (
+    Effects,
+    Message,
+    ProviderError,
+    Reply,
+    Text,
+    TextDelta,
+    ThinkingDelta,
+    Usage,
+    tool,
+)
 from pegboard.testing import Refusal, call
 from pegboard_llm import provider_error
 from pegboard_llm._framing import ServerEvents
@@ -108,7 +118,8 @@ def test_a_turn_of_careless_calls_loses_nothing_and_every_request_is_valid(cli, 
     ("arguments", "answer"),
     [
         ('{"text": "a", "text": "a"}', "a"),
-        ('{"input_text": "a"}', "a"),
+        ('{"Text": "a"}', "a"),
+        ('{"input_text": "a"}', "there is no key input_text"),
         ('{"text": "a", "text": "b"}', "'text' is given twice"),
         ('{"text": "a", "volume": 11}', "Call it as echo([text])."),
     ],
@@ -380,3 +391,82 @@ def test_an_event_that_never_ends_is_refused():
     events, line = ServerEvents(), b"data: %s\n" % bytes(1 << 20)
     with pytest.raises(ProviderError, match="over 32 MiB"):
         list(map(events.feed, [line] * 33))
+
+
+DANGER = '<tool_call>{"name": "echo", "arguments": {"text": "ran"}}</tool_call>'
+
+
+@pytest.mark.parametrize("size", [1, 3, 100])
+def test_think_tags_are_thinking_however_they_are_cut_and_no_call_in_them_runs(rig, talk, size):
+    text = f"\n<think>a < b {DANGER} but no.</think>\n\nThe <think> tag."
+    talk(stream(*({"content": text[at : at + size]} for at in range(0, len(text), size))))
+    shown = dict.fromkeys((TextDelta, ThinkingDelta), "")
+    for event in rig.events:
+        if type(event) in shown:
+            shown[type(event)] += event.text
+    assert shown == {ThinkingDelta: f"a < b {DANGER} but no.", TextDelta: "The <think> tag."}
+    assert (rig.results, rig.session.messages[1].text) == ([], "The <think> tag.")
+
+
+def test_thinking_that_the_prompt_opened_is_no_answer_either(rig, talk):
+    talk(stream({"content": f"Perhaps {DANGER}\n</think>\nNo."}))
+    assert (rig.results, rig.session.messages[1].text) == ([], "No.")
+
+
+def test_a_call_in_qwens_form_runs_with_its_values_typed(rig, wire_server):
+    @tool(effects=Effects())
+    def show(text: str, counts: list[int]) -> str:
+        """Show."""
+        return repr((text, counts))
+
+    values = "<parameter=text>\n[1]\n two\n</parameter>\n<parameter=counts>\n[1, 2]\n"
+    wire_server.script += [f"<tool_call>\n<function=show>\n{values}</function>\n</tool_call>", "ok"]
+    tools = SimpleNamespace(pegboard_tools=lambda: [show])
+    rig.start("openai", tools, model="openai-compatible/m", base_url=wire_server.url)
+    assert (rig.run("Go").answer, rig.results[0].text) == ("ok", repr(("[1]\n two", [1, 2])))
+
+
+def test_filler_between_events_is_passed_over(rig, talk):
+    fillers = ["ping", "null", "[]", '""', "{}", '{"choices": [null]}', '{"x_groq": null}']
+    talk(iter([*(f"data: {each}\n\n".encode() for each in fillers), *stream({"content": "Hi"})]))
+    assert rig.session.messages[1].text == "Hi"
+
+
+def test_a_refused_field_is_dropped_and_any_can_be_omitted(rig, wire_server):
+    wire_server.script += [Refusal(400, "Unrecognized request argument: stream_options"), "ok"]
+    endpoints = {"own": {"base_url": wire_server.url, "omit": ["temperature"]}}
+    rig.start("openai", model="own/m", temperature=1, settings={"openai": {"endpoints": endpoints}})
+    assert rig.run("Go").answer == "ok"
+    fields = [{"stream_options", "temperature"} & each.body.keys() for each in wire_server.requests]
+    assert fields == [{"stream_options"}, set()]
+
+
+@pytest.mark.parametrize(
+    ("status", "text", "headers", "expected"),
+    [
+        (0, "Rate limit reached. Please try again in 21.6s.", {}, ("transient", 21.6, True)),
+        (429, "Please try again in 1m30s. Visit", {}, ("transient", 90, True)),
+        (429, "try again in 250ms", {}, ("transient", 0.25, True)),
+        (429, "Please retry after 20 seconds.", {"retry-after": "3"}, ("transient", 3, True)),
+        (529, "Overloaded", {}, ("transient", None, True)),
+        (500, "Oops", {}, ("transient", None, False)),
+        (500, "Oops", {"x-should-retry": "false"}, ("request", None, False)),
+        (400, "Oops", {"x-should-retry": "true"}, ("transient", None, False)),
+        (429, "Request too large for m on tokens per min", {}, ("overflow", None, False)),
+        (429, "You have reached your monthly spend limit", {}, ("quota", None, False)),
+    ],
+)
+def test_an_error_says_whether_and_how_long_to_wait(status, text, headers, expected):
+    error = provider_error({"error": {"message": text}}, status, headers)
+    assert (error.kind, error.retry_after, error.overloaded) == expected
+
+
+@pytest.mark.parametrize("vendor", ["anthropic", "openai"])
+def test_a_vendors_usual_variable_names_a_gateway_and_the_user_is_told(rig, wire_server, vendor):
+    variable = f"{vendor.upper()}_BASE_URL"
+    rig.environ |= {variable: wire_server.url, f"{vendor.upper()}_API_KEY": "sk-0123456789"}
+    wire_server.script.append("Through the gateway.")
+    rig.start(vendor, model=f"{vendor}/m")
+    # Before the request, so that a fault here sends nothing to the vendor.
+    assert rig.notices == [f"Requests to {vendor} go to 127.0.0.1, as {variable} says."]
+    assert rig.run("Go").answer == "Through the gateway."

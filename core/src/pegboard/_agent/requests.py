@@ -14,7 +14,7 @@ from pegboard._agent.omissions import Omissions
 from pegboard._types.entries import Charge
 from pegboard._types.errors import ProviderError
 from pegboard._types.events import Retrying
-from pegboard._types.messages import Block, Call
+from pegboard._types.messages import Block, Call, Message
 from pegboard._types.models import Reply, Request, TextDelta, ThinkingDelta, Usage
 
 FIRST_WAIT_SECONDS = 0.5
@@ -44,7 +44,7 @@ class Sender:
         # The settings were chosen for the session's model. That of another role might refuse them.
         if request.model.name == self._current.model.name:
             request = replace(request, **{key: getattr(config, key) for key in SETTINGS})
-        retries, mended = 0, set[str]()
+        retries, waited, mended = 0, 0.0, set[str]()
         while True:
             try:
                 return await self._attempt(self._omissions.apply(request), watch)
@@ -54,13 +54,21 @@ class Sender:
                     if error.kind == "thinking":
                         request = replace(request, effort=None)
                     watch(Retrying(f"{error} It is left out.", 0))
-                elif error.kind == "transient" and retries < config.retries:
+                elif error.kind == "transient" and self._may_retry(error, retries, waited):
                     seconds = _wait(error, retries)
-                    retries += 1
+                    retries, waited = retries + 1, waited + seconds
                     watch(Retrying(str(error), seconds))
                     await asyncio.sleep(seconds)
                 else:
                     raise
+
+    def _may_retry(self, error: ProviderError, retries: int, waited: float) -> bool:
+        config = self._current.config
+        if retries < config.retries:
+            return True
+        has_no_other = config.fallback_model in (None, self._current.model.name)
+        is_patient = config.retries > 0 and has_no_other and error.overloaded
+        return is_patient and waited < config.overload_seconds
 
     def charge(self, request: Request, usage: Usage, finished: bool = True) -> None:
         purpose = request.purpose
@@ -77,6 +85,9 @@ class Sender:
         try:
             async with timer, aclosing(provider.stream(request)) as pieces:
                 async for piece in pieces:
+                    if isinstance(piece, Reply) and request.purpose == "turn" and _is_empty(piece):
+                        wasted = piece.usage
+                        raise ProviderError("The model's reply was empty.", "transient")
                     if isinstance(piece, Reply):
                         wasted = None
                         return _replayable(piece, self._call_ids)
@@ -103,6 +114,11 @@ def _wait(error: ProviderError, retries: int) -> float:
         raise ProviderError(f"{error} Try again at {when}.", "quota") from error
     backoff = min(FIRST_WAIT_SECONDS * 2 ** min(retries, 16), MAX_BACKOFF_SECONDS)
     return max(backoff * random.uniform(0.75, 1.25), asked)
+
+
+def _is_empty(reply: Reply) -> bool:
+    said = Message("assistant", reply.blocks)
+    return not (reply.cut_off or said.calls or said.text.strip())
 
 
 def _replayable(reply: Reply, used_ids: set[str]) -> Reply:

@@ -49,6 +49,8 @@ class Config:
     temperature: float | None = None
     max_output_tokens: int | None = None
     retries: int = 4
+    overload_seconds: float = 300
+    """How long an overloaded server is waited for after those, if there is no fallback model."""
     stall_seconds: float | None = None
     context_window: int | None = None
     max_steps: int | None = None
@@ -70,7 +72,7 @@ class Config:
         for key in ("context_window", "max_steps", "max_output_tokens"):
             if getattr(self, key) is not None and getattr(self, key) < 1:
                 raise Invalid((key,), f"{key} must be at least 1.")
-        for key in ("temperature", "retries", "stall_seconds"):
+        for key in ("temperature", "retries", "overload_seconds", "stall_seconds"):
             if not 0 <= (getattr(self, key) or 0) < float("inf"):
                 raise Invalid((key,), f"{key} must be a number from 0 up.")
         for package in self.required_plugins:

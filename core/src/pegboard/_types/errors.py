@@ -42,11 +42,18 @@ class ProviderError(PegboardError):
     """
 
     def __init__(
-        self, message: str, kind: FailureKind = "request", *, retry_after: float | None = None
+        self,
+        message: str,
+        kind: FailureKind = "request",
+        *,
+        retry_after: float | None = None,
+        overloaded: bool = False,
     ) -> None:
         super().__init__(message)
         self.kind = kind
         self.retry_after = retry_after
+        self.overloaded = overloaded
+        """The server is there and too busy, so a `transient` failure is retried for minutes."""
 
 
 def explain(error: BaseException) -> str:

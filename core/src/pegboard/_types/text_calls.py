@@ -13,8 +13,14 @@ _QUOTE_OR_TAG = re.compile(
     r"|^[ \t]*>.*"
     r"|`[^`\n]+`"
     r"|<tool_response>(?s:.*?)(?:</tool_response>|\Z)"
-    r"|<(?P<tag>tool_call|tools)>\s*(?=[{\[])",
+    r"|<think>(?s:.*?)(?:</think>|\Z)"
+    r"|<(?P<tag>tool_call|tools)>\s*(?=[{\[]|<function=)",
     re.MULTILINE,
+)
+# Qwen's form. It often leaves a `</parameter>` out, and puts each value on lines of its own.
+_FUNCTION = re.compile(r"<function=([^>\n]{1,100})>(.*?)</function>", re.DOTALL)
+_PARAMETER = re.compile(
+    r"<parameter=([^>\n]{1,100})>\n?(.*?)\n?(?:</parameter>|(?=<parameter=)|\Z)", re.DOTALL
 )
 _SPACE = re.compile(r"[\s,]*")
 
@@ -23,7 +29,9 @@ def calls_in_text(text: str, tool_names: Collection[str]) -> tuple[str, list[Cal
     """Part a model's own reply into its prose and its calls. Never use it on a tool's result.
 
     A call is JSON with `name` and `arguments`: in `<tool_call>` or `<tools>` tags, or as the whole
-    reply if it names known tools. Nothing in a code block or a quotation is a call.
+    reply if it names known tools. In those tags it may also be `<function=NAME>` with
+    `<parameter=NAME>` values, which are all text. Nothing in a code block, a quotation or `<think>`
+    tags is a call.
     """
     bare, end = _read_calls(text, 0)
     if bare and end == len(text) and all(call.name in tool_names for call in bare):
@@ -55,6 +63,11 @@ def _read_calls(text: str, position: int) -> tuple[list[Call], int]:
     while True:
         space = _SPACE.match(text, position)
         position = space.end() if space else position
+        if function := _FUNCTION.match(text, position):
+            pairs = _Pairs(_PARAMETER.findall(function[2]))
+            calls.append(Call.parse(function[1].strip(), json.dumps(pairs)))
+            position = function.end()
+            continue
         try:
             value, end = decoder.raw_decode(text, position)
             found = [_as_call(item) for item in (value if isinstance(value, list) else [value])]
@@ -86,5 +99,6 @@ def _as_call(value: object) -> Call:
 
 def _broken(source: str) -> Call:
     name = re.search(r"""["']name["']\s*:\s*["']([\w-]+)""", source)
+    name = name or re.search(r"<function=([\w-]+)", source)
     shape = 'Write it as {"name": "…", "arguments": {…}}, with quotes inside strings escaped.'
     return Call(name[1] if name else "unnamed", problem=f"The call is not valid JSON. {shape}")

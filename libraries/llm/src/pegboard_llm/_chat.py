@@ -133,9 +133,9 @@ class ChatReader(Reader):
     def feed(self, event: Json) -> Sequence[Delta]:
         if event.get("error") or event.get("object") == "error":
             raise provider_error(event)
-        if usage := event.get("usage") or ("x_groq" in event and event["x_groq"].get("usage")):
+        if usage := event.get("usage") or (event.get("x_groq") or {}).get("usage"):
             self._usage = _usage(usage)
-        if not (choices := event.get("choices")):
+        if not ((choices := event.get("choices")) and choices[0]):
             return (self._usage,) if usage else ()
         self._finish = choices[0].get("finish_reason") or self._finish
         delta = choices[0].get("delta") or {}

@@ -15,12 +15,16 @@ class Endpoint:
     """
 
     base_url: str | None = None
+    url_variable: str | None = None
+    """A variable that, if set, names a gateway in place of `base_url`."""
     key_variable: str | None = None
     key_command: str | None = None
     """A shell command that prints the key. It is preferred to the variable."""
     headers: dict[str, str] = field(default_factory=dict)
     body: Json = field(default_factory=dict)
     """Fields to add to every request."""
+    omit: tuple[str, ...] | None = None
+    """Fields to leave out of every request."""
     default_model: str | None = None
     context_window: int | None = None
     small: bool | None = None

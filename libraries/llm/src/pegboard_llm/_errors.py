@@ -21,7 +21,15 @@ NO_MODEL = (
 )
 THINKING = r"signature|\bthinking\b.{0,40}block|encrypted.content|type .reasoning."
 IMAGE = r"(\b|_)(images?|vision|multimodal)(\b|_)|content must be a string"
-NO_CREDIT = r"insufficient_quota|billing_error|credit balance"
+NO_CREDIT = (
+    r"insufficient_quota|billing_(error|hard_limit)|credit balance|spend(ing)?.limit"
+    r"|specified (api|workspace).{0,10} usage limits"
+)
+# Waiting cannot help a request that is larger than a whole minute's allowance.
+OVER_THE_RATE = r"request too large"
+BUSY = r"overloaded|rate.limit|too many requests|at capacity|resource_exhausted"
+WAIT = r"(?:try again|retry) (?:in|after) ((?:\d{1,6}(?:\.\d{1,9})? ?[hms][a-z]{0,11},? ?){1,3})"
+SECONDS_IN = {"ms": 0.001, "mil": 0.001, "s": 1, "m": 60, "h": 3600}
 FINAL = r"invalid_|_violation|_policy|permission_error"
 
 # What parsing raises when a server's JSON has the wrong shape.
@@ -44,7 +52,10 @@ def provider_error(
         return ProviderError(message, "auth")
     if status == 402 or re.search(NO_CREDIT, said):
         return ProviderError(message, "quota")
-    if status != 429 and (status == 413 or re.search(OVERFLOW, said)):
+    if (
+        re.search(OVER_THE_RATE if status == 429 else f"{OVERFLOW}|{OVER_THE_RATE}", said)
+        or status == 413
+    ):
         return ProviderError(message, "overflow")
     if status < 500 and status != 429 and re.search(NO_MODEL, said):
         return ProviderError(message, "model")
@@ -52,8 +63,11 @@ def provider_error(
         return ProviderError(message, "image")
     if status in (0, 400) and re.search(THINKING, said):
         return ProviderError(message, "thinking")
-    if status in (408, 409, 429) or status >= 500 or not (status or re.search(FINAL, said)):
-        return ProviderError(message, "transient", retry_after=_retry_after(headers or {}))
+    may_pass = status in (408, 409, 429) or status >= 500 or not (status or re.search(FINAL, said))
+    if {"true": True, "false": False}.get((headers or {}).get("x-should-retry", ""), may_pass):
+        seconds = _retry_after(headers or {}) or _wait_named_in(said)
+        is_busy = status in (429, 529) or bool(re.search(BUSY, said))
+        return ProviderError(message, "transient", retry_after=seconds, overloaded=is_busy)
     if 300 <= status < 400:
         return ProviderError(f"HTTP {status}: the server has moved. Check the base URL.")
     return ProviderError(message, "model" if status == 404 else "request")
@@ -64,7 +78,12 @@ def redacted(error: ProviderError, secrets: Iterable[str]) -> ProviderError:
     for secret in sorted(secrets, key=len, reverse=True):  # One may be a part of another.
         if len(secret) >= SHORTEST_SECRET:
             text = text.replace(secret, "[key]")
-    return ProviderError(text[:MAX_MESSAGE_LENGTH], error.kind, retry_after=error.retry_after)
+    return ProviderError(
+        text[:MAX_MESSAGE_LENGTH],
+        error.kind,
+        retry_after=error.retry_after,
+        overloaded=error.overloaded,
+    )
 
 
 def _read(body: Any) -> tuple[str, list[str]]:
@@ -97,3 +116,11 @@ def _retry_after(headers: Mapping[str, str]) -> float | None:
         with suppress(ValueError):
             return max(parsedate_to_datetime(date).timestamp() - time.time(), 0)
     return None
+
+
+def _wait_named_in(text: str) -> float | None:
+    """As in "try again in 1m21.6s". An error inside a stream has no headers to say it with."""
+    if not (found := re.search(WAIT, text)):
+        return None
+    parts = re.findall(r"([\d.]+) ?(ms|mil|h|m|s)", found[1])
+    return sum(float(number) * SECONDS_IN[unit] for number, unit in parts)

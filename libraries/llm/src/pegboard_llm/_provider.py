@@ -10,12 +10,14 @@ from contextlib import aclosing, asynccontextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
+from urllib.parse import urlsplit
 
 from pegboard import (
     ConfigError,
     Json,
     Message,
     Model,
+    Notice,
     Piece,
     Provider,
     ProviderError,
@@ -33,6 +35,7 @@ from pegboard_llm._framing import Lines, ServerEvents
 from pegboard_llm._grammar import call_schema, constrain, unwrap_answer
 from pegboard_llm._reader import Delta, Reader, read_stream
 from pegboard_llm._text_calls import calls_as_text, tools_as_text, with_calls_from_text
+from pegboard_llm._think_tags import ThinkTags, without_think_tags
 
 if TYPE_CHECKING:
     from pegboard_llm._connection import Connection, Response
@@ -42,6 +45,7 @@ LOCAL_LOOKUP_SECONDS = 3
 EMBEDDING_SECONDS = 60
 LOCAL_STALL_SECONDS = 900
 SMALL_PARAMETERS = 7e9
+OPTIONAL_FIELDS = ("stream_options",)
 WINDOW_KEYS = ("n_ctx", "max_model_len", "context_length", "context_window", "max_context_length")
 
 
@@ -69,13 +73,16 @@ class HttpProvider(Provider):
         """
         self.session, self.name, self.endpoint = session, name, endpoint
         self._override = base_url_override(session.board, name)
-        self.base_url = self._override or endpoint.base_url or ""
+        gateway = session.board.environ.get(endpoint.url_variable or "", "").strip()
+        self._uses_gateway = bool(gateway) and not self._override
+        self.base_url = self._override or gateway or endpoint.base_url or ""
         self._may_probe = bool(self._override) or not url_is_guess or session.config.find_servers
         self._is_local = is_local(self.base_url)
         self._credentials = Credentials(session, name, endpoint, token)
         self._bodies: dict[bool, Body] = {}
         self._truncation = TruncationCheck(session, name)
         self._refuses_schemas = False
+        self._omitted = set(endpoint.omit or ())
         if self._override or not self._credentials.required:
             self.order = 10 if self._override else 70
         if self._is_local:
@@ -174,6 +181,10 @@ class HttpProvider(Provider):
             raise ConfigError(f"{self.name} needs the address of a server. {fix}")
         check_base_url(self.base_url, self.name)
         await self.key()
+        if self._uses_gateway and not self.session.parent:
+            self._uses_gateway = False  # Say it once.
+            host, variable = urlsplit(self.base_url).hostname, self.endpoint.url_variable
+            self.session.emit(Notice(f"Requests to {self.name} go to {host}, as {variable} says."))
         # Only a local server knows the window that it was started with, and its model's size.
         if self._is_local and not self._credentials.required:
             with suppress(ProviderError, *MALFORMED):
@@ -210,19 +221,30 @@ class HttpProvider(Provider):
         elif native is None:
             native = self.has_native_calls(request.model.id)
         body, reader = self._body(request, bool(native), constraint), self.reader()
+        tags = ThinkTags()
         try:
             async with aclosing(self.exchange(body, reader)) as deltas:
-                async for delta in deltas:  # Constrained text is JSON, which is not for showing.
-                    yield TextDelta("") if constraint and isinstance(delta, TextDelta) else delta
+                async for delta in deltas:
+                    if not isinstance(delta, TextDelta):
+                        yield delta
+                        continue
+                    # Constrained text is JSON, which is not for showing.
+                    for part in [TextDelta("")] if constraint else tags.feed(delta):
+                        yield part
             reply = reader.reply()
         except (ProviderError, *MALFORMED) as error:
             failed = await self._with_advice(self._redacted(error), request.model.id)
-            if constraint and failed.kind == "request":  # The session retries, now without it.
+            # The session retries, now without what the server has refused.
+            refused = {name for name in OPTIONAL_FIELDS if name in str(failed)} - self._omitted
+            if failed.kind == "request" and refused:
+                self._omitted, failed.kind = self._omitted | refused, "transient"
+            elif failed.kind == "request" and constraint:
                 self._refuses_schemas, failed.kind = True, "transient"
             raise failed from None
         if not reply:
             return
         self._truncation.check(request, reply, len(body))
+        reply = without_think_tags(reply)
         if self._is_local or not native:
             reply = with_calls_from_text(reply, request)
         if constraint:
@@ -261,6 +283,7 @@ class HttpProvider(Provider):
 
         body = self._bodies.setdefault(native, Body(self.history_field, encode))
         fields = self.request_fields(request if native else tools_as_text(request))
+        fields = {name: value for name, value in fields.items() if name not in self._omitted}
         return body.encode(fields | constraint | self.endpoint.body, request)
 
     @cached_property

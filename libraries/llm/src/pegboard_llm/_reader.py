@@ -61,7 +61,7 @@ def _read(events: list[bytes], reader: Reader) -> Iterator[Delta]:
     for data in events:
         if data == b"[DONE]":
             reader.ended = True
-        else:
+        elif data.lstrip().startswith(b"{"):  # Anything else is filler, to keep the connection.
             yield from reader.feed(json.loads(data.decode(errors="replace")))
         if reader.ended:
             return

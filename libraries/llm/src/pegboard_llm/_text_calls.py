@@ -23,6 +23,7 @@ from pegboard import (
     calls_in_text,
 )
 from pegboard_llm._grammar import call_schema, constrain, unwrap_answer
+from pegboard_llm._think_tags import without_think_tags
 
 # Text that the tokenizer or the model would take for the structure of the conversation.
 _MARKUP = re.compile(r"<(?=\|\w+\|>|/?tool_response>)")
@@ -43,7 +44,7 @@ class TextCalls:
 
     def parse(self, reply: Reply) -> Reply:
         """The reply, with the calls that are written in its text as `Call` blocks."""
-        reply = with_calls_from_text(reply, self._with_tools)
+        reply = with_calls_from_text(without_think_tags(reply), self._with_tools)
         return unwrap_answer(reply) if self.schema else reply
 
 
@@ -76,7 +77,20 @@ def with_calls_from_text(reply: Reply, request: Request) -> Reply:
     if not calls:
         return reply
     kept = [block for block in reply.blocks if not isinstance(block, Text)]
-    return replace(reply, blocks=(*kept, *([Text(text)] if text else []), *calls))
+    schemas = {tool.name: tool.schema.get("properties", {}) for tool in request.tools}
+    typed = (_typed(call, schemas.get(call.name, {})) for call in calls)
+    return replace(reply, blocks=(*kept, *([Text(text)] if text else []), *typed))
+
+
+def _typed(call: Call, properties: Json) -> Call:
+    """Qwen's form of a call has only text, so a number or a list comes as its JSON."""
+    arguments = dict(call.arguments)
+    for name, value in call.arguments.items():
+        wanted = properties.get(name, {}).get("type")
+        if isinstance(value, str) and wanted in ("integer", "number", "boolean", "array", "object"):
+            parsed = Call.parse(call.name, f'{{"value": {value}}}')
+            arguments[name] = parsed.arguments.get("value", value)
+    return replace(call, arguments=arguments)
 
 
 def _as_text(block: Block) -> str:

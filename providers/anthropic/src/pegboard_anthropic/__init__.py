@@ -23,5 +23,7 @@ def pegboard_settings() -> type:
 @hookimpl
 def pegboard_providers(session: Session) -> list[Provider]:
     settings = session.board.settings(Settings)
-    url = settings.base_url or "https://api.anthropic.com"
-    return [MessagesProvider(session, "anthropic", replace(settings, base_url=url))]
+    if not settings.base_url:  # An address in the config wins over the vendor's usual variable.
+        variable = "ANTHROPIC_BASE_URL" if settings.url_variable is None else settings.url_variable
+        settings = replace(settings, base_url="https://api.anthropic.com", url_variable=variable)
+    return [MessagesProvider(session, "anthropic", settings)]

@@ -133,7 +133,7 @@ class MessagesReader(Reader):
         self._stop = ""
 
     def feed(self, event: Json) -> Sequence[Delta]:
-        match event.get("type", "error"):
+        match event.get("type", "error" if "error" in event else ""):
             case "content_block_delta":
                 return (self._add(*self._blocks[event["index"]], event["delta"]),)
             case "content_block_start":
@@ -143,6 +143,8 @@ class MessagesReader(Reader):
             case "message_delta":
                 self._stop = event["delta"].get("stop_reason") or self._stop
                 return (self._count(event),)
+            case "ping":  # The model is at work, as when it thinks unseen.
+                return (TextDelta(""),)
             case "message_stop":
                 self.ended = True
             case "error":

@@ -32,6 +32,8 @@ def pegboard_providers(session: Session) -> list[Provider]:
     for name in {**PRESETS, **own}:
         kind, preset = PRESETS.get(name, (Compatible, ChatEndpoint()))
         changes = vars(own[name]).items() if name in own else ()
+        if name in own and own[name].base_url:  # It wins over the vendor's usual variable.
+            preset = replace(preset, url_variable=None)
         endpoint = replace(preset, **{k: value for k, value in changes if value not in (None, {})})
         if endpoint.api == "responses":
             kind = ResponsesProvider

@@ -96,7 +96,13 @@ PRESETS: dict[str, tuple[type[HttpProvider], ChatEndpoint]] = {
     "openai-compatible": (Compatible, ChatEndpoint()),
     "openai": (
         OpenAI,
-        _hosted("OPENAI", "https://api.openai.com/v1", "gpt-6.2-sol", api="responses"),
+        _hosted(
+            "OPENAI",
+            "https://api.openai.com/v1",
+            "gpt-6.2-sol",
+            api="responses",
+            url_variable="OPENAI_BASE_URL",
+        ),
     ),
     "gemini": (
         Gemini,
