@@ -1,6 +1,7 @@
 """One example of each hook, for hooks.md. Together they are a plugin, which a test installs."""
 
 import time
+import tomllib
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
@@ -107,8 +108,17 @@ def pegboard_settings():
     return Settings
 
 
+async def second_opinion(session, diff):
+    reply = await session.complete([pegboard.Message.user(diff)], purpose="reviewer")
+    return pegboard.Message("assistant", reply.blocks).text
+
+
 def pegboard_roles():
     return ["reviewer"]
+
+
+def tasks(session):
+    return tomllib.loads(session.board.trusted_files.get("tasks.toml", b"").decode("utf-8-sig"))
 
 
 def pegboard_project_files():

@@ -89,6 +89,8 @@ def cookbook() -> str:
     parts = [
         "Each recipe is a whole plugin, and the tests install and run every one. To use one, run "
         "`pegboard plugins new NAME`, and put it in place of that package's `__init__.py`. "
+        "Keep the keyword `pegboard-guard` in its `pyproject.toml` only if Pegboard should refuse "
+        "to run without the plugin, as with a redactor. "
         "[Writing a plugin](plugins.md) has the basics."
     ]
     for name in RECIPES:

@@ -110,7 +110,7 @@ def imports(path):
             yield from (alias.name for alias in node.names if alias.asname != "api")
 
 
-@pytest.mark.parametrize("package", [ROOT / "core", *LIBRARIES], ids=lambda p: p.name)
+@pytest.mark.parametrize("package", [ROOT / "core", *PACKAGES, *LIBRARIES], ids=lambda p: p.name)
 def test_no_modules_import_each_other_in_a_circle(package):
     source = package / "src"
     modules = {

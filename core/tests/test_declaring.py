@@ -154,5 +154,5 @@ def test_widgets_and_status_items_stay_text_and_a_broken_one_shows_its_error(rig
         assert "  one\\x1b[2J\n  two\n  000" in terminal.text
         assert "  666\n  …\n>" in terminal.text
         assert terminal.style_of("two") == "bold green"
-        assert terminal.style_of("ZeroDivisionError") == "red"
+        assert terminal.style_of("a: ZeroDivisionError") == "red"
         assert "There is no style rde. Did you mean red?" in terminal.text

@@ -79,14 +79,14 @@ def test_nothing_is_sent_or_run_before_a_buffered_journal_has_saved(rig):
             raise StoreError("The disk is full.")
         pending.clear()
 
-    @tool(effects=Effects())
+    @tool()
     async def look() -> None:
         """Look."""
         at_call.extend(pending)
 
     def reply(request):
         at_request.extend(entry for entry in pending if entry.type != "prefix")
-        return call("look")
+        return [call("look"), call("look")]
 
     journal = SimpleNamespace(id="j", entries=list, append=pending.append)
     journal.wait_until_saved = wait_until_saved

@@ -73,6 +73,7 @@ def test_each_plugin_rewrites_what_the_last_left_and_images_stay(rig):
     [
         ({"rewrite_message": block}, "Your message was not sent. No secrets."),
         ({"rewrite_message": lambda message: (SECRET in message.text and 1 / 0) or None}, "guard"),
+        ({"rewrite_message": lambda message: " " if SECRET in message.text else None}, "nothing"),
         ({"before_turn": block}, "No secrets."),
         ({"before_request": lambda session: block(session.messages[-1])}, "No secrets."),
     ],
@@ -279,6 +280,18 @@ def test_a_title_and_a_view_are_stored_and_made_of_the_redacted_result(rig):
     rig.run("Go", call("echo", text=SECRET), "ok")
     messages = rig.start("sessions", resume=rig.session.id).messages
     assert (messages[1].calls[0].summary, messages[2].results[0].view) == ("Say …", View("***"))
+
+
+def test_a_view_that_a_hook_sets_is_kept_and_a_stop_refuses_a_call(rig):
+    def refuse(call):
+        return Stop("Not that.") if call.arguments["text"] == "no" else None
+
+    def show(result):
+        return replace(result, view=View("mine"))
+
+    rig.start(ECHO, plugin("a", rewrite_call=refuse, rewrite_result=show))
+    assert rig.call("echo", text="hi").view == View("mine")
+    assert rig.call("echo", text="no").text == "Not that."
 
 
 def test_a_title_or_a_view_that_fails_is_named_once_and_costs_nothing(rig):

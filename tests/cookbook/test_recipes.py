@@ -12,7 +12,7 @@ import pytest
 from acp import schema
 
 from pegboard.testing import call
-from support import need
+from support import need, plugin
 from support.served import Served
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -128,6 +128,30 @@ def test_the_widget_as_its_author_would_test_it(rig):
         terminal.wait_for("Written.")
         terminal.wait_for("add a.txt")
         assert terminal.style_of("add a.txt") == "green"
+
+
+def test_the_helpers_among_the_examples_use_the_role_and_the_trusted_file(rig):
+    examples = SimpleNamespace(**runpy.run_path(str(DOCS / "hook_examples.py")))
+    hooks = plugin(
+        "a", roles=examples.pegboard_roles, project_files=examples.pegboard_project_files
+    )
+    rig.write("tasks.toml", 'test = "pytest"')
+    assert examples.tasks(rig.start(hooks)) == {}
+    session = rig.start(hooks, "files", "protection", trust=True, roles={"reviewer": "scripted/b"})
+    assert examples.tasks(session) == {"test": "pytest"}
+    assert rig.call("edit", path="tasks.toml", old_string="py", new_string="").status == "denied"
+    rig.model.asides["reviewer"] = "Fine."
+    assert rig.wait(examples.second_opinion(session, "+1")) == "Fine."
+    assert rig.model.requests[-1].model.name == "scripted/b"
+
+
+def test_the_redactor_covers_what_the_user_runs_for_the_model_to_see(rig):
+    rig.write("keys", KEY)
+    rig.start("tui", SimpleNamespace(**runpy.run_path(str(DOCS / "cookbook/redact_results.py"))))
+    with rig.repl() as terminal:
+        terminal.enter("!cat keys")
+        terminal.wait_for(f"\n{KEY}")
+    assert rig.session.messages[0].text.endswith("[redacted]\n</note>")
 
 
 def test_each_example_of_a_hook_does_what_it_seems_to(cli, server, repl, install):

@@ -110,6 +110,10 @@ def test_a_whole_task_by_keyboard_and_mouse(serve, browse, cli, server, tmp_path
     page.keyboard.press("Escape")
 
     page.get_by_role("button", name="Undo").click()
+    expect(dialog).to_contain_text("restore paging.py")
+    look(page, "undo")
+    assert "+ 9" in source.read_text()
+    page.get_by_role("button", name="Undo this turn").click()
     expect(page.locator("#draft")).to_have_value("The last page is missing.")
     assert "+ 9" not in source.read_text()
     page.get_by_role("button", name="Redo").click()

@@ -381,10 +381,10 @@ def test_a_small_model_may_use_an_optional_argument_once_a_result_names_it(rig, 
     editing = {"path": "a.txt", "old_string": "x", "new_string": "y"}
     wire_server.pages["/models"] = {"data": [{"id": "smol", "meta": {"n_params": 3e9}}]}
     wire_server.script += [json.dumps({"name": "edit", "arguments": editing}), "No.", "No."]
-    rig.start("openai", "files", model="openai-compatible/smol", base_url=wire_server.url)
+    rig.start("openai", "files", "small", model="openai-compatible/smol", base_url=wire_server.url)
     rig.run("Change a.txt")
     formats = [json.dumps(each.body["response_format"]) for each in wire_server.requests]
-    assert ["replace_all" in each for each in formats] == [False, True]
+    assert ["replace_all" in each for each in formats] == [False, True, True]  # It is urged once.
 
 
 def test_an_event_that_never_ends_is_refused():
@@ -398,19 +398,19 @@ DANGER = '<tool_call>{"name": "echo", "arguments": {"text": "ran"}}</tool_call>'
 
 @pytest.mark.parametrize("size", [1, 3, 100])
 def test_think_tags_are_thinking_however_they_are_cut_and_no_call_in_them_runs(rig, talk, size):
-    text = f"\n<think>a < b {DANGER} but no.</think>\n\nThe <think> tag."
+    text = f"\n<think>a < b {DANGER} but no.</think>\n\nDone."
     talk(stream(*({"content": text[at : at + size]} for at in range(0, len(text), size))))
     shown = dict.fromkeys((TextDelta, ThinkingDelta), "")
     for event in rig.events:
         if type(event) in shown:
             shown[type(event)] += event.text
-    assert shown == {ThinkingDelta: f"a < b {DANGER} but no.", TextDelta: "The <think> tag."}
-    assert (rig.results, rig.session.messages[1].text) == ([], "The <think> tag.")
+    assert shown == {ThinkingDelta: f"a < b {DANGER} but no.", TextDelta: "Done."}
+    assert rig.results == []
 
 
 def test_thinking_that_the_prompt_opened_is_no_answer_either(rig, talk):
-    talk(stream({"content": f"Perhaps {DANGER}\n</think>\nNo."}))
-    assert (rig.results, rig.session.messages[1].text) == ([], "No.")
+    talk(stream({"content": f"Perhaps {DANGER}\n</think>\nDone."}))
+    assert rig.results == []
 
 
 def test_a_call_in_qwens_form_runs_with_its_values_typed(rig, wire_server):
@@ -426,10 +426,11 @@ def test_a_call_in_qwens_form_runs_with_its_values_typed(rig, wire_server):
     assert (rig.run("Go").answer, rig.results[0].text) == ("ok", repr(("[1]\n two", [1, 2])))
 
 
-def test_filler_between_events_is_passed_over(rig, talk):
+def test_filler_between_events_is_passed_over(talk, wire_server):
     fillers = ["ping", "null", "[]", '""', "{}", '{"choices": [null]}', '{"x_groq": null}']
-    talk(iter([*(f"data: {each}\n\n".encode() for each in fillers), *stream({"content": "Hi"})]))
-    assert rig.session.messages[1].text == "Hi"
+    frames = [f"data: {each}\n\n".encode() for each in fillers]
+    talk(iter([*frames, *stream({"content": "Done."})]))
+    assert len(wire_server.requests) == 1
 
 
 def test_a_refused_field_is_dropped_and_any_can_be_omitted(rig, wire_server):

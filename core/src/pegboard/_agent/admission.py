@@ -68,4 +68,6 @@ def _accept(last: Message | Stop, answer: object) -> Message | Stop:
         answer = replace(last, blocks=(Text(answer), *others))
     if not (isinstance(answer, Stop) or (isinstance(answer, Message) and answer.role == "user")):
         raise TypeError("it must return text, a Stop, or a Message with the role user")
-    return answer
+    if isinstance(answer, Stop) or any(not isinstance(b, Text) for b in answer.blocks):
+        return answer
+    return answer if answer.text.strip() else Stop("A plugin left nothing of it.")

@@ -18,6 +18,7 @@ from pegboard._types.effects import Action, Effects, Policy, Verdict
 from pegboard._types.errors import StoreError, ToolError, explain
 from pegboard._types.events import CallStarted
 from pegboard._types.messages import Call, Change, Json, Result
+from pegboard._types.supplies import Stop
 from pegboard._types.text import suggest
 from pegboard._workspace.capture import Capture
 from pegboard._workspace.files import Files
@@ -50,6 +51,7 @@ class CallPath:
     pool: Pool
     may_leave_sandbox: bool
     approve: Callable[[Action, str], Awaitable[Verdict]]
+    wait_until_saved: Callable[[], Awaitable[None]]
     capture: Callable[[], Capture]
     context: Callable[[Action, Capture, list[Change]], CallContext]
 
@@ -74,7 +76,7 @@ class CallPath:
             for call in calls:
                 prepared = SKIPPED if skip_rest else await self._prepare(call)
                 if isinstance(prepared, Result):
-                    answer(call, await self._final(call, prepared))
+                    answer(call, await self.final(call, prepared))
                     continue
                 alone = not prepared.action.effects.read_only
                 if alone or len(running) == MAX_PARALLEL:
@@ -82,12 +84,13 @@ class CallPath:
                 self.events.emit(CallStarted(prepared.action))
                 verdict = await self._authorize(prepared)
                 if isinstance(verdict, Result):
-                    answer(call, await self._final(prepared.action.call, verdict))
+                    answer(call, await self.final(prepared.action.call, verdict))
                 elif verdict.decision != "allow":
                     skip_rest = verdict.skip_rest
                     refusal = Result(f"Refused: {verdict.reason or 'not allowed'}", "denied")
-                    answer(call, await self._final(prepared.action.call, refusal))
+                    answer(call, await self.final(prepared.action.call, refusal))
                 elif alone:
+                    await self.wait_until_saved()  # Nothing changes before the log says why.
                     await execute(prepared, verdict)
                 else:
                     running.append(asyncio.create_task(execute(prepared, verdict)))
@@ -175,7 +178,7 @@ class CallPath:
             ):
                 result = replace(result, text=f"{result.text}\n\n{_capped(output, str(addition))}")
         finally:
-            result = await self._final(action.call, result)
+            result = await self.final(action.call, result)
             answer(action.call, self.toolbox.shown(tool, action.call, result))
 
     async def _result(
@@ -196,7 +199,7 @@ class CallPath:
         except Exception as error:
             return failure(error)
 
-    async def _final(self, call: Call, result: Result) -> Result:
+    async def final(self, call: Call, result: Result) -> Result:
         """The result as plugins leave it. If one fails, what it would have taken out stays out."""
         try:
             final = await self.hooks.rewrite("result", result, _accept_result, call=call)
@@ -227,6 +230,8 @@ def _capped(output: Capture, text: str) -> str:
 
 
 def _accept_call(last: Call, answer: object) -> Call:
+    if isinstance(answer, Stop):
+        raise ToolError(answer.reason)
     if not isinstance(answer, Call):
         raise TypeError(f"it returned a {type(answer).__name__}, not a Call")
     return replace(answer, id=last.id)

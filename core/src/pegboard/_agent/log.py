@@ -69,6 +69,12 @@ class Log:
             raise PegboardError(f"This session has no entry {entry_id}.")
         return self._add("rewind", Rewind(), entry_id)
 
+    async def wait_until_saved(self) -> None:
+        """Return once every entry is safe, or raise `StoreError`. See `BufferedJournal`."""
+        # Not `isinstance`, which for a Protocol would cost a step more than saving does.
+        if wait := getattr(self._journal, "wait_until_saved", None):
+            await wait()
+
     def _next(self, type: str, data: Record | Json, parent: str | None = None) -> Entry:
         head = self._entries[-1] if self._entries else None
         parent = parent or (head.id if head else None)
@@ -108,12 +114,6 @@ def end_turn(log: Log, ended: TurnEnded) -> TurnEnded:
             ended = TurnEnded(status, ended.answer, f"{ended.reason} {error}".strip())
         log._announce(log._next(_TYPE_NAMES[TurnEnded], ended))
     return ended
-
-
-async def wait_until_saved(log: Log) -> None:
-    """See `BufferedJournal`. Checking for that Protocol would cost a step more than saving does."""
-    if wait := getattr(log._journal, "wait_until_saved", None):
-        await wait()
 
 
 def _cleaned(value: Any) -> Any:

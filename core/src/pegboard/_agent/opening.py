@@ -5,7 +5,6 @@ from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from pathlib import Path
 
-from pegboard._agent.log import wait_until_saved
 from pegboard._agent.protocols import Agents, Approver, Checkpoints, FileIndex
 from pegboard._agent.session import Session, resources
 from pegboard._agent.signals import undisturbed
@@ -97,7 +96,7 @@ def _pass_on_warnings(board: Board, session: Session) -> None:
 
 async def _finish_saving(session: Session) -> None:
     try:
-        await wait_until_saved(session.log)
+        await session.log.wait_until_saved()
     except StoreError as error:
         session.warn(f"The end of this session could not be saved. {error}")
 

@@ -118,6 +118,7 @@ class Session:
             pool=self._pool,
             may_leave_sandbox=board.managed.allows("sandbox", "danger-full-access"),
             approve=self._approve,
+            wait_until_saved=self.log.wait_until_saved,
             capture=self.capture,
             context=partial(CallContext, self),
         )
@@ -216,6 +217,13 @@ class Session:
         await self._calls.run([Call(tool, arguments, f"call_{new_id()}")], results.append)
         self.emit(results[0])
         return results[0]
+
+    async def rewritten(self, call: Call, result: Result) -> Result:
+        """A result as `pegboard_rewrite_result` leaves it.
+
+        Pass output through this before you put it in a note, unless `call` gave it to you.
+        """
+        return await self._calls.final(call, result)
 
     async def complete(
         self, messages: Sequence[Message], *, purpose: str, system: str = "", model: str = ""

@@ -53,7 +53,7 @@ class Toolbox:
         return replace(call, title=title or "")
 
     def shown(self, tool: Tool, call: Call, result: Result) -> Result:
-        return replace(result, view=self._ask(tool, "show", View, call, result))
+        return replace(result, view=result.view or self._ask(tool, "show", View, call, result))
 
     def _gather(self) -> dict[str, Tool]:
         for plugin, hook in self._hooks.each("tools"):

@@ -7,7 +7,7 @@ from pegboard._agent.admission import Admission, not_sent
 from pegboard._agent.calls import CallPath
 from pegboard._agent.events import Events
 from pegboard._agent.inbox import Inbox
-from pegboard._agent.log import Log, wait_until_saved
+from pegboard._agent.log import Log
 from pegboard._agent.models import Current
 from pegboard._agent.replies import Replies
 from pegboard._plugins.dispatch import Hooks
@@ -45,19 +45,18 @@ class Loop:
             self._take_back(start, notes)
             return TurnEnded("stopped", reason=stop.reason)
         ended = await self._take_steps()
-        await wait_until_saved(self.log)
+        await self.log.wait_until_saved()
         return ended
 
     async def _take_steps(self) -> TurnEnded:
         """Take steps until the model answers without a call and nobody has more to say."""
         cut_parts: list[str] = []
         for step in itertools.count(1):
-            await wait_until_saved(self.log)
+            await self.log.wait_until_saved()
             said, cut_off = await self.replies.next()
 
             if said.calls:
                 cut_parts.clear()
-                await wait_until_saved(self.log)
                 await self.calls.run(said.calls, self.log.append)
             elif cut_off:
                 cut_parts.append(said.text)

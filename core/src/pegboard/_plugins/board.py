@@ -137,7 +137,7 @@ class Board:
             self._checker.tables(config, layers, lambda _: None)
 
         root = self.project if project else None
-        return save_setting(self.folders, root, key, value, check, self._declared_files)
+        return save_setting(self.folders, root, key, value, check, self.project_files)
 
     def _load(self, recipe: Recipe) -> None:
         self.cwd = recipe.cwd.expanduser().resolve()
@@ -171,10 +171,13 @@ class Board:
         self._settings = self._checker.tables(config, layers, self._warn)
         self._chosen: dict[object, Any] = {}
 
-        self._declared_files = hooks.supplies("project_files", ProjectFile, self._warn)
-        trust = Trust(self.project, self.folders, self._declared_files)
+        self.project_files: Sequence[ProjectFile] = hooks.supplies(
+            "project_files", ProjectFile, self._warn
+        )
+        """What the plugins have declared."""
+        trust = Trust(self.project, self.folders, self.project_files)
         self.trusted_files: Mapping[str, bytes] = self._trusted_files(trust, recipe.trust)
-        """`.pegboard` and each `ProjectFile`, as they were when trust was checked, by path."""
+        """The bytes of `.pegboard` and each `ProjectFile` when trust was checked, by path."""
         self._loaded = Loaded(replace(recipe, cwd=self.cwd), managed, trust, plugins, hooks)
 
     def _trusted_files(self, trust: Trust, trusts_all: bool) -> Mapping[str, bytes]:

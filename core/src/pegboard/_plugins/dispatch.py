@@ -156,7 +156,7 @@ def fail(plugin: str, hook: str, error: Exception, warn: Warn | None) -> None:
     if warn is None and isinstance(error, ToolError):
         raise error  # A refusal in the plugin's own words, and no failure of it.
     failure = PluginError(plugin, hook, error)
+    log.debug("%s", failure, exc_info=error)
     if warn is None:
         raise failure from error
-    log.debug("%s", failure, exc_info=error)
     warn(str(failure))

@@ -150,9 +150,9 @@ def pegboard_roles() -> Iterable[str] | None:
 def pegboard_project_files() -> Iterable[api.ProjectFile] | None:
     """Name the files in which a project keeps this plugin's settings.
 
-    The user is shown them when asked to trust the project. Read them from `board.trusted_files`,
-    which lacks them until then, and again once they change. Called at start-up. A failure is a
-    warning.
+    The user is shown them when asked to trust the project. Read their bytes, by relative path,
+    from `board.trusted_files`, which lacks them until then, and again once they change. Those that
+    exist are read-only to the agent. Called at start-up. A failure is a warning.
     """
 
 
@@ -174,20 +174,21 @@ def pegboard_rewrite_message(
 ) -> api.Message | str | api.Stop | None:
     """Rewrite or refuse a message of the user's before it joins the conversation. May be `async`.
 
-    Text replaces its text and keeps its images. A `Stop`, or a failure, refuses it: the user is
-    told why, and the model never sees it. It fires in every front end, also for a message that
-    steers a running turn, and for a sub-agent's task, where `session.parent` is set. A slash
+    Text replaces its text and keeps its images. A `Stop`, empty text or a failure refuses it: the
+    user is told why, and the model never sees it. It fires in every front end, also for a message
+    that steers a running turn, and for a sub-agent's task, where `session.parent` is set. A slash
     command is no message, though it may send one.
     """
 
 
 @hookspec
-def pegboard_rewrite_call(session: api.Session, call: api.Call) -> api.Call | None:
+def pegboard_rewrite_call(session: api.Session, call: api.Call) -> api.Call | api.Stop | None:
     """Rewrite a call before its arguments are checked and policies judge it. May be `async`.
 
     Return `dataclasses.replace(call, arguments=...)`; another `name` runs another tool. The user
-    sees and approves the new call, while the model's history keeps the one that it made. Raise
-    `ToolError` to refuse it in your own words. After any other failure it is not run either.
+    sees and approves the new call, while the model's history keeps the one that it made. Return
+    a `Stop`, or raise `ToolError`, to refuse it in your own words. After any other failure it is
+    not run either.
     """
 
 
@@ -198,9 +199,12 @@ def pegboard_rewrite_result(
     """Rewrite a call's result, last of all before it is logged for the model. May be `async`.
 
     It sees that of every tool, with a command's output and what `pegboard_after_call` added, and
-    also errors, refusals and interruptions. Text replaces `result.text`. After a failure the model
-    is told only that the result is withheld. Output that streams while a call runs is shown to the
-    user as it is.
+    also errors, refusals, interruptions, `@file` and `!command`. Text replaces `result.text`. After
+    a failure the model is told only that the result is withheld.
+
+    The text has been cut to `session.output_limit` already. The file with the whole output is not
+    rewritten, but what the model reads of it comes through here again. To shorten a flood before
+    the cut, rewrite the command. Output that streams while a call runs is shown to the user as is.
     """
 
 

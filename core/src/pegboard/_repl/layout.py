@@ -95,8 +95,8 @@ def _live(screen: Screen) -> AnyFormattedText:
 def _widgets(screen: Screen) -> StyleAndTextTuples:
     lines: list[tuple[str, str]] = []
     room = min(WIDGET_LINES, screen.app.output.get_size().rows // 4)
-    for part in () if screen.dialog else screen.parts:
-        own = _items(part.widget, "\n")
+    for plugin, part in () if screen.dialog else zip(screen.owners, screen.parts, strict=False):
+        own = _items(plugin, part.widget, "\n")
         lines += own if len(own) <= room else [*own[: room - 1], ("dim", "…")]
     fragments: StyleAndTextTuples = []
     for style, text in lines:
@@ -108,7 +108,8 @@ def _status(screen: Screen) -> AnyFormattedText:
     if screen.about_to_leave:
         return [("dim", "  Press Ctrl-C again to leave.")]
     items = [("", screen.conversation.session.model.name)] if screen.conversation else []
-    items += [item for part in screen.parts for item in _items(part.status, " · ")]
+    for plugin, part in zip(screen.owners, screen.parts, strict=False):
+        items += _items(plugin, part.status, " · ")
     columns = screen.app.output.get_size().columns
     fragments: StyleAndTextTuples = []
     width = 0
@@ -122,7 +123,7 @@ def _status(screen: Screen) -> AnyFormattedText:
     return fragments
 
 
-def _items(supply: Callable[[], Any] | None, separator: str) -> list[tuple[str, str]]:
+def _items(plugin: str, supply: Callable[[], Any] | None, separator: str) -> list[tuple[str, str]]:
     """What a plugin wants shown, as styles and inert text. A failure is shown in its place."""
     try:
         answer = (supply() if supply else None) or ()
@@ -130,13 +131,15 @@ def _items(supply: Callable[[], Any] | None, separator: str) -> list[tuple[str, 
             Styled(each) if isinstance(each, str) else each
             for each in (answer if isinstance(answer, list | tuple) else [answer])
         ]
+        if not all(isinstance(item, Styled) for item in items):
+            raise PegboardError("It must give text, a Styled, or a list of those.")
         return [
             (_style(item.style), text)
             for item in items
             for text in printable(item.text).expandtabs(4).split(separator)
         ]
     except Exception as error:
-        return [("ansired", printable(explain(error)))]
+        return [("ansired", printable(f"{plugin}: {explain(error)}"))]
 
 
 def _style(style: str) -> str:

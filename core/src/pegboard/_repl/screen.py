@@ -37,6 +37,8 @@ class Screen:
     def __init__(self, output: Output, input: Input | None = None) -> None:
         self.conversation: Conversation | None = None
         self.parts: Sequence[ReplPart] = ()
+        self.owners: Sequence[str] = ()
+        """The plugin of each part."""
         self.dialog: Dialog | None = None
         self.about_to_leave = False
         self.on_print: Callable[[Sequence[str]], None] = lambda _: None
@@ -86,7 +88,8 @@ class Screen:
         self.conversation, conversation.over = conversation, self._left
         if isinstance(session, Session):
             hooks = loaded(session.board).hooks.bound(session=session, repl=self)
-            self.parts = hooks.supplies("repl", ReplPart, session.warn)
+            found = hooks.collect("repl", ReplPart, session.warn)
+            self.owners, self.parts = [name for name, _ in found], [part for _, part in found]
         conversation.own_commands += [each for part in self.parts for each in part.commands]
         added = merge_key_bindings([part.key_bindings for part in self.parts if part.key_bindings])
         at_prompt = ConditionalKeyBindings(added, has_focus(self.draft))

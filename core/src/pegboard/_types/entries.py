@@ -178,7 +178,8 @@ class BufferedJournal(Journal, Protocol):
     async def wait_until_saved(self) -> None:
         """Return once every entry is safe, or raise `StoreError`.
 
-        It is awaited before each request and each step's calls, and as a turn or the session ends.
+        It is awaited before each request and each call that may change something, and
+        as a turn or the session ends.
         """
 
 

@@ -124,7 +124,7 @@ class Result:
     call_id: str = ""
     type: Literal["result"] = field(default="result", repr=False)
     view: View | None = None
-    """What its tool's `show` made of it. Pegboard fills this in."""
+    """Unless you set one, Pegboard fills this in from the tool's `show`."""
 
 
 Block = Text | Thinking | Image | Call | Result

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 import pegboard as api
 from pegboard._plugins.board import loaded
+from pegboard._plugins.loading import installed
 from pegboard.testing._scripted import ScriptedProvider, Step
 from pegboard.testing._terminal import Terminal, terminal
 
@@ -68,7 +69,8 @@ class Rig:
             environ=self.environ,
         )
         if missing := set(names) - {plugin.name for plugin in loaded(board).plugins}:
-            raise api.ConfigError(f"Not installed: {', '.join(sorted(missing))}")
+            hint = api.suggest(min(missing), (point.name for point in installed()))
+            raise api.ConfigError(f"Not installed: {', '.join(sorted(missing))}.{hint}")
         ask = self._answer if interactive else None
         opening = api.open_session(board, resume=resume, ask=ask, listener=self.events.append)
         self.session = self.wait(self._stack.enter_async_context(opening))

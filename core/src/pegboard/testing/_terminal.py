@@ -25,7 +25,9 @@ class Terminal:
         self._keyboard = keyboard
         self._wait = wait
         self._printed: list[str] = []
-        screen.on_print = self._printed.extend
+        self._undrawn: list[str] = []
+        screen.on_print = self._undrawn.extend
+        screen.app.after_render += lambda _: self._drawn()
 
     def type(self, text: str) -> None:
         """Type text. A control key is its character: `"\\x14"` is Ctrl-T."""
@@ -58,6 +60,11 @@ class Terminal:
                 words = (word.removeprefix("ansi") for word in row[column][1].split())
                 return " ".join(word for word in words if not word.startswith("class:"))
         raise AssertionError(f"{text!r} is not shown. The terminal has:\n{self.text}")
+
+    def _drawn(self) -> None:
+        """Printed lines appear with the next frame, which no longer shows them as running."""
+        self._printed += self._undrawn
+        self._undrawn.clear()
 
     def _live_rows(self) -> Iterator[list[tuple[str, str]]]:
         if drawn := self._screen.app.renderer.last_rendered_screen:

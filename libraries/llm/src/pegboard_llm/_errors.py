@@ -65,7 +65,8 @@ def provider_error(
         return ProviderError(message, "thinking")
     may_pass = status in (408, 409, 429) or status >= 500 or not (status or re.search(FINAL, said))
     if {"true": True, "false": False}.get((headers or {}).get("x-should-retry", ""), may_pass):
-        seconds = _retry_after(headers or {}) or _wait_named_in(said)
+        seconds = _retry_after(headers or {})
+        seconds = _wait_named_in(said) if seconds is None else seconds
         is_busy = status in (429, 529) or bool(re.search(BUSY, said))
         return ProviderError(message, "transient", retry_after=seconds, overloaded=is_busy)
     if 300 <= status < 400:

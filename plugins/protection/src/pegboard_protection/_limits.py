@@ -140,7 +140,9 @@ def protect_what_exists(session: Session) -> None:
         added["read_only"] -= gone
         kept = tuple(path for path in policy.read_only if path not in gone)
         session.limits.policy = replace(policy, read_only=kept)
-    wanted = [os.path.join(root, name) for root in policy.writable for name in PROTECTED_NAMES]
+    declared = (each.path.rstrip("/") for each in session.board.project_files if each.needs_trust)
+    names = [*PROTECTED_NAMES, *(name for name in declared if not name.startswith(".pegboard/"))]
+    wanted = [os.path.join(root, name) for root in policy.writable for name in names]
     wanted += map(str, _literal(rule.glob for rule in session.state(State).unwritable))
     known = set(map(str, session.limits.policy.read_only))
     if new := [path for path in wanted if path not in known and os.path.exists(path)]:

@@ -93,10 +93,6 @@ class Host:
         with suppress(core.PegboardError):  # It was deleted, or its turn has named the failure.
             await self.announce("session.updated", id)
 
-    async def wait_until_saved(self, id: str) -> None:
-        """So that no client is told that a message was accepted while a kill would lose it."""
-        await call_blocking(self.catalog.read_session, id)  # It waits for an open session's writes.
-
     async def hosted(self, id: str) -> Hosted:
         """A session, opened if need be."""
         if id not in self.open:

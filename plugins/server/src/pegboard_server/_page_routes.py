@@ -1,6 +1,8 @@
 """What a front end needs beyond OpenCode's routes for sessions."""
 
 import asyncio
+from collections.abc import Sequence
+from functools import partial
 from typing import Any, Literal
 
 from fastapi import APIRouter, Response
@@ -12,7 +14,7 @@ from pegboard_server._errors import Refusal
 from pegboard_server._host import VERSION
 from pegboard_server._markdown import Node, render
 from pegboard_server._needs import Folder, Id, Open, TheHost
-from pegboard_server._session_routes import checkpoints
+from pegboard_server._session_routes import checkpoints, users_message
 from pegboard_store import export_from
 
 router = APIRouter()
@@ -63,6 +65,19 @@ async def context(hosted: Open) -> Any:
 async def diff(hosted: Open) -> Any:
     """All that the session has changed."""
     session = hosted.session
+    return _file_diffs(session, await checkpoints(session).session_changes(session))
+
+
+@router.get("/session/{sessionID}/revert", response_model=types.RevertPreview)
+async def preview_revert(hosted: Open, messageID: str) -> Any:
+    """What a revert to this message would do to files, and what it would leave."""
+    session, (_, entry_id) = hosted.session, users_message(hosted, messageID)
+    revert = partial(checkpoints(session).revert, session, entry_id, preview=True)
+    planned = await hosted.do(revert, announced=False)
+    return {"files": _file_diffs(session, planned.changes), "left": planned.left}
+
+
+def _file_diffs(session: core.Session, changes: Sequence[core.Change]) -> list[core.Json]:
     return [
         {
             "file": session.files.label(change.path),
@@ -71,7 +86,7 @@ async def diff(hosted: Open) -> Any:
             "deletions": change.diff.partition("\n@@")[2].count("\n-"),
             "status": STATUSES[change.kind],
         }
-        for change in await checkpoints(session).session_changes(session)
+        for change in changes
     ]
 
 

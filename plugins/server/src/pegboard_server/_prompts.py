@@ -27,7 +27,7 @@ async def submit(host: Host, hosted: Hosted, prompt: Prompt) -> asyncio.Task[Any
         await hosted.session.add(message)
     elif not (turn := hosted.steer(message)):
         return hosted.start_turn(message)
-    await host.wait_until_saved(hosted.session.id)
+    await hosted.session.log.wait_until_saved()  # A kill must not lose what the client is told of.
     return turn
 
 

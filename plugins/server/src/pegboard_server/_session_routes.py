@@ -11,6 +11,7 @@ from pegboard import call_blocking
 from pegboard_server import _bodies as bodies
 from pegboard_server import types
 from pegboard_server._errors import Refusal
+from pegboard_server._hosted import Hosted
 from pegboard_server._needs import Folder, Id, Open, TheHost
 from pegboard_server._prompts import submit
 
@@ -164,11 +165,9 @@ async def summarize(hosted: Open, body: bodies.Summarize | None = None) -> bool:
 @router.post("/{sessionID}/revert", response_model=types.Session)
 async def revert(host: TheHost, hosted: Open, body: bodies.AtMessage) -> Any:
     """Take back a user's message, all that followed it, and its changes to files."""
-    infos = {message["info"]["id"]: message["info"] for message in hosted.messages.all}
-    asked = infos.get(body.messageID, {}).get("parentID", body.messageID)
 
     async def go_back() -> None:
-        entry_id = _entry(hosted.messages.entry_ids, asked)
+        asked, entry_id = users_message(hosted, body.messageID)
         _tell(hosted.session, await checkpoints(hosted.session).revert(hosted.session, entry_id))
         hosted.reverted = asked
 
@@ -184,6 +183,13 @@ async def unrevert(host: TheHost, hosted: Open) -> Any:
 
     await hosted.do(go_forward)
     return host.describe(await host.find(hosted.session.id))
+
+
+def users_message(hosted: Hosted, message_id: str) -> tuple[str, str]:
+    """The ids of a user's message, or of the one that a reply answers, and of its entry."""
+    infos = {message["info"]["id"]: message["info"] for message in hosted.messages.all}
+    asked = infos.get(message_id, {}).get("parentID", message_id)
+    return asked, _entry(hosted.messages.entry_ids, asked)
 
 
 def checkpoints(session: core.Session) -> core.Checkpoints:

@@ -106,6 +106,12 @@ class FileDiff(TypedDict):
     status: Literal["added", "deleted", "modified"]
 
 
+class RevertPreview(TypedDict):
+    files: list[FileDiff]
+    left: list[str]
+    """A line for each thing that cannot be taken back, with the reason."""
+
+
 class Named(TypedDict):
     name: str
     description: str

@@ -102,15 +102,16 @@ async def _shell(session: Session, command: str) -> str:
         output.write(data)
         session.emit(CallOutput(call.id, data[-2000:].decode(errors="replace")))
 
-    def share(ending: str) -> str:
+    async def share(ending: str) -> str:
         text = (output.take().rstrip("\n") or "(no output)") + ending
-        session.log.append(Note(f"The user ran this command themselves:\n$ {command}\n{text}"))
+        shared = (await session.rewritten(call, Result(text))).text
+        session.log.append(Note(f"The user ran this command themselves:\n$ {command}\n{shared}"))
         return text
 
     argv = [session.board.environ.get("SHELL", "/bin/sh"), "-c", command]
     try:
         status = await (await session.processes.start(argv, unconfined=True)).communicate(write)
     except asyncio.CancelledError:
-        session.emit(Result(share("\n[Interrupted]"), "interrupted", call_id=call.id))
+        session.emit(Result(await share("\n[Interrupted]"), "interrupted", call_id=call.id))
         raise
-    return share(f"\n[{Process.describe(status)}]" if status else "")
+    return await share(f"\n[{Process.describe(status)}]" if status else "")

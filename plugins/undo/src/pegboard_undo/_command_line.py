@@ -22,8 +22,12 @@ LONGEST_ANSWER = 100
 
 def from_command_line(forward: bool, board: Board, arguments: Namespace) -> int:
     sessions, catalog = board.service(Store), board.service(Catalog)
-    if not (sessions and catalog):
+    for warning in board.warnings:
+        print(printable(warning), file=sys.stderr)
+    if not sessions:
         raise ConfigError("No plugin stores sessions, so there is none whose changes to find.")
+    if not catalog:
+        raise ConfigError("The session store has no Catalog. Resume the session, and type /undo.")
     if not (id := arguments.session or sessions.latest_session(board.cwd)):
         raise PegboardError(f"There is no stored session for {board.cwd}.")
     info = catalog.describe_session(id)

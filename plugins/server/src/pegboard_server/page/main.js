@@ -4,9 +4,11 @@ import { folder, get, listen, post, request } from "./api.js";
 import * as composer from "./composer.js";
 import * as conversation from "./conversation.js";
 import * as dialogs from "./dialogs.js";
-import { byId, diff, element } from "./dom.js";
+import { button, byId, code, diff, element } from "./dom.js";
 import { timeline } from "./timeline.js";
 
+const LISTED_FILES = 30;
+const UNDOING = { added: "bring back", deleted: "delete", modified: "restore" };
 const LOST = "The connection is lost. Trying again…";
 let sessions = [];
 let busy = {};
@@ -132,8 +134,24 @@ async function send(text, prompt) {
 async function undo() {
   const asked = [...conversation.messages.values()].findLast(({ info }) => info.role === "user");
   if (!asked) return notify("There is nothing to undo.");
-  await post(`/session/${current}/revert`, { messageID: asked.info.id });
-  if (!byId("draft").value) composer.fill([...asked.parts.values()][0].text);
+  const path = `/session/${current}/revert`;
+  const { files, left } = await get(`${path}?messageID=${asked.info.id}`);
+  const confirm = button("Undo this turn", reporting(takeBack), "primary");
+  async function takeBack() {
+    confirm.disabled = true; // A second click would undo the turn before.
+    byId("panel").close();
+    await post(path, { messageID: asked.info.id });
+    if (!byId("draft").value) composer.fill([...asked.parts.values()][0].text);
+  }
+  const names = files.slice(0, LISTED_FILES).map(({ file, status }) => `${UNDOING[status]} ${file}`);
+  if (files.length > LISTED_FILES) names.push(`… and ${files.length - LISTED_FILES} more`);
+  dialogs.showPanel(
+    `Undo changes ${files.length} ${files.length === 1 ? "file" : "files"}`,
+    ...(left.length ? [element("p", { className: "failure" }, "It cannot take back:"), code(left.join("\n"))] : []),
+    ...(names.length ? [code(names.join("\n"))] : []),
+    element("div", { className: "choices" }, confirm),
+    ...files.slice(0, LISTED_FILES).map(({ patch }) => diff(patch)),
+  );
 }
 
 async function showChanges() {
