@@ -8,11 +8,10 @@ from urllib.parse import unquote, unquote_to_bytes, urlsplit
 from pegboard import Image, Message
 from pegboard_server._bodies import FileInput, Prompt
 from pegboard_server._errors import Refusal
-from pegboard_server._host import Host
 from pegboard_server._hosted import Hosted
 
 
-async def submit(host: Host, hosted: Hosted, prompt: Prompt) -> asyncio.Task[Any] | None:
+async def submit(hosted: Hosted, prompt: Prompt) -> asyncio.Task[Any] | None:
     """The turn that takes the prompt, unless no reply is wanted."""
     contents = [_file(part) if part.type == "file" else part.text for part in prompt.parts]
     text = "\n\n".join(each for each in contents if isinstance(each, str))

@@ -106,7 +106,7 @@ async def messages(host: TheHost, id: Id, response: Response, limit: Limit = Non
 @router.post("/{sessionID}/message", response_model=types.Message)
 async def prompt(host: TheHost, hosted: Open, body: bodies.Prompt) -> Any:
     """Run a turn, or steer the one that is running, and answer with its last message."""
-    if turn := await submit(host, hosted, body):
+    if turn := await submit(hosted, body):
         await asyncio.wait([turn])
     for message in reversed(hosted.messages.all):
         if not turn or message["info"]["role"] == "assistant":
@@ -116,7 +116,7 @@ async def prompt(host: TheHost, hosted: Open, body: bodies.Prompt) -> Any:
 
 @router.post("/{sessionID}/prompt_async", status_code=204)
 async def prompt_async(host: TheHost, hosted: Open, body: bodies.Prompt) -> None:
-    await submit(host, hosted, body)
+    await submit(hosted, body)
 
 
 @router.post("/{sessionID}/abort")

@@ -82,7 +82,7 @@ async def _take(host: Host, frame: str | bytes) -> tuple[int, str] | None:
     try:
         match given := _INPUT.validate_json(frame):
             case _Prompt():
-                await submit(host, await host.hosted(given.sessionID), given)
+                await submit(await host.hosted(given.sessionID), given)
             case _Abort():
                 await (await host.hosted(given.sessionID)).abort()
             case _Answer():
