@@ -90,6 +90,43 @@ def test_a_refused_message_reaches_the_model_in_no_turn_and_after_no_resume(rig,
     assert SECRET not in sent(rig)
 
 
+@pytest.mark.parametrize("hook", ["before_turn", "before_request"])
+def test_what_joined_the_log_after_a_stopped_message_is_kept(rig, hook):
+    def meddle(session, message):
+        if SECRET in message.text:
+            session.log.append(Note("Pinned.", "pin"))
+            session.inbox.append(Message.user("Steering."))
+
+    def stop(session):
+        return Stop("No.") if SECRET in str(session.messages) else None
+
+    rig.start(plugin("a", before_turn=meddle), plugin("b", **{hook: stop}))
+    rig.run(SECRET)
+    rig.run("Next", "ok")
+    assert [each in sent(rig) for each in ("Pinned.", "Steering.", SECRET)] == [True, True, False]
+
+
+def test_the_files_that_a_stopped_message_names_are_not_attached_to_the_next(rig):
+    rig.write("a.txt", "salaries")
+    rig.start("files", plugin("guard", before_turn=block))
+    rig.run(f"{SECRET} @a.txt")
+    rig.run("Next", "ok")
+    assert "salaries" not in sent(rig)
+
+
+def test_an_interruption_during_a_rewrite_hides_neither_the_message_nor_the_changes(rig):
+    async def slow(session):
+        session.cancel()
+        await asyncio.sleep(60)
+
+    rig.start(plugin("a", rewrite_message=slow))
+    assert rig.run("A long prompt").status == "interrupted"
+    assert rig.notices[-1].endswith("before it was sent:\nA long prompt")
+    rig.start("files", plugin("a", rewrite_result=slow))
+    rig.run("Go", call("write", path="a", content=""))
+    assert (len(rig.results[0].changes), "ended as ok" in rig.results[0].text) == (1, True)
+
+
 def test_news_that_came_with_a_stopped_message_is_kept(rig):
     news = ["The job has ended."]
     rig.start(plugin("a", before_turn=lambda: news and news.pop()), plugin("b", before_turn=block))
@@ -128,7 +165,7 @@ def test_messages_have_origins_also_those_that_the_first_release_stored():
     stored = {"id": "a", "parent": None, "seq": 1, "time": 0, "type": "compaction"}
     entry = Entry.from_json({**stored, "data": {"messages": messages}})
     assert [each.origin for each in entry.data.messages] == ["user", "note", "summary"]
-    assert Entry.from_json(entry.to_json()) == entry
+    assert repr(Entry.from_json(entry.to_json())) == repr(entry)
 
 
 # Calls
@@ -225,6 +262,17 @@ def test_a_redactor_that_fails_withholds_the_result(rig):
     assert SECRET not in rig.results[0].text
     assert "ended as ok, and its result is withheld" in rig.results[0].text
     assert "The redactor plugin failed" in rig.notices[-1]
+
+
+def test_wrappers_outlast_a_change_of_model_between_two_calls(rig):
+    @tool(effects=Effects())
+    async def switch(context: CallContext) -> None:
+        """Switch."""
+        await context.session.use_model("scripted/other")
+
+    rig.start(ECHO, plugin("a", tools=lambda: [Wrap("echo", redact_around), switch]))
+    rig.run("Go", [call("switch"), call("echo", text=SECRET)], "ok")
+    assert rig.results[1].text == "***"
 
 
 def test_a_wrapper_can_retry_and_set_a_time_limit(rig):

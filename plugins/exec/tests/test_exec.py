@@ -93,6 +93,13 @@ def test_piped_text_joins_the_prompt_and_a_silent_pipe_is_not_waited_for(cli, se
     assert said == ["Explain\n\n<stdin>\na log\n</stdin>", "Alone"]
 
 
+def test_a_loop_over_the_lines_of_a_file_keeps_its_input(cli, server):
+    server.script += ["1", "2"]
+    cli.write("tasks", "one\ntwo\n")
+    loop = ["sh", "-c", 'while read -r task; do pegboard exec "$task"; done < tasks']
+    assert subprocess.check_output(loop, cwd=cli.workspace, env=cli.environ) == b"1\n2\n"
+
+
 def test_the_prompt_may_come_on_stdin_and_the_answer_is_verbatim(cli, server):
     server.script.append("\x1b[1m*as is*\n")
     assert cli("exec", stdin="from a pipe é").stdout == "\x1b[1m*as is*\n"

@@ -238,3 +238,23 @@ def test_a_file_is_not_replaced_by_the_reply_that_only_asks_to_read_it(rig):
     write = call("write", path="f.txt", content="a guess")
     rig.run("go", [call("read", path="f.txt"), write], write, "ok")
     assert [result.status for result in rig.results] == ["ok", "error", "ok"]
+
+
+def test_an_edit_is_no_way_round_a_rule_about_reading(rig):
+    rig.write("keys", "# keys\nsecret")
+    asked = {"permissions": {"ask": {"read": ["keys"]}}}
+    rig.start("files", "permissions", allow_all=False, interactive=False, settings=asked)
+    assert rig.call("edit", path="keys", old_string="# keys", new_string="#").status == "denied"
+
+
+@pytest.mark.parametrize("rule", ["caf\u00e9's", "cafe\u0301*", "caf\u00e9's/**"])
+def test_a_denial_covers_the_names_that_look_the_same(rig, rule):
+    rig.write("cafe\u0301\u2019s/a", "secret")
+    rig.start("files", "permissions", settings={"permissions": {"deny": {"read": [rule]}}})
+    assert rig.call("read", path="caf\u00e9's/a").status == "denied"
+
+
+def test_a_patch_does_not_pretend_to_rename_a_file_to_its_lookalike(rig):
+    seen(rig, "a\n", "it\u2019s")
+    patch = "*** Begin Patch\n*** Update File: it\u2019s\n*** Move to: it's\n-a\n+b\n*** End Patch"
+    assert "Use a command to rename it" in rig.call("apply_patch", patch=patch).text

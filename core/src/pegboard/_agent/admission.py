@@ -1,5 +1,6 @@
 """The one way by which the user's messages enter the conversation: past the plugins."""
 
+import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -29,6 +30,10 @@ class Admission:
             outcome = await self.hooks.rewrite("message", outcome, _accept)
         except PegboardError as error:
             outcome = Stop(str(error))
+        except asyncio.CancelledError:
+            if not was_waiting:
+                self.warn(f"Your message was interrupted before it was sent:\n{message.text}")
+            raise
         if was_waiting and not self.inbox.holds(message):
             return Stop("It was withdrawn.")
         self.inbox.take(message)

@@ -60,16 +60,12 @@ class CallPath:
 
         Read-only calls overlap. Any other waits for those before it, and runs alone.
         """
-        unanswered = {call.id: NOT_STARTED for call in calls}
+        unanswered = {call.id: call for call in calls}
         running: list[asyncio.Task[None]] = []
 
         def answer(call: Call, result: Result) -> None:
             del unanswered[call.id]
             deliver(replace(result, call_id=call.id))
-
-        async def execute(prepared: Prepared, verdict: Verdict) -> None:
-            unanswered[prepared.action.call.id] = INTERRUPTED
-            await self._execute(prepared, verdict, answer)
 
         try:
             skip_rest = False
@@ -91,17 +87,16 @@ class CallPath:
                     answer(call, await self.final(prepared.action.call, refusal))
                 elif alone:
                     await self.wait_until_saved()  # Nothing changes before the log says why.
-                    await execute(prepared, verdict)
+                    await self._execute(prepared, verdict, answer)
                 else:
-                    running.append(asyncio.create_task(execute(prepared, verdict)))
+                    running.append(asyncio.create_task(self._execute(prepared, verdict, answer)))
             await _finish(running)
         finally:
             for task in running:
                 task.cancel()
             await asyncio.gather(*running, return_exceptions=True)
-            for call in calls:
-                if call.id in unanswered:
-                    answer(call, unanswered[call.id])
+            for call in list(unanswered.values()):
+                answer(call, NOT_STARTED)
 
     async def _prepare(self, call: Call) -> Prepared | Result:
         try:
@@ -178,8 +173,11 @@ class CallPath:
             ):
                 result = replace(result, text=f"{result.text}\n\n{_capped(output, str(addition))}")
         finally:
-            result = await self.final(action.call, result)
-            answer(action.call, self.toolbox.shown(tool, action.call, result))
+            final = _withheld(result, "The turn was interrupted while a plugin looked at it.")
+            try:
+                final = self.toolbox.shown(tool, action.call, await self.final(action.call, result))
+            finally:
+                answer(action.call, final)
 
     async def _result(
         self, prepared: Prepared, verdict: Verdict, context: CallContext, output: Capture
@@ -208,8 +206,7 @@ class CallPath:
                 self.events.warn(str(error))
             # The error is not repeated to the model, as it may quote the result.
             why = explain(error) if isinstance(error, ToolError) else "A plugin failed on it."
-            text = f"The call ended as {result.status}, and its result is withheld. {why}"
-            return Result(text, "error", changes=result.changes)
+            return _withheld(result, why)
         if len(final.text) > 2 * len(result.text):
             return replace(final, text=_capped(self.capture(), final.text))
         return final if final.text.strip() else replace(final, text="(no output)")
@@ -222,6 +219,11 @@ class CallPath:
 async def _finish(running: list[asyncio.Task[None]]) -> None:
     await asyncio.gather(*running)
     running.clear()
+
+
+def _withheld(result: Result, why: str) -> Result:
+    text = f"The call ended as {result.status}, and its result is withheld. {why}"
+    return Result(text, "error", changes=result.changes)
 
 
 def _capped(output: Capture, text: str) -> str:

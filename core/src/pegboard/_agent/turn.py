@@ -1,6 +1,7 @@
 """The turn loop. It knows nothing of files, terminals or wire formats."""
 
 import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pegboard._agent.admission import Admission, not_sent
@@ -38,11 +39,10 @@ class Loop:
         admitted = await self.admission.admit(message)
         if isinstance(admitted, Stop):
             return TurnEnded("stopped", reason=not_sent(admitted))
-        notes = await self._run_hook("before_turn", message=admitted)
-        if not _stop_in(notes):
-            notes += await self._before_request()
-        if stop := _stop_in(notes):
-            self._take_back(start, notes)
+        logged = len(self.log.entries)
+        answers = await self._run_hook("before_turn", message=admitted)
+        if stop := _stop_in(answers) or _stop_in(await self._before_request()):
+            self._take_back(start, self.log.entries[logged:])
             return TurnEnded("stopped", reason=stop.reason)
         ended = await self._take_steps()
         await self.log.wait_until_saved()
@@ -95,25 +95,24 @@ class Loop:
     async def _run_hook(self, hook: str, **arguments: object) -> list[object]:
         """Fire a moment hook, and append the text that plugins answer with as notes."""
         answers = await self.hooks.announce(hook, self.events.warn, **arguments)
-        self._append_notes(answers)
-        return answers
-
-    def _take_back(self, start: Entry, answers: list[object]) -> None:
-        """A message that was stopped before its first request must not go out with the next one.
-
-        The notes are kept, as a plugin gives its news only once.
-        """
-        since = (entry.data for entry in self.log.entries if entry.seq > start.seq)
-        if any(isinstance(each, Charge) and each.purpose == "task" for each in since):
-            return  # Sub-agents have been set to work on it, and what they did must stay.
-        self.log.rewind(start.id)
-        self._append_notes(answers)
-        self.events.emit(Notice(TAKEN_OUT))
-
-    def _append_notes(self, answers: list[object]) -> None:
         for answer in answers:
             if isinstance(answer, str):
                 self.log.append(Note(answer))
+        return answers
+
+    def _take_back(self, start: Entry, since: Sequence[Entry]) -> None:
+        """A message that was stopped before its first request must not go out with the next one.
+
+        The notes and messages that followed it are kept, as a plugin gives its news only once.
+        """
+        records = [entry.data for entry in since]
+        if any(isinstance(each, Charge) and each.purpose == "task" for each in records):
+            return  # Sub-agents have been set to work on it, and what they did must stay.
+        self.log.rewind(start.id)
+        for record in records:
+            if isinstance(record, Note | Message):
+                self.log.append(record)
+        self.events.emit(Notice(TAKEN_OUT))
 
 
 def _stop_in(answers: list[object]) -> Stop | None:

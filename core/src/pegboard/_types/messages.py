@@ -138,7 +138,7 @@ class Message:
     role: Literal["user", "assistant", "tool"]
     blocks: tuple[Block, ...]
     model: str = ""
-    origin: Origin | None = None
+    origin: Origin | None = field(default=None, compare=False)
     """Who it is from; by default, its role. A note, summary or attachment has the role `user`."""
 
     def __post_init__(self) -> None:

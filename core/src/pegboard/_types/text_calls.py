@@ -18,7 +18,9 @@ _QUOTE_OR_TAG = re.compile(
     re.MULTILINE,
 )
 # Qwen's form. It often leaves a `</parameter>` out, and puts each value on lines of its own.
-_FUNCTION = re.compile(r"<function=([^>\n]{1,100})>(.*?)</function>", re.DOTALL)
+_FUNCTION = re.compile(
+    r"<function=([^>\n]{1,100})>((?:(?!</?tool_call>).)*?)</function>", re.DOTALL
+)
 _PARAMETER = re.compile(
     r"<parameter=([^>\n]{1,100})>\n?(.*?)\n?(?:</parameter>|(?=<parameter=)|\Z)", re.DOTALL
 )

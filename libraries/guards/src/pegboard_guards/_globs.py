@@ -2,17 +2,21 @@
 
 import os
 import re
+from collections.abc import Callable
 from pathlib import Path
+from unicodedata import normalize
 
 from pegboard import Board, Session
 
-_TOKEN = re.compile(r"/\*\*(?=/)|\*+|\?|\[!?[^]/]+\]|.", re.DOTALL)
+_TOKEN = re.compile(r"/\*\*(?=/)|\*+|\?|\[!?[^]/]+\]|[^/*?[]+|.", re.DOTALL)
+_LOOKALIKES = (" \u00a0\u2009\u202f", "'\u2018\u2019")
 
 
 class PathGlob:
     """The paths that a glob matches, and all that is inside them. A bad one raises `ValueError`.
 
-    One that forbids is `broad`: it ignores case, and a bare name matches outside the project too.
+    One that forbids is `broad`: it ignores case and differences that cannot be seen, and a bare
+    name matches outside the project too.
     """
 
     start: Path | None
@@ -26,12 +30,14 @@ class PathGlob:
         if not text.strip():
             raise ValueError("it is empty")
         self.start, self.wildcards = _split(text, board)
-        prefix = re.escape((self.start or board.project).as_posix().rstrip("/"))
+        escape = _with_lookalikes if broad else re.escape
+        prefix = escape((self.start or board.project).as_posix().rstrip("/"))
         if broad and not self.start:
             # `src/` must not match every file of a project that is kept in ~/src.
             prefix = f"(?:{prefix}|(?!{prefix}(?:/|$))[^/]*)"
         tokens = _TOKEN.findall(f"/{self.wildcards}" if self.wildcards else "")
-        self.expression = prefix + "".join(map(_translate, tokens)) + "(?:/.*)?"
+        rest = "".join(_translate(token, escape) for token in tokens)
+        self.expression = f"{prefix}{rest}(?:/.*)?"
         try:
             self._pattern = re.compile(self.expression, re.DOTALL | (re.IGNORECASE if broad else 0))
         except re.error as error:
@@ -70,10 +76,22 @@ def _split(glob: str, board: Board) -> tuple[Path | None, str]:
     return Path(os.path.realpath(start)), "/".join(parts)
 
 
-def _translate(token: str) -> str:
+def _with_lookalikes(text: str) -> str:
+    """File tools find a name that looks the same as the one typed, so a denial must cover it."""
+
+    def pattern(letter: str) -> str:
+        if same := next((group for group in _LOOKALIKES if letter in group), None):
+            return f"[{same}]"
+        parts = normalize("NFD", letter)
+        return re.escape(letter) if parts == letter else f"(?:{letter}|{re.escape(parts)})"
+
+    return "".join(map(pattern, normalize("NFC", text)))
+
+
+def _translate(token: str, escape: Callable[[str], str]) -> str:
     if token.startswith("[") and len(token) > 1:
         members = re.escape(token[1:-1].removeprefix("!")).replace(r"\-", "-")
         return f"[^/{members}]" if token[1] == "!" else f"[{members}]"
     if token.startswith("*"):
         return "[^/]*"
-    return {"/**": "(?:/.*)?", "?": "[^/]"}.get(token) or re.escape(token)
+    return {"/**": "(?:/.*)?", "?": "[^/]"}.get(token) or escape(token)

@@ -87,7 +87,8 @@ def _started(action: core.Action) -> schema.ToolCallProgress:
         status="in_progress",
         kind=next(kind for kind, applies in kinds.items() if applies),
         locations=[
-            schema.ToolCallLocation(path=str(each)) for each in (*effects.writes, *effects.reads)
+            schema.ToolCallLocation(path=str(each))
+            for each in dict.fromkeys((*effects.writes, *effects.reads))
         ],
     )
 

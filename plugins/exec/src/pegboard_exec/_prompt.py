@@ -32,6 +32,8 @@ def _piped_if_any() -> bytes:
     """Many callers leave standard input open and never write, so silence is not waited out."""
     if sys.stdin is None or stat.S_ISCHR(os.fstat(0).st_mode):  # a terminal, or /dev/null
         return b""
+    if stat.S_ISREG(os.fstat(0).st_mode) and os.lseek(0, 0, os.SEEK_CUR):
+        return b""  # A loop such as `while read line; do …; done < list` is reading it.
     data = bytearray()
 
     def read() -> None:
@@ -49,6 +51,8 @@ def _piped_if_any() -> bytes:
     if reader.is_alive():
         say("Waiting for the end of standard input.")
         reader.join()
+    if data.strip():
+        say(f"{len(data):,} bytes of standard input follow the prompt. </dev/null prevents that.")
     return bytes(data)
 
 

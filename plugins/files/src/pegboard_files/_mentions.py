@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Sequence
 
-from pegboard import Entry, Json, Message, Note, Session, Text
+from pegboard import Entry, Json, Message, Note, Rewind, Session, Text
 from pegboard_files._coverage import Coverage
 
 MAX_ATTACHED = 20
@@ -28,6 +28,8 @@ class Unread:
         match event:
             case Entry(data=Message(origin="user") as message):
                 self.texts.append(message.text)
+            case Entry(data=Rewind()):  # They are no part of the conversation any more.
+                self.texts.clear()
 
 
 async def attach(session: Session) -> None:

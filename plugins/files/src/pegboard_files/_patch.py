@@ -45,6 +45,11 @@ class _Plan:
             bom, body = split_bom(data, label := self._files.label(path))
             data = bom + encode(patched(decode(body), section.chunks, label))
         target = self._files.resolve(section.move_to or path)
+        is_renamed = section.move_to and Path(section.move_to).name != Path(section.path).name
+        if is_renamed and target == path:
+            raise ToolError(
+                f"{section.move_to} stands for the same file. Use a command to rename it."
+            )
         if section.verb == "Update" and target == path:
             self.contents[path] = data
             return

@@ -13,6 +13,11 @@ def _writes(path: Path, **_: object) -> Effects:
     return Effects(writes=[path])
 
 
+def _reads_and_writes(path: Path, **_: object) -> Effects:
+    """An edit needs no `read` first, and one that does not fit quotes the nearest lines."""
+    return Effects(reads=[path], writes=[path])
+
+
 def _written(context: CallContext, path: Path, content: str) -> bytes:
     label = context.files.label(path)
     before = context.files.read_to_change(path)
@@ -56,7 +61,7 @@ async def write(context: CallContext, path: Path, content: str) -> str:
     return f"{'Created' if change.kind == 'add' else 'Replaced'} {context.files.label(path)}."
 
 
-@tool(effects=_writes, preview=_edit_preview)
+@tool(effects=_reads_and_writes, preview=_edit_preview)
 async def edit(
     context: CallContext,
     path: Path,
