@@ -3,8 +3,6 @@
 import pytest
 from undo.project import on, on_both, sh, thorough
 
-from support import eventually
-
 APPROVED = ["--yes"]
 COMMIT_AND_LEAVE = "echo more >> shared && git commit -qam Agent && git checkout -q main"
 
@@ -107,12 +105,14 @@ def test_an_edit_is_not_undone_on_a_branch_that_the_user_went_to(repo):
     repo.expect(repo.undo(), 1, as_left)
 
 
-@thorough
-def test_files_only_keeps_a_commit(repo):
+def test_files_only_keeps_a_commit_and_a_redo_then_has_no_word_of_git(repo):
     before = repo.change("echo more >> shared && git commit -qam Agent", options=APPROVED)
     outcome = repo.undo("--files-only")
     assert repo.tree() == before, outcome.text
     assert repo.git("log", "-1", "--format=%s") == "Agent"
+    redone = repo.run("redo", "--yes")
+    assert (redone.status, "git" in redone.text) == (0, False), redone.text
+    assert repo.git("status", "--short") == ""
 
 
 @thorough
@@ -136,7 +136,7 @@ def test_the_repl_offers_to_leave_git_as_it_is(repo, repl):
     terminal.wait_for("files only")
     assert git_lines(terminal.text)
     terminal.send("f")
-    eventually(lambda: terminal.text.count("restore shared") == 2)
+    terminal.wait_for("Undo only the files of")
     terminal.send("y")
     terminal.wait_for("restored shared")
     assert (repo.tree(), repo.git("log", "-1", "--format=%s")) == (before, "Agent")

@@ -69,7 +69,7 @@ async def git(
     message: str | None = None,
     staged: bool = False,
 ) -> Result:
-    """Read the git repository, or stage and commit."""
+    """Read the git repository, or stage and commit. A new file needs add before commit."""
     session = context.session
     program = find_git(session.board.environ, session.limits.policy.can_write)
     variables = {"GIT_LITERAL_PATHSPECS": "1"}

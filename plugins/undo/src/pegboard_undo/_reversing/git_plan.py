@@ -14,6 +14,7 @@ from pegboard_undo._store.history import Span
 from pegboard_undo._store.store import Store
 
 NOTED = 5
+FILES_ONLY = "you chose files only"
 
 
 @dataclass(frozen=True)
@@ -42,11 +43,18 @@ def moves(store: Store, spans: Sequence[Span], forward: bool) -> list[GitMove]:
     found = []
     for steps in by_repository.values():
         start, end, is_whole = _joined(steps)
+        if forward and _has_stayed_at(end, start, store):
+            continue  # The undo was of files only, so git has nothing to redo.
         if story := tuple(_story(start, end, store)):
             move = GitMove(start, end, story) if forward else GitMove(end, start, story)
             why = _obstacle(move, store) if is_whole else "it was also changed from outside"
             found.append(replace(move, obstacle=why))
     return found
+
+
+def _has_stayed_at(end: git.State, start: git.State, store: Store) -> bool:
+    now = git.read(end.repository, lambda path: store.keep(path, optional=True))
+    return (now.head, now.commit) == (end.head, end.commit) != (start.head, start.commit)
 
 
 def _joined(steps: list[tuple[git.State, git.State]]) -> tuple[git.State, git.State, bool]:

@@ -24,6 +24,8 @@ def asking(plan: Plan) -> str:
     if plan.is_empty and not plan.forward:
         return f'Nothing of "{plan.spans[0].prompt}" would be undone. Pass over that turn?'
     verb, part = "Redo" if plan.forward else "Undo", "part of " if plan.is_partial else ""
+    if any(move.obstacle == git_plan.FILES_ONLY for move in plan.git):
+        return f'{verb} only the files of "{plan.spans[0].prompt}", and leave git as it is?'
     return f'{verb} {part}the changes of "{plan.spans[0].prompt}"?'
 
 

@@ -70,7 +70,7 @@ def _lies_in(change: Difference, folder: str) -> bool:
 
 def _add_git(plan: Plan, move: GitMove, wishes: Wishes, tracker: Tracker) -> None:
     top, workspace = move.old.top, tracker.workspace
-    why = move.obstacle or ("you chose files only" if wishes.files_only else "")
+    why = move.obstacle or (git_plan.FILES_ONLY if wishes.files_only else "")
     if not why and (stuck := _on_the_wrong_branch([*plan.left, *plan.excepted], move, tracker)):
         why = f"{workspace.label(stuck)} would end up on the other branch"
     plan.git.append(replace(move, obstacle=why))
