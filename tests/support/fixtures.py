@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import sys
 from contextlib import closing
 from functools import partial
@@ -15,6 +16,13 @@ from support.terminal import Terminal
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_configure():
+    """Under `nohup` or `&`, commands would inherit the ignoring of the signals that tests send."""
+    for number in (signal.SIGINT, getattr(signal, "SIGHUP", signal.SIGINT)):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)  # A handler is not inherited.
 
 
 def pytest_collection_modifyitems(items):
