@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from pegboard import YES_OR_NO, PegboardError, Progress, Question, Session
@@ -73,6 +74,11 @@ def _cache(session: Session) -> str | None:
 
 
 def _cached(session: Session, model: str) -> list[str]:
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    # Until a model is downloaded, a look at its folder saves each start the hub's slow imports.
+    if not Path(_cache(session) or HF_HUB_CACHE, f"models--{model.replace('/', '--')}").is_dir():
+        return []
     from huggingface_hub import try_to_load_from_cache
 
     found = [try_to_load_from_cache(model, name, _cache(session)) for name in FILES]
