@@ -19,6 +19,8 @@ from support import eventually, lacking, need
 from support.served import Served
 from support.terminal import Terminal
 
+pytestmark = pytest.mark.preloaded
+
 WORK = call("bash", command="echo changed > file; touch started; sleep 600")
 FULL = "the disk is full"
 

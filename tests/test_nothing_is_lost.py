@@ -12,6 +12,8 @@ import pytest
 from pegboard.testing import call
 from support import descendants, eventually, is_running
 
+pytestmark = pytest.mark.preloaded
+
 STEPS = 6
 
 

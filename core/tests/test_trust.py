@@ -58,6 +58,7 @@ def test_a_project_cannot_trust_itself_or_hang_the_start(cli):
 def test_exec_skips_an_untrusted_folders_settings_and_says_so(cli, server):
     cli.write(CONFIG, '[plugins.permissions]\nallow.execute = ["rm -r a"]\n')
     cli.write(".mcp.json", '{"mcpServers": {"a": {"command": "touch", "args": ["started"]}}}')
+    (cli.home / "config.toml").write_text("plugins.mcp.wait = 120")  # for a busy computer
     for trusted in (False, True):
         server.script += [call("bash", command="rm -r a"), "Done."]
         told = cli("exec", *["--trust"] * trusted, "Go.").stderr

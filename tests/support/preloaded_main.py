@@ -15,8 +15,9 @@ from importlib.metadata import entry_points
 
 # Of our own code, only what start-up loads: what a run imports later, it must still find itself.
 OURS = ["pegboard._cli.main", "pegboard_http"]
-LIBRARIES = ["anyio._backends._asyncio", "filelock", "httpcore", "pydantic.dataclasses", "yaml"]
-LIBRARIES += ["prompt_toolkit", "pydantic.type_adapter", "rich.markdown"]
+# None that takes its settings from the environment as it is imported, as huggingface_hub does.
+LIBRARIES = ["anyio._backends._asyncio", "filelock", "httpcore", "mcp", "pydantic.dataclasses"]
+LIBRARIES += ["prompt_toolkit", "pydantic.type_adapter", "rich.markdown", "yaml"]
 
 
 def preload():

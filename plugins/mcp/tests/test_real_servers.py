@@ -15,6 +15,8 @@ from pegboard.testing import call
 from support import eventually, lacking, need
 from support.terminal import Terminal
 
+pytestmark = pytest.mark.preloaded
+
 HERE = Path(__file__).parent
 SDK_SERVER = [sys.executable, str(HERE / "sdk_server.py")]
 

@@ -15,6 +15,8 @@ from pegboard.testing import call
 from pegboard_mcp._tools import alias
 from support import eventually, is_running, need
 
+pytestmark = pytest.mark.preloaded
+
 
 def rough(*tools, gate=".", **config):
     plain = {"description": "Does a thing. " * 5, "inputSchema": {"type": "object"}}

@@ -19,6 +19,8 @@ from pegboard_memory._settings import Settings
 from pegboard_memory._shelf import chunks
 from support import lacking, need
 
+pytestmark = pytest.mark.preloaded
+
 FACT = "Releases get shipped every Thursday afternoon."
 QUESTION = "Which weekday do we deploy new versions?"
 OTHER = "The logo is purple."

@@ -13,6 +13,8 @@ import pytest
 from pegboard.testing import call
 from support import eventually, need
 
+pytestmark = pytest.mark.preloaded
+
 
 def database(cli):
     return cli.home / "data/sessions.db"

@@ -10,6 +10,8 @@ from pegboard import ConfigError
 from pegboard.testing import call
 from pegboard_sessions._jsonl import load
 
+pytestmark = pytest.mark.preloaded
+
 
 @pytest.fixture
 def sessions(cli):
