@@ -213,7 +213,6 @@ def test_every_hook_fires_in_the_real_program(cli, server, tmp_path):
 
 def test_a_plain_run_imports_neither_pydantic_nor_the_terminal(cli, server):
     cli.environ["PYTHONPROFILEIMPORTTIME"] = "1"
-    del cli.environ["PEGBOARD_FIND_SERVERS"]  # A model is named, and "0" is no plain boolean.
     (cli.home / "config.toml").write_text(
         '[plugins]\nbash.timeout = 60\npermissions.deny.execute = ["rm"]\n'
     )

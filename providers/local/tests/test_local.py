@@ -180,7 +180,7 @@ def test_calls_and_results_are_replayed_as_text_that_a_file_cannot_break_out_of(
 def test_a_small_model_is_held_to_one_call_with_only_its_required_arguments(
     rig, folder, monkeypatch
 ):
-    rig.start("local", "files", model=folder)
+    rig.start("local", "files", model=folder, settings={"small": {"enabled": False}})  # No urging.
     missing = {"name": "read", "arguments": {"path": "absent"}}
     replies = [missing, missing, {"name": "final_answer", "arguments": {"text": "It is absent."}}]
     jobs = []

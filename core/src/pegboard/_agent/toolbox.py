@@ -45,7 +45,8 @@ class Toolbox:
 
     def wraps(self, name: str) -> list[Wrap]:
         """Those around a tool, innermost first."""
-        self._gather()  # A change of model may have reset them since the call was prepared.
+        if self._tools is None:  # A change of model has reset them since the call was prepared.
+            self._gather()
         return [wrap for _, wrap in self._of_kind(Wrap) if fnmatchcase(name, wrap.name)]
 
     def titled(self, call: Call, tool: Tool | None = None) -> Call:

@@ -63,6 +63,8 @@ class Connection:
             timeout=httpx.Timeout(None, connect=CONNECT_SECONDS),  # The session detects stalls.
             limits=httpx.Limits(max_connections=None, keepalive_expiry=KEEP_ALIVE_SECONDS),
         )
+        # No model API needs cookies, and looking for them is 3% of a step.
+        self._client.cookies.extract_cookies = lambda response: None  # type: ignore[method-assign]
 
     @asynccontextmanager
     async def open(

@@ -57,6 +57,7 @@ async def pegboard_after_call(session: Session, action: Action, result: Result) 
         return None
     from pegboard_ports._news import clash, news
 
+    state.jobs.append(action)
     lines = [await news(session)]
     if may_be_output:
         lines.append(clash(session, effects.command, result.text))

@@ -32,8 +32,10 @@ def tell_user_early(session: Session, servers: Iterable[Server]) -> None:
 async def news(session: Session, only_problems: bool = False) -> str:
     """What the model has yet to hear. Servers that have come and gone are left out."""
     state, lines = session.state(State), []
+    state.jobs = list(filter(session.processes.is_running, state.jobs))
     for bridge in tuple(state.bridges.values()):
-        if bridge.is_watching and time.monotonic() - bridge.last_command > BRIEF_SECONDS:
+        may_be_up = state.jobs or time.monotonic() - bridge.last_command > BRIEF_SECONDS
+        if bridge.is_watching and may_be_up:
             await bridge.publish()
         for server in bridge.servers.values():
             _tell_user_of(session, server)

@@ -7,7 +7,7 @@ from collections import deque
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
 
-from pegboard import RunningSandbox, Session
+from pegboard import Action, RunningSandbox, Session
 
 if TYPE_CHECKING:
     from pegboard_ports._forward import Forward
@@ -49,6 +49,8 @@ class State:
     all_bridges: list[Bridged] = field(default_factory=list)
     """In the user's own session: those of its sub-agents too."""
     commands: deque[str] = field(default_factory=lambda: deque(maxlen=KEPT_COMMANDS))
+    jobs: list[Action] = field(default_factory=list)
+    """The calls whose programs run on, and so may start to listen at any moment."""
     told_user: set[str] = field(default_factory=set)
     """What the user has been told since the last command started."""
     news: list[str] = field(default_factory=list)
