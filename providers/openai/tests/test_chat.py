@@ -1,5 +1,6 @@
 """The many ways in which servers bend Chat Completions."""
 
+import gc
 import json
 import threading
 from pathlib import Path
@@ -471,3 +472,15 @@ def test_a_vendors_usual_variable_names_a_gateway_and_the_user_is_told(rig, wire
     # Before the request, so that a fault here sends nothing to the vendor.
     assert rig.notices == [f"Requests to {vendor} go to 127.0.0.1, as {variable} says."]
     assert rig.run("Go").answer == "Through the gateway."
+
+
+def test_no_request_stays_in_memory_for_the_garbage_collector_to_find(talk):
+    import httpx
+
+    gc.collect()
+    gc.disable()
+    try:
+        talk(*[call("echo")] * 5)
+        assert [each for each in gc.get_objects() if type(each) is httpx.Request] == []
+    finally:
+        gc.enable()

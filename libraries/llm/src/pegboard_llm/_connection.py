@@ -77,13 +77,16 @@ class Connection:
             )
         method = "GET" if body is None else "POST"
         encoded = {name.encode(): value.encode() for name, value in headers.items()}
+        request = self._client.build_request(method, self._url(path), headers=encoded, content=body)
         with self._as_provider_errors():
-            async with self._client.stream(
-                method, self._url(path), headers=encoded, content=body
-            ) as opened:
-                response = Response(opened)
-                async with aclosing(response.chunks):
+            opened = await self._client.send(request, stream=True)
+            try:
+                async with aclosing(opened), aclosing((response := Response(opened)).chunks):
                     yield response
+            finally:
+                # A response and its stream refer to each other. That would keep the request, and
+                # so a copy of the whole history, in memory until the next garbage collection.
+                opened.stream = httpx.ByteStream(b"")
 
     async def close(self) -> None:
         await self._client.aclose()
