@@ -98,7 +98,7 @@ from pegboard._types.supplies import (
     ProjectFile,
     Stop,
 )
-from pegboard._types.text import printable, suggest
+from pegboard._types.text import not_utf8, printable, suggest
 from pegboard._types.text_calls import calls_in_text
 from pegboard._workspace.capture import Capture
 from pegboard._workspace.database import Database, call_blocking
@@ -226,6 +226,7 @@ __all__ = [
     "estimate_tokens",
     "find_program",
     "hookimpl",
+    "not_utf8",
     "open_session",
     "path_to",
     "printable",

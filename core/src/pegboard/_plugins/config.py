@@ -15,7 +15,7 @@ from pegboard._types.errors import ConfigError, SettingError, explain
 from pegboard._types.messages import Json
 from pegboard._types.models import Effort
 from pegboard._types.sandbox import SandboxMode
-from pegboard._types.text import suggest
+from pegboard._types.text import not_utf8, suggest
 
 ApprovalMode = Literal["always", "untrusted", "on-request", "never"]
 Key = tuple[str | int, ...]
@@ -130,8 +130,7 @@ def read_layer(path: Path) -> Layer:
     except (FileNotFoundError, NotADirectoryError):
         values = {}
     except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise ConfigError(f"{path}: line {line} is not UTF-8 text. Save it as UTF-8.") from error
+        raise ConfigError(f"{path}: {not_utf8(error)}.") from error
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         last = text.rstrip().count("\n") + 1
         problem = str(error).replace("end of document", f"the end, line {last}")

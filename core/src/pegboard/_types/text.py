@@ -19,6 +19,12 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda control: ascii(control[0])[1:-1], _COLOUR.sub("", text))
 
 
+def not_utf8(error: UnicodeDecodeError) -> str:
+    """What to tell the user of a file that could not be decoded, without a full stop."""
+    line = error.object.count(b"\n", 0, error.start) + 1
+    return f"line {line} is not UTF-8 text. Save it as UTF-8"
+
+
 def nearest(name: str, names: Iterable[str], cutoff: float = 0.6) -> str | None:
     """The name that was most likely meant, if any is close."""
     import difflib

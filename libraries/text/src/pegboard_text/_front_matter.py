@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from pegboard import not_utf8
+
 _PLAIN_LINE = re.compile(r"(\w[\w-]*):[ \t]+(\w[^#]*)")
 _ONE_LINE_DESCRIPTION = re.compile(r"(?m)^description:[ \t]+(\w.*)$(?!\s*^[ \t]+[^\s#])")
 
@@ -40,8 +42,7 @@ def read_document(data: bytes, max_front: int = 16 << 10) -> Document:
     try:
         text = re.sub(r"\r\n?", "\n", data.decode("utf-8-sig"))
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise ValueError(f"line {line} is not UTF-8 text. Save it as UTF-8") from error
+        raise ValueError(not_utf8(error)) from error
     lines = text.split("\n")
     first = next((number for number, line in enumerate(lines) if line.strip()), 0)
     if lines[first].strip() != "---":

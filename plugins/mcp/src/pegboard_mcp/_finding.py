@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from pegboard import Board, Json
+from pegboard import Board, Json, not_utf8
 from pegboard_mcp._config import ServerConfig, Settings
 
 FILE = ".mcp.json"
@@ -44,8 +44,7 @@ def _entries(data: bytes) -> tuple[Json, Lines]:
     except json.JSONDecodeError as error:
         raise ValueError(f"line {error.lineno} is not valid JSON ({error.msg})") from error
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise ValueError(f"line {line} is not UTF-8 text. Save it as UTF-8") from error
+        raise ValueError(not_utf8(error)) from error
     entries = whole.get(TABLE, None if whole else {}) if isinstance(whole, dict) else None
     lines = dict(_keys(text))
     if not isinstance(entries, dict):

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from pegboard import Board, ConfigError, suggest
+from pegboard import Board, ConfigError, not_utf8, suggest
 from pegboard_permissions._rules import ANY_WORDS, KINDS, Decision, Rule, make_rule
 
 SAVED_FORMAT = 1
@@ -42,8 +42,7 @@ def _text(path: Path, data: bytes) -> str:
     try:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise ConfigError(f"{path}:{line}: this is not UTF-8 text. Save it as UTF-8.") from error
+        raise ConfigError(f"{path}: {not_utf8(error)}.") from error
 
 
 def _prefix_rules(path: Path, data: bytes) -> Iterator[Rule]:
