@@ -157,6 +157,12 @@ def pegboard_rewrite_layers(layers):
     return [layer for layer in layers if layer.name != "environment"]
 
 
+def pegboard_rewrite_ending(ending):
+    if ending.answer.startswith("I give up"):
+        return replace(ending, status="failed", reason="The model gave up.")
+    return None
+
+
 @contextmanager
 def pegboard_session(session):
     opened = time.monotonic()

@@ -44,7 +44,7 @@ class Loop:
         if stop := _stop_in(answers) or _stop_in(await self._before_request()):
             self._take_back(start, self.log.entries[logged:])
             return TurnEnded("stopped", reason=stop.reason)
-        ended = await self._take_steps()
+        ended = await self.hooks.rewrite("ending", await self._take_steps(), _accept_ending)
         await self.log.wait_until_saved()
         return ended
 
@@ -113,6 +113,12 @@ class Loop:
             if isinstance(record, Note | Message):
                 self.log.append(record)
         self.events.emit(Notice(TAKEN_OUT))
+
+
+def _accept_ending(last: TurnEnded, answer: object) -> TurnEnded:
+    if not isinstance(answer, TurnEnded):
+        raise TypeError(f"it returned a {type(answer).__name__}, not a TurnEnded")
+    return answer
 
 
 def _stop_in(answers: list[object]) -> Stop | None:

@@ -20,6 +20,7 @@ The hooks themselves fire in this order:
    While it runs, `before_change` precedes each write, and `prepare_command` and `before_command`
    each program.
 6. After a step without calls: `before_stop`.
+7. After a turn's last step: `rewrite_ending`.
 
 `event` fires throughout. `commands`, `compactors`, `sandboxes` and `checkups` fire when they are
 needed.
@@ -227,6 +228,16 @@ def pegboard_rewrite_layers(
     """Filter or change the parts of the system prompt, once every plugin has supplied its own.
 
     `/context` lists their names. A failure is a warning.
+    """
+
+
+@hookspec
+def pegboard_rewrite_ending(session: api.Session, ending: api.TurnEnded) -> api.TurnEnded | None:
+    """Change how a turn ended, before that is logged and front ends are told. May be `async`.
+
+    It fires after the last step, whether the model has answered or a limit or a plugin has stopped
+    it, and may still use `session.call`. A turn that failed, was interrupted or took no step does
+    not come here. A failure fails the turn.
     """
 
 
