@@ -50,11 +50,14 @@ class JsonOutput:
                 _print("turn.started")
             case Entry(data=Message(role="assistant") as message):
                 self._said(message)
-            case CallStarted(action=action) if action.call.id in self._calls:
-                item_id = self._calls[action.call.id][0]
+            case CallStarted(action=action):
+                known = self._calls.get(action.call.id)  # A plugin's own call is in no message.
+                item_id = known[0] if known else next(self._ids)
                 self._calls[action.call.id] = (item_id, action.call, action.effects)
                 _print("item.started", item=_call_item(*self._calls[action.call.id], None))
-            case Entry(data=Result() as result):
+            case Entry(data=Result() as result) | (Result() as result) if (
+                result.call_id in self._calls
+            ):
                 _print("item.completed", item=_call_item(*self._calls.pop(result.call_id), result))
                 if "todos" in result.details:
                     self._show_todos(result.details["todos"])

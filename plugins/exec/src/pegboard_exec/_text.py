@@ -3,6 +3,7 @@
 import sys
 
 from pegboard import (
+    CallStarted,
     Entry,
     Event,
     Message,
@@ -21,6 +22,7 @@ from pegboard import (
 class TextOutput:
     def __init__(self) -> None:
         self._progress: tuple[str, int] | None = None
+        self._announced: set[str] = set()
 
     def opened(self, session: Session) -> None:
         pass
@@ -33,7 +35,10 @@ class TextOutput:
             case Entry(data=Message(role="assistant") as message) if message.calls:
                 lines = [message.text.strip(), *(f"> {call.summary}" for call in message.calls)]
                 say("\n".join(filter(None, lines)))
-            case Entry(data=Result() as result) if result.status != "ok":
+                self._announced = {call.id for call in message.calls}
+            case CallStarted(action) if action.call.id not in self._announced:
+                say(f"> {action.call.summary}")  # A plugin's own call, such as a check.
+            case Entry(data=Result() as result) | (Result() as result) if result.status != "ok":
                 say(f"  {result.status}: {result.text.strip().splitlines()[-1][:200]}")
             case Entry(data=Result(view=View(body, folded=False))) if body:
                 say(body)
