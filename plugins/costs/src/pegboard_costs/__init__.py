@@ -66,6 +66,13 @@ def _learn_window(session: Session) -> None:
             session.model = replace(session.model, context_window=window)
 
 
+@hookimpl(optionalhook=True)
+def pegboard_goal_dollars_left(session: Session) -> float | None:
+    if (limit := session.board.settings(Settings).max_cost) is None:
+        return None
+    return max(limit - session.state(Ledger).update().this_run.cost, 0)
+
+
 def _over_budget(session: Session) -> Stop | None:
     """What a sub-agent spends is in the ledger of each session above it, under each one's limit."""
     if (limit := session.board.settings(Settings).max_cost) is not None:
