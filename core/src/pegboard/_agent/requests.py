@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from contextlib import aclosing
 from dataclasses import replace
 
+from pegboard._agent.fitting import fit
 from pegboard._agent.log import Log, new_id
 from pegboard._agent.models import Current, Models
 from pegboard._agent.omissions import Omissions
@@ -31,8 +32,14 @@ class Sender:
     """`ledgers` is the session's log, and then that of each session above it."""
 
     def __init__(
-        self, current: Current, models: Models, ledgers: Sequence[Log], call_ids: set[str]
+        self,
+        current: Current,
+        models: Models,
+        ledgers: Sequence[Log],
+        call_ids: set[str],
+        warn_once: Callable[[str], object],
     ) -> None:
+        self.warn_once = warn_once
         self.ledgers = ledgers
         self._current = current
         self._models = models
@@ -40,10 +47,7 @@ class Sender:
         self._omissions = Omissions()
 
     async def send(self, request: Request, watch: Watcher) -> Reply:
-        config = self._current.config
-        # The settings were chosen for the session's model. That of another role might refuse them.
-        if request.model.name == self._current.model.name:
-            request = replace(request, **{key: getattr(config, key) for key in SETTINGS})
+        request = self._with_settings(request)
         retries, waited, mended = 0, 0.0, set[str]()
         while True:
             try:
@@ -52,7 +56,8 @@ class Sender:
                 if error.kind not in mended and self._omissions.learn(error, request):
                     mended.add(error.kind)
                     if error.kind == "thinking":
-                        request = replace(request, effort=None)
+                        can_stop = "none" in (request.model.efforts or ())
+                        request = replace(request, effort="none" if can_stop else None)
                     watch(Retrying(f"{error} It is left out.", 0))
                 elif error.kind == "transient" and self._may_retry(error, retries, waited):
                     seconds = _wait(error, retries)
@@ -61,6 +66,16 @@ class Sender:
                     await asyncio.sleep(seconds)
                 else:
                     raise
+
+    def _with_settings(self, request: Request) -> Request:
+        # The settings were chosen for the work of the session's model, not for a role or a search.
+        if request.model.name != self._current.model.name or request.web_search:
+            return request
+        settings = {key: getattr(self._current.config, key) for key in SETTINGS}
+        request, changes = fit(replace(request, **settings))
+        for change in changes:
+            self.warn_once(change)
+        return request
 
     def _may_retry(self, error: ProviderError, retries: int, waited: float) -> bool:
         config = self._current.config

@@ -6,7 +6,7 @@ import asyncio
 import shutil
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, AsyncExitStack, asynccontextmanager
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -16,6 +16,7 @@ from pegboard._agent.calls import CallPath
 from pegboard._agent.compaction import compact
 from pegboard._agent.context import CallContext
 from pegboard._agent.events import Events
+from pegboard._agent.fitting import nearest_effort
 from pegboard._agent.history import History
 from pegboard._agent.inbox import Inbox, Unsent
 from pegboard._agent.log import Log, end_turn, new_id
@@ -106,7 +107,8 @@ class Session:
         self._models = Models(self, self.parent, board, hooks, self.warn)
         ledgers: list[Log] = [self.log, *(self.parent._sender.ledgers if self.parent else ())]
         call_ids = {call.id for message in self.messages for call in message.calls}
-        self._sender: Sender = Sender(self, self._models, ledgers, call_ids)
+        warn_once = self.parent._sender.warn_once if self.parent else cache(self.warn)
+        self._sender: Sender = Sender(self, self._models, ledgers, call_ids, warn_once)
         self._toolbox = Toolbox(hooks, self.warn)
         self._admission = Admission(self.log, self._inbox, hooks, self.warn)
         self._calls = CallPath(
@@ -226,14 +228,25 @@ class Session:
         return await self._calls.final(call, result)
 
     async def complete(
-        self, messages: Sequence[Message], *, purpose: str, system: str = "", model: str = ""
+        self,
+        messages: Sequence[Message],
+        *,
+        purpose: str,
+        system: str = "",
+        model: str = "",
+        web_search: bool = False,
     ) -> Reply:
         """Ask a model something aside from the conversation. It is counted in the ledger.
 
         Without a `model`, it is the one configured for the role `purpose`, or the session's own.
+        With `web_search`, its vendor searches the web for it. No policy is asked about that, so
+        do it only in a tool whose effects say that it uses the network.
         """
         chosen = await self._models.for_aside(purpose, model)
-        request = Request(chosen, messages, system, purpose=purpose)
+        if web_search and not chosen.web_search:
+            raise PegboardError(f"{chosen.name} cannot search the web.")
+        effort = nearest_effort(chosen, "low") if web_search else None
+        request = Request(chosen, messages, system, (), purpose, effort, web_search=web_search)
         reply = await self._sender.send(request, lambda _: None)
         self._sender.charge(request, reply.usage)
         return reply

@@ -106,4 +106,7 @@ class Toolbox:
 
 
 def _spec(tool: Tool) -> ToolSpec:
-    return ToolSpec(tool.name, tool.description, tool.schema or arguments_of(tool).schema)
+    schema = tool.schema or arguments_of(tool).schema
+    if tool.freeform and [e.get("type") for e in schema["properties"].values()] != ["string"]:
+        raise ValueError("a freeform tool has one argument, which is text")
+    return ToolSpec(tool.name, tool.description, schema, tool.freeform)

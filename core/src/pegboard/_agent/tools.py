@@ -30,6 +30,8 @@ class Tool:
     title: Callable[[Call], str] | None = None
     show: Callable[[Call, Result], View | None] | None = None
     adapt: Callable[[Json], Json] | None = None
+    freeform: bool = False
+    """Its only argument is text, which a model that can may write as it is, without JSON."""
 
     @cached_property
     def _arguments(self) -> Arguments:

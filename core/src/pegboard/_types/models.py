@@ -20,6 +20,19 @@ class Model:
     small: bool = False
     images: bool = True
     """If false, it is sent a note in place of each image."""
+    max_output_tokens: int | None = None
+    efforts: tuple[Effort, ...] | None = None
+    """Those that it takes. None if they are unknown, and any is then sent."""
+    temperature: Literal["always", "without_reasoning", "never"] = "always"
+    """When it takes one."""
+    thinking_budget: bool = False
+    """It is told how many tokens to think for, in place of an effort."""
+    freeform_tools: bool = False
+    """It can write a tool's input as plain text."""
+    web_search: bool = False
+    """Its vendor can search the web for it. See `Session.complete`."""
+    price_tier: int | None = None
+    """The size of a request, in tokens, past which all of it is billed at a higher rate."""
 
     @property
     def id(self) -> str:
@@ -34,6 +47,7 @@ class ToolSpec:
     name: str
     description: str
     schema: Json
+    freeform: bool = False
 
 
 @dataclass(frozen=True)
@@ -51,6 +65,8 @@ class Request:
     effort: Effort | None = None
     temperature: float | None = None
     max_output_tokens: int | None = None
+    web_search: bool = False
+    """Have the vendor search the web before the model answers."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +78,8 @@ class Usage:
     cache_write: int = 0
     output: int = 0
     reasoning: int = 0
+    searches: int = 0
+    """Web searches that the vendor ran, and bills apart from the tokens."""
 
     @property
     def input(self) -> int:

@@ -23,7 +23,8 @@ def pegboard_hooks() -> list[Callable[..., object]]:
 def pegboard_tools(session: Session) -> list[Tool]:
     name = session.model.name.rpartition("/")[2].lower()
     trained = "gpt-" in name or "codex" in name  # OpenAI's models know the patch format best.
-    return [read, write, replace(edit, offered=not trained), replace(apply_patch, offered=trained)]
+    patch = replace(apply_patch, offered=trained, freeform=True)
+    return [read, write, replace(edit, offered=not trained), patch]
 
 
 @hookimpl
