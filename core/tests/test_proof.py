@@ -58,7 +58,7 @@ def test_the_path_for_windows_wraps_reports_and_stops_commands(rig):
     async def run(program, seconds):
         output = []
         argv = [sys.executable, "-Sc", program]
-        process = await spawner._start(argv, rig.workspace, os.environ, False)
+        process = await spawner._start(argv, rig.workspace, os.environ, "merged")
         return await process.communicate(output.append, seconds), b"".join(output)
 
     spawner, backend = DirectSpawner(), Pretender()

@@ -61,7 +61,7 @@ async def main():
     await spawner._open([Windows(work)], policy)
     for program, seconds in ((IN_JOB, 60), ("import time; time.sleep(600)", 1)):
         output, argv = [], [sys.executable, "-c", program, 'a "b" c']
-        process = await spawner._start(argv, work, dict(os.environ), False)
+        process = await spawner._start(argv, work, dict(os.environ), "merged")
         print(await process.communicate(output.append, seconds), b"".join(output).decode())
     await spawner._close()
 

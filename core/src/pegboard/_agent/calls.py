@@ -20,7 +20,7 @@ from pegboard._types.events import CallStarted
 from pegboard._types.messages import Call, Change, Json, Result
 from pegboard._types.supplies import Stop
 from pegboard._types.text import suggest
-from pegboard._workspace.capture import Capture
+from pegboard._workspace.capture import Capture, capped
 from pegboard._workspace.files import Files
 from pegboard._workspace.limits import Limits
 from pegboard._workspace.pool import Pool
@@ -166,12 +166,12 @@ class CallPath:
                 context = self.context(action, output, changes)
                 result = await self._result(prepared, verdict, context, output)
             finally:
-                text = led_by(output.take(), _capped(output, result.text)) or "(no output)"
+                text = led_by(output.take(), capped(output, result.text)) or "(no output)"
                 result = replace(result, text=text, changes=(*changes, *result.changes))
             for addition in await self.hooks.announce(
                 "after_call", self.events.warn, action=action, result=result
             ):
-                result = replace(result, text=f"{result.text}\n\n{_capped(output, str(addition))}")
+                result = replace(result, text=f"{result.text}\n\n{capped(output, str(addition))}")
         finally:
             final = _withheld(result, "The turn was interrupted while a plugin looked at it.")
             try:
@@ -208,7 +208,7 @@ class CallPath:
             why = explain(error) if isinstance(error, ToolError) else "A plugin failed on it."
             return _withheld(result, why)
         if len(final.text) > 2 * len(result.text):
-            return replace(final, text=_capped(self.capture(), final.text))
+            return replace(final, text=capped(self.capture(), final.text))
         return final if final.text.strip() else replace(final, text="(no output)")
 
     @cached_property
@@ -224,11 +224,6 @@ async def _finish(running: list[asyncio.Task[None]]) -> None:
 def _withheld(result: Result, why: str) -> Result:
     text = f"The call ended as {result.status}, and its result is withheld. {why}"
     return Result(text, "error", changes=result.changes)
-
-
-def _capped(output: Capture, text: str) -> str:
-    output.write(text.encode(errors="replace"))
-    return output.take()
 
 
 def _accept_call(last: Call, answer: object) -> Call:

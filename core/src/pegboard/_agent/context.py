@@ -12,6 +12,7 @@ from pegboard._types.messages import Change, Result
 from pegboard._types.sandbox import SandboxPolicy
 from pegboard._workspace.capture import Capture
 from pegboard._workspace.files import for_call
+from pegboard._workspace.launch import Streams
 from pegboard._workspace.process import Process
 from pegboard._workspace.processes import start_for_call
 
@@ -42,10 +43,15 @@ class CallContext:
         cwd: Path | None = None,
         env: Mapping[str, str] | None = None,
         pipes: bool = False,
+        terminal: bool = False,
     ) -> Process:
-        """Like `session.processes.start`, but with the limits that were approved for this call."""
-        processes = self.session.processes
-        return await start_for_call(processes, self.action, self.own_limits, argv, cwd, env, pipes)
+        """Like `session.processes.start`, but with the limits that were approved for this call.
+
+        With `terminal` it gets one of its own: `stdin` types on it, and `stdout` is what it shows.
+        """
+        processes, limits = self.session.processes, self.own_limits
+        streams: Streams = "terminal" if terminal else "pipes" if pipes else "merged"
+        return await start_for_call(processes, self.action, limits, argv, cwd, env, streams)
 
     async def run(
         self, argv: Sequence[str], seconds: float, *, env: Mapping[str, str] | None = None

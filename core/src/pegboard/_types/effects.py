@@ -27,6 +27,12 @@ class Effects:
     lasting: bool = False
     """It changes what other sessions are told, as a write to a memory does."""
     unknown: bool = False
+    typed: str | None = None
+    """Text for a program that is already running.
+
+    If that is a shell, `command` is the same text. Otherwise it is the program's command line, with
+    the text as its input.
+    """
 
     @property
     def read_only(self) -> bool:

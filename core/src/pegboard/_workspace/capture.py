@@ -11,6 +11,11 @@ MAX_SPILL_BYTES = 32 << 20
 MAX_SPILL_FILES = 16
 
 _LONG_LINE = re.compile(rf"^(.{{{MAX_LINE // 2}}}).+(.{{{MAX_LINE // 2}}})$", re.MULTILINE)
+# Colours and cursor movements; titles and links; and the short codes, as for a character set.
+_CODE = re.compile(
+    rb"\x1b(?:\[[0-?]{0,64}[ -/]?[@-~]|\][^\a\x1b\n]{0,2048}(?:\a|\x1b\\)|[()][0-~]|[78=>M])"
+)
+_UNFINISHED_CODE = re.compile(rb"\x1b(?:\[[0-?]{0,64}[ -/]?|\][^\a\x1b\n]{0,2048}\x1b?|[()])?\Z")
 
 
 class Spills:
@@ -33,9 +38,17 @@ class Capture:
     def __init__(self, limit: int, spills: Spills) -> None:
         self._limit = limit
         self._spills = spills
+        self._unfinished = b""
         self._reset()
 
     def write(self, data: bytes) -> None:
+        """Add a program's output, less its colours and other codes for a terminal."""
+        data, self._unfinished = self._unfinished + data, b""
+        if code := _UNFINISHED_CODE.search(data):
+            data, self._unfinished = data[: code.start()], code[0]
+        self._keep(_CODE.sub(b"", data))
+
+    def _keep(self, data: bytes) -> None:
         if self._size <= self._limit < self._size + len(data):
             self._overflow(data)
         self._save(data)
@@ -94,6 +107,12 @@ class Capture:
         if self._file:
             self._file.close()
             self._file = None
+
+
+def capped(output: Capture, text: str) -> str:
+    """A tool's own text, cut to size. It may quote a file, so its codes stay."""
+    output._keep(text.encode(errors="replace"))
+    return output.take()
 
 
 def _clip(data: bytes | bytearray) -> str:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pegboard._types.errors import ToolError, explain
 from pegboard._types.sandbox import Sandbox, SandboxPolicy
-from pegboard._workspace.launch import RunningSandbox
+from pegboard._workspace.launch import RunningSandbox, Streams
 from pegboard._workspace.process import Process
 
 POLL_SECONDS = 0.01
@@ -28,8 +28,11 @@ class DirectSpawner(RunningSandbox):
         self._backends, self.policy = backends, policy
 
     async def _start(
-        self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], pipes: bool
+        self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], streams: Streams
     ) -> Process:
+        if streams == "terminal":
+            raise ToolError("The command was not run: it cannot have a terminal on Windows.")
+        pipes = streams == "pipes"
         try:
             for backend in reversed(self._backends):
                 argv = self.cleanup.enter_context(backend.wrap(argv, self.policy))

@@ -6,9 +6,13 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from pegboard._types.sandbox import Sandbox, SandboxPolicy
 from pegboard._workspace.process import Process
+
+Streams = Literal["merged", "pipes", "terminal"]
+"""No input and one pipe for all output; three pipes; or a terminal of the program's own."""
 
 
 @dataclass(eq=False)
@@ -64,7 +68,7 @@ class RunningSandbox(ABC):
 
     @abstractmethod
     async def _start(
-        self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], pipes: bool
+        self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], streams: Streams
     ) -> Process: ...
 
     @abstractmethod

@@ -40,7 +40,10 @@ class Process:
         return await asyncio.shield(self._exit)
 
     def stop(self) -> None:
-        """Send TERM to the command's whole group, and KILL a second later. Does not wait."""
+        """Send TERM to the command's whole group, and KILL a second later. Does not wait.
+
+        One with a terminal gets HUP in place of TERM, which shells ignore.
+        """
         with suppress(OSError):
             self._channel.shutdown(socket.SHUT_WR)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from pegboard._types.effects import Action
 from pegboard._types.errors import ToolError
 from pegboard._types.sandbox import SandboxPolicy
-from pegboard._workspace.launch import Launch
+from pegboard._workspace.launch import Launch, Streams
 from pegboard._workspace.limits import Limits
 from pegboard._workspace.patterns import PatternSearch
 from pegboard._workspace.pool import Pool, Proxy
@@ -39,7 +39,7 @@ Announce = Callable[..., Awaitable[object]]
 
 
 class Processes:
-    """Commands get their own group and no terminal, and die with the session or with Pegboard."""
+    """Commands get their own group, never the user's terminal, and die with the session."""
 
     def __init__(
         self,
@@ -83,14 +83,19 @@ class Processes:
         Its input is empty and `stdout` carries its errors too; with `pipes` it has three separate
         streams. `env` is added to `environ`. `unconfined` is for what the user has approved.
         """
-        policy = None if unconfined else self._limits.in_force
-        if policy and (gap := await self._limits.gap()):
-            raise ToolError(f"The command was not run: {gap}.")
-        return await self._start(policy, argv, cwd, env, pipes)
+        policy = None if unconfined else await self._without_gap()
+        return await self._start(policy, argv, cwd, env, "pipes" if pipes else "merged")
 
     def is_running(self, action: Action) -> bool:
         """Whether a program that this call started still runs, as a background job's does."""
         return any(each is action for each in self._of_calls.values())
+
+    async def _without_gap(self) -> SandboxPolicy | None:
+        """The limits in force, unless the backends cannot hold a command to them."""
+        policy = self._limits.in_force
+        if policy and (gap := await self._limits.gap()):
+            raise ToolError(f"The command was not run: {gap}.")
+        return policy
 
     async def _start(
         self,
@@ -98,7 +103,7 @@ class Processes:
         argv: Sequence[str],
         cwd: Path | None,
         env: Mapping[str, str] | None,
-        pipes: bool,
+        streams: Streams,
         owner: object = None,
     ) -> Process:
         """Start it inside whichever backends work, even if they leave a gap.
@@ -109,7 +114,7 @@ class Processes:
         variables = {**self.environ, "PWD": str(cwd)}
         if policy is None:
             async with self._pool.use(None, None, None) as spawner:
-                return await spawner._start(argv, cwd, {**variables, **(env or {})}, pipes)
+                return await spawner._start(argv, cwd, {**variables, **(env or {})}, streams)
 
         exact = await self._search.spelt_out(policy, self._limits.policy.writable)
         launch = Launch(argv, cwd, variables | _private_folders(policy), exact)
@@ -117,7 +122,7 @@ class Processes:
         async with self._pool.use(launch.policy, self.proxy, owner) as sandbox:
             launch.env |= _proxy_variables(sandbox.proxy_port)
             await self._announce("before_command", None, launch=launch, sandbox=sandbox)
-            return await sandbox._start(argv, cwd, {**launch.env, **(env or {})}, pipes)
+            return await sandbox._start(argv, cwd, {**launch.env, **(env or {})}, streams)
 
 
 async def start_for_call(
@@ -127,7 +132,7 @@ async def start_for_call(
     argv: Sequence[str],
     cwd: Path | None,
     env: Mapping[str, str] | None,
-    pipes: bool,
+    streams: Streams,
 ) -> Process:
     """Start a program within what was approved for a call. Its own sandbox is the call's id's."""
     limits, effects = processes._limits, action.effects
@@ -135,14 +140,14 @@ async def start_for_call(
     if let_out and effects.escalate:
         # So that it finds the files that confined commands have put in $TMPDIR.
         env = {"TMPDIR": str(limits.policy.temp), **(env or {})}
-        process = await processes.start(argv, cwd=cwd, env=env, pipes=pipes, unconfined=True)
+        process = await processes._start(None, argv, cwd, env, streams)
     elif let_out or own_limits:  # Whichever backends do work still confine it.
         owner = action.call.id if own_limits else None
         process = await processes._start(
-            own_limits or limits.in_force, argv, cwd, env, pipes, owner
+            own_limits or limits.in_force, argv, cwd, env, streams, owner
         )
     else:
-        process = await processes.start(argv, cwd=cwd, env=env, pipes=pipes)
+        process = await processes._start(await processes._without_gap(), argv, cwd, env, streams)
     processes._of_calls[process] = action
     process._exit.add_done_callback(lambda _: processes._of_calls.pop(process))
     return process

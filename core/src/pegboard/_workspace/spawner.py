@@ -13,12 +13,12 @@ from pathlib import Path
 
 from pegboard._types.errors import ToolError, explain
 from pegboard._types.sandbox import Sandbox, SandboxPolicy
-from pegboard._workspace.launch import RunningSandbox
+from pegboard._workspace.launch import RunningSandbox, Streams
 from pegboard._workspace.process import Process
 
 START_SECONDS = 30
 END_SECONDS = 5
-COMMAND, SOCKET, FILTER, BUSY, RETIRE = b"!", b"s", b"f", b"b", b"r"
+COMMAND, SOCKET, FILTER, TERMINAL, BUSY, RETIRE = b"!", b"s", b"f", b"t", b"b", b"r"
 
 _MAIN = Path(__file__).with_name("spawner_main.py")
 
@@ -64,16 +64,26 @@ class Spawner(RunningSandbox):
         raise ToolError(f"The sandbox did not start, so the command was not run: {cause}")
 
     async def _start(
-        self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], pipes: bool
+        self, argv: Sequence[str], cwd: Path, env: Mapping[str, str], streams: Streams
     ) -> Process:
         self._transports = [each for each in self._transports if not each.is_closing()]
         with ExitStack() as sent:
-            stdout, their_stdout = await self._reader(sent)
-            stderr, their_stderr = await self._reader(sent) if pipes else (None, their_stdout)
-            if pipes:
-                stdin, their_stdin = await self._writer(sent)
+            stdin = stderr = None
+            if streams == "terminal":
+                # Made in the sandbox, where it then has a name and may be opened again.
+                ours, theirs = await self._descriptors(TERMINAL)
+                sent.callback(os.close, theirs)
+                stdout, stdin = await self._reader(ours), await self._writer(os.dup(ours))
+                their_stdin = their_stdout = their_stderr = theirs
+            elif streams == "pipes":
+                stdout, their_stdout = await self._output_pipe(sent)
+                stderr, their_stderr = await self._output_pipe(sent)
+                their_stdin, ours = os.pipe()
+                sent.callback(os.close, their_stdin)
+                stdin = await self._writer(ours)
             else:
-                stdin, their_stdin = None, os.open(os.devnull, os.O_RDONLY)
+                stdout, their_stdout = await self._output_pipe(sent)
+                their_stdin, their_stderr = os.open(os.devnull, os.O_RDONLY), their_stdout
                 sent.callback(os.close, their_stdin)
 
             job = {"argv": list(argv), "cwd": str(cwd), "env": dict(env)}
@@ -83,21 +93,23 @@ class Spawner(RunningSandbox):
     async def new_socket(
         self, family: int = socket.AF_INET, kind: int = socket.SOCK_STREAM, protocol: int = 0
     ) -> socket.socket:
-        made = socket.socket(fileno=await self._descriptor(SOCKET, [family, kind, protocol]))
+        (descriptor,) = await self._descriptors(SOCKET, [family, kind, protocol])
+        made = socket.socket(fileno=descriptor)
         made.setblocking(False)
         return made
 
     async def add_filter(self, program: bytes) -> int:
-        return await self._descriptor(FILTER, program.hex())
+        return (await self._descriptors(FILTER, program.hex()))[0]
 
-    async def _descriptor(self, kind: bytes, job: object) -> int:
+    async def _descriptors(self, kind: bytes, job: object = None) -> list[int]:
         with await self._request(kind, job) as channel:
             await self._readable(channel)
-            _, descriptors, _, _ = socket.recv_fds(channel, 1, 1)
+            _, descriptors, _, _ = socket.recv_fds(channel, 1, 2)
         if not descriptors:
-            raise OSError("The sandbox could not make that socket or filter.")
-        os.set_inheritable(descriptors[0], False)
-        return descriptors[0]
+            raise OSError("The sandbox could not make that socket, filter or terminal.")
+        for descriptor in descriptors:
+            os.set_inheritable(descriptor, False)
+        return descriptors
 
     async def is_busy(self) -> bool:
         with suppress(OSError), await self._request(BUSY) as channel:
@@ -170,26 +182,33 @@ class Spawner(RunningSandbox):
         if self._ended.is_set():
             raise ConnectionError("The sandbox has ended.")
 
-    async def _reader(self, sent: ExitStack) -> tuple[asyncio.StreamReader, int]:
+    async def _output_pipe(self, sent: ExitStack) -> tuple[asyncio.StreamReader, int]:
         ours, theirs = os.pipe()
         sent.callback(os.close, theirs)
+        return await self._reader(ours), theirs
+
+    async def _reader(self, ours: int) -> asyncio.StreamReader:
         reader = asyncio.StreamReader()
         transport, _ = await asyncio.get_running_loop().connect_read_pipe(
-            lambda: asyncio.StreamReaderProtocol(reader), os.fdopen(ours, "rb", buffering=0)
+            lambda: _Output(reader), os.fdopen(ours, "rb", buffering=0)
         )
         self._transports.append(transport)
-        return reader, theirs
+        return reader
 
-    async def _writer(self, sent: ExitStack) -> tuple[asyncio.StreamWriter, int]:
-        theirs, ours = os.pipe()
-        sent.callback(os.close, theirs)
+    async def _writer(self, ours: int) -> asyncio.StreamWriter:
         loop = asyncio.get_running_loop()
         transport, protocol = await loop.connect_write_pipe(
             lambda: asyncio.StreamReaderProtocol(asyncio.StreamReader()),
             os.fdopen(ours, "wb", buffering=0),
         )
         self._transports.append(transport)
-        return asyncio.StreamWriter(transport, protocol, None, loop), theirs
+        return asyncio.StreamWriter(transport, protocol, None, loop)
+
+
+class _Output(asyncio.StreamReaderProtocol):
+    def connection_lost(self, exc: Exception | None) -> None:
+        # Linux ends a terminal's output with an error, which would discard what is still unread.
+        super().connection_lost(None)
 
 
 def bare_python(script: Path) -> list[str]:

@@ -5,9 +5,10 @@ one byte, with a channel and, for a command, its three standard streams. The spa
 it with one byte on the channel, and then:
 
 - COMMAND: the channel carries a line of JSON in and the exit status out. If Pegboard shuts it
-  early, the command is stopped.
+  early, the command is stopped. If its input is a terminal, that becomes its controlling one.
 - SOCKET: the channel carries a line of JSON in, and a new socket of the sandbox's network out.
 - FILTER: a line of JSON in, and out the listener of a seccomp filter that later commands inherit.
+- TERMINAL: the channel carries both ends of a new terminal out.
 - BUSY: the channel carries "1" out if anything that was started here still runs.
 - RETIRE, without a channel: the spawner ends once nothing runs.
 
@@ -35,7 +36,8 @@ GRACE_SECONDS = 1.0
 PR_SET_CHILD_SUBREAPER, PR_SET_NO_NEW_PRIVS = 36, 38
 SECCOMP_CALLS = {"x86_64": 317, "aarch64": 277, "riscv64": 277}
 SET_MODE_FILTER, NEW_LISTENER, WAIT_KILLABLE = 1, 8, 32
-COMMAND, SOCKET, FILTER, BUSY, RETIRE = b"!", b"s", b"f", b"b", b"r"
+TERMINAL_SIZE = (50, 160)  # rows and columns
+COMMAND, SOCKET, FILTER, TERMINAL, BUSY, RETIRE = b"!", b"s", b"f", b"t", b"b", b"r"
 
 
 class Spawner:
@@ -65,7 +67,7 @@ class Spawner:
                         return
                     self.answer(request, descriptors)
                 else:
-                    self.stop(key.data)
+                    self.stop(*key.data)
             self.reap()
 
     def answer(self, request: bytes, descriptors: list[int]) -> None:
@@ -84,15 +86,17 @@ class Spawner:
             report(channel, self.busy())
         else:
             with channel, suppress(OSError, ValueError):
-                job = read_json(channel)
-                made = socket.socket(*job).detach() if request == SOCKET else add_filter(job)
+                made = make(request, channel)
                 try:
-                    socket.send_fds(channel, [b"!"], [made])
-                    channel.recv(1)  # until Pegboard has taken it, and closes the channel
+                    socket.send_fds(channel, [b"!"], made)
+                    channel.recv(1)  # until Pegboard has taken them, and closes the channel
                 finally:
-                    os.close(made)
+                    for descriptor in made:
+                        os.close(descriptor)
 
     def start(self, channel: socket.socket, streams: list[int]) -> None:
+        # A shell on a terminal ignores TERM, and passes HUP on to its jobs.
+        stop_with = signal.SIGHUP if os.isatty(streams[0]) else signal.SIGTERM
         try:
             pid = spawn(**read_json(channel), streams=streams)
         except Exception as error:  # Whatever is wrong, the other commands must live on.
@@ -102,7 +106,7 @@ class Spawner:
         else:
             self.channels[pid] = channel
             self.groups.add(pid)
-            self.selector.register(channel, selectors.EVENT_READ, pid)
+            self.selector.register(channel, selectors.EVENT_READ, (pid, stop_with))
         finally:
             for descriptor in streams:
                 os.close(descriptor)
@@ -110,9 +114,9 @@ class Spawner:
     def busy(self) -> bool:
         return self.reap() or bool(self.groups)
 
-    def stop(self, pid: int) -> None:
+    def stop(self, pid: int, number: int) -> None:
         self.selector.unregister(self.channels[pid])
-        signal_group(pid, signal.SIGTERM)
+        signal_group(pid, number)
         self.deadlines[pid] = time.monotonic() + GRACE_SECONDS
 
     def reap(self) -> bool:
@@ -154,16 +158,43 @@ class Spawner:
 
 
 def spawn(argv: list[str], cwd: str, env: dict[str, str], streams: list[int]) -> int:
-    """Start a command in a session of its own, with no terminal to compete for.
+    """Start a command in a session of its own, so that it cannot compete for the user's terminal.
 
     Not by `posix_spawn`, which cannot do that in Pythons built for an old libc, as conda's are.
     """
     stdin, stdout, stderr = streams
     child = subprocess.Popen(
-        argv, stdin=stdin, stdout=stdout, stderr=stderr, cwd=cwd, env=env, start_new_session=True
+        argv,
+        stdin=stdin,
+        stdout=stdout,
+        stderr=stderr,
+        cwd=cwd,
+        env=env,
+        start_new_session=True,
+        preexec_fn=take_terminal if os.isatty(stdin) else None,  # noqa: PLW1509 (one thread)
     )
     child.returncode = 0  # `reap` collects the real one, and Popen must not get there first.
     return child.pid
+
+
+def take_terminal() -> None:
+    import fcntl
+    import termios
+
+    fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+
+
+def make(request: bytes, channel: socket.socket) -> list[int]:
+    """The descriptors that a request asks for."""
+    if request == SOCKET:
+        return [socket.socket(*read_json(channel)).detach()]
+    if request == FILTER:
+        return [add_filter(read_json(channel))]
+    import termios
+
+    master, slave = os.openpty()
+    termios.tcsetwinsize(slave, TERMINAL_SIZE)
+    return [master, slave]
 
 
 def add_filter(hexadecimal: str) -> int:

@@ -18,6 +18,7 @@ from pegboard import (
     hookimpl,
     tool,
 )
+from pegboard_bash._input import job_input_for
 from pegboard_bash._jobs import Jobs, job_output, job_stop
 
 __all__: list[str] = []
@@ -77,6 +78,7 @@ async def bash(
     timeout: Annotated[float | None, "seconds"] = None,
     background: Annotated[bool, "return at once, for servers and long jobs"] = False,
     escalate: Annotated[str | bool, "to ask the user to let it out of the sandbox: why"] = False,
+    tty: Annotated[bool, "for a debugger, REPL or prompt: a job that takes job_input"] = False,
 ) -> Result | str:
     """Run a shell command in the working folder. It gets no input; cd and variables do not last."""
     settings = context.session.board.settings(Settings)
@@ -85,17 +87,22 @@ async def bash(
     if timeout is not None and not timeout > 0:
         raise ToolError("timeout is a number of seconds above 0.")
     argv = [_shell(context.session), "-c", *_in_pieces(command)]
-    if background and context.own_limits:
-        raise ToolError("This was approved to run in the foreground only. Leave out background.")
+    if (background or tty) and context.own_limits:
+        option = "tty" if tty else "background"
+        raise ToolError(f"This was approved to run in the foreground only. Leave out {option}.")
+    jobs = context.session.state(Jobs)
     if background:
-        return await context.session.state(Jobs).start(context, argv, command, timeout)
+        return (await jobs.start(context, argv, command, timeout, tty)).greeting
+    if tty:
+        job = await jobs.start(context, argv, command, None, tty)
+        return await job.first_report(timeout and min(timeout, settings.max_timeout))
 
     seconds = min(timeout or settings.timeout, settings.max_timeout)
     result = await context.run(argv, seconds)
     if result.details["exit_code"] is None:
         advice = "Give it a longer timeout, or run it in the background."
         return replace(result, text=f"{result.text}\n{advice}")
-    if command.split()[0] == "sleep" and context.session.state(Jobs).running:
+    if command.split()[0] == "sleep" and jobs.running:
         result.details["waiting"] = True
     return result
 
@@ -104,7 +111,8 @@ async def bash(
 def pegboard_tools(session: Session) -> list[Tool]:
     seconds = session.board.settings(Settings).timeout
     limit = f" It is stopped after {seconds:g} s, unless you give a timeout."
-    return [replace(bash, description=bash.description + limit), job_output, job_stop]
+    shell = replace(bash, description=bash.description + limit)
+    return [shell, job_input_for(session), job_output, job_stop]
 
 
 @hookimpl

@@ -61,9 +61,10 @@ def _decide(session: Session, action: Action, writes_git: bool) -> Verdict:
 
 def _rule_matches(session: Session, decision: Decision, action: Action) -> Iterator[str]:
     effects = action.effects
+    # Typing into a job runs commands, so an objection to the shell tool covers it.
+    names = [action.call.name] if effects.typed is None else [action.call.name, "bash"]
     for rule in rules_of(session, decision, "tools"):
-        if rule.matches_tool(action.call.name):
-            yield f"{action.call.name} matches {rule}"
+        yield from (f"{name} matches {rule}" for name in names if rule.matches_tool(name))
     touched: dict[Kind, Sequence[Path]] = {"read": effects.reads, "write": effects.writes}
     for kind, paths in touched.items():
         for rule in rules_of(session, decision, kind):
@@ -77,6 +78,10 @@ def _rule_matches(session: Session, decision: Decision, action: Action) -> Itera
         from pegboard_permissions._shell.parsing import parse
 
         yield from objections(session, decision, parse(effects.command))
+    if effects.typed is not None:
+        from pegboard_permissions._shell.typed import typed_objections
+
+        yield from typed_objections(session, decision, effects)
 
 
 def _reasons_to_ask(session: Session, action: Action, tool_allowed: bool) -> Iterator[str]:
