@@ -89,6 +89,9 @@ def test_a_change_in_a_worktree_comes_back_as_a_diff_to_apply(cli, server):
     git(cli.workspace, "commit", "-qm", "First")
     cli.write("edited", "uncommitted\n")
     cli.write(".env", "KEY=hush\n")
+    cli.write(".git/info/exclude", "node_modules\n__pycache__\n")
+    cli.write("node_modules/a/index.js", "")
+    cli.write("__pycache__/a.pyc", "")
     (cli.home / "config.toml").write_text('plugins.permissions.deny.write = ["vendor/*.new"]')
     before = sorted((cli.workspace / ".git").rglob("*"))
     seen = []
@@ -106,7 +109,8 @@ def test_a_change_in_a_worktree_comes_back_as_a_diff_to_apply(cli, server):
 
     child = json.dumps(server.requests[2])
     assert "Mind the gap." in child
-    assert ".env" not in json.dumps(server.requests[2]["messages"][1:])  # The prompt names it.
+    assert ".env" not in json.dumps(results(server.requests[2]))
+    assert 'Missing here: ".env", "node_modules/".' in server.requests[1]["messages"][1]["content"]
     assert "uncommitted\n+more" in seen[0]
     assert seen[1] == "uncommitted\n"
     files = {p.name: p.read_text() for p in cli.workspace.glob("[a-z]*") if p.is_file()}

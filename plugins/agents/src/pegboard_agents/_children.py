@@ -12,6 +12,7 @@ from pegboard import (
     Entry,
     Event,
     Layer,
+    Note,
     Notice,
     Question,
     Result,
@@ -49,7 +50,12 @@ def inherit_limits(child: Session, parent: Session) -> None:
 
 
 async def run_child(
-    parent: Session, agent: Agent, task: str, show: Callable[[str], None], cwd: Path | None = None
+    parent: Session,
+    agent: Agent,
+    task: str,
+    show: Callable[[str], None],
+    cwd: Path | None = None,
+    briefing: str = "",
 ) -> tuple[TurnEnded, list[Change]]:
     """`show` gets a line for each call that the child makes."""
     changes: list[Change] = []
@@ -74,6 +80,8 @@ async def run_child(
         listener=listen,
     ) as child:
         await child.use_model(child.state(Active).agent.model)
+        if briefing:
+            child.log.append(Note(briefing, pin="worktree"))
         return await child.run(task), changes
 
 

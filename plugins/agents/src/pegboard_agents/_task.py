@@ -43,7 +43,7 @@ async def task(
             from pegboard_agents._worktree import open_worktree
 
             async with open_worktree(session) as tree:
-                ended, _ = await run_child(session, chosen, prompt, show, tree.cwd)
+                ended, _ = await run_child(session, chosen, prompt, show, tree.cwd, tree.briefing)
             text, changes = f"{report(chosen, ended)}\n\n{tree.outcome}", []
     return Result(text, "ok" if ended.status == "done" else "error", changes=tuple(changes))
 

@@ -5,7 +5,9 @@ and git can run in the sandbox throughout.
 """
 
 import asyncio
+import json
 import os
+import re
 import shlex
 import shutil
 from collections.abc import AsyncIterator, Callable
@@ -14,9 +16,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pegboard import Session, ToolError
+from pegboard_agents._prompts import prompt
 
 GIT_SECONDS = 300
 MAX_NAMED = 10
+MAX_MISSING = 20
+CLUTTER = re.compile(r"(__pycache__/|_cache/|\.pyc|\.DS_Store|^\.pegboard/)$")
 AUTHOR = ("-c", "user.name=Pegboard", "-c", "user.email=pegboard@localhost")
 DIFF = ("diff-index", "--cached", "--patch", "--binary")
 NESTED_REPOSITORY = "160000"  # git's mode for a submodule
@@ -27,6 +32,8 @@ CACHE_MARKS = ("CACHEDIR.TAG", "pyvenv.cfg")
 @dataclass
 class Worktree:
     cwd: Path
+    briefing: str = ""
+    """For the sub-agent: how this differs from the workspace."""
     outcome: str = ""
     """Once it is closed: what was changed in it, and how to apply that."""
 
@@ -43,6 +50,7 @@ async def open_worktree(session: Session) -> AsyncIterator[Worktree]:
     try:
         base = await _copy(session, root, top)
         tree.cwd.mkdir(parents=True, exist_ok=True)
+        tree.briefing = await _briefing(session, root, top)
     except BaseException:
         await asyncio.to_thread(shutil.rmtree, top, ignore_errors=True)
         raise
@@ -63,11 +71,10 @@ async def _copy(session: Session, root: Path, top: Path) -> str:
     await _git(session, root, "clone", "--quiet", "--shared", "--no-checkout", ".", str(top))
     has_head = bool(await _git(session, top, "rev-list", "--all", "--max-count=1"))
     await _git(session, top, "read-tree", "HEAD" if has_head else "--empty")
-    places = [f"--git-dir={top / '.git'}", f"--work-tree={root}"]
-    if (excluded := root / ".git/info/exclude").is_file():
-        places += ["-c", f"core.excludesFile={excluded}"]
     # A file that the sandbox hides cannot be read, which git reports with status 1.
-    await _git(session, root, *places, "add", "--all", "--ignore-errors", fine=(0, 1))
+    await _git(
+        session, root, *_on_workspace(root, top), "add", "--all", "--ignore-errors", fine=(0, 1)
+    )
     names = await _list(session, top)
     if hidden := [name for name in names if not session.limits.can_read(root / name)]:
         await _git(session, top, "update-index", "--force-remove", "--", *hidden)
@@ -78,6 +85,34 @@ async def _copy(session: Session, root: Path, top: Path) -> str:
     base = (await _git(session, top, *AUTHOR, *commit)).decode().strip()
     await _git(session, top, "update-ref", "HEAD", base)
     return base
+
+
+def _on_workspace(root: Path, top: Path) -> list[str]:
+    """The options with which the clone's git looks at the user's files."""
+    options = [f"--git-dir={top / '.git'}", f"--work-tree={root}"]
+    if (excluded := root / ".git/info/exclude").is_file():
+        options += ["-c", f"core.excludesFile={excluded}"]
+    return options
+
+
+async def _briefing(session: Session, root: Path, top: Path) -> str:
+    others = ("ls-files", "-z", "--others", "--directory", "--no-empty-directory")
+    listed = await _git(session, root, *_on_workspace(root, top), *others)
+    names = [os.fsdecode(name) for name in listed.split(b"\0") if name]
+    names += [f"{name}/" for name in await _nested(session, top)]
+    # What is nearest the top matters most: .venv, node_modules, .env.
+    missing = sorted(
+        (name for name in names if not CLUTTER.search(name)),
+        key=lambda name: (name.rstrip("/").count("/"), name),
+    )
+    shown = [json.dumps(name[:100]).replace("<", "\\u003c") for name in missing[:MAX_MISSING]]
+    more = f" and {len(missing) - MAX_MISSING} more" if len(missing) > MAX_MISSING else ""
+    return prompt("worktree", root=root, missing=", ".join(shown) + more or "nothing")
+
+
+async def _nested(session: Session, top: Path) -> list[str]:
+    staged = (line.partition("\t") for line in await _list(session, top, "--stage"))
+    return [name for facts, _, name in staged if facts.startswith(NESTED_REPOSITORY)]
 
 
 async def _close(session: Session, top: Path, base: str) -> tuple[Path | None, str]:
@@ -115,8 +150,7 @@ async def _write_patch(session: Session, top: Path, base: str, path: Path) -> Pa
 async def _not_in_patch(session: Session, top: Path, base: str) -> list[str]:
     """Ignored files, other repositories and commits that were set aside. Caches do not count."""
     others = await _list(session, top, "--others", "--directory", "--no-empty-directory")
-    staged = (line.partition("\t") for line in await _list(session, top, "--stage"))
-    nested = [name for facts, _, name in staged if facts.startswith(NESTED_REPOSITORY)]
+    nested = await _nested(session, top)
     lacking = [name for name in others if not _is_cache(top / name)]
     lacking += [f"{name}/" for name in nested if any((top / name).glob("*"))]
     aside = ("rev-list", "--max-count=1", "--all", "--not", "HEAD", base, "--remotes", "--tags")
