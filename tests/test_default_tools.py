@@ -1,5 +1,6 @@
 """The turn loop and the everyday tools, as a model meets them in the real command."""
 
+import json
 import re
 import shutil
 from pathlib import Path
@@ -9,6 +10,7 @@ import pytest
 from pegboard import Reply, Text
 from pegboard.testing import WireServer, call
 from support import need
+from support.repositories import git
 
 
 def results_of(cli, server, *steps):
@@ -175,3 +177,25 @@ def test_mentions_attach_files_lines_and_folders_but_no_secret(repl, cli, server
         assert attached in sent
     assert "hunter2" not in sent
     assert re.search(r"\.env.*(hidden|denied|Refused)", terminal.text)
+
+
+@pytest.mark.parametrize(("model", "headless"), [("gpt-x", True), ("any", True), ("any", False)])
+def test_the_prompt_and_tools_stay_within_10_kb(cli, server, repl, model, headless):
+    git(cli.workspace, "init", "-q", "-b", "feature/a-name-of-the-usual-length")
+    for name in ("package.json", "pnpm-lock.yaml", "go.mod", "Cargo.toml", ".venv/bin/python"):
+        cli.write(name, "")
+    for number in range(200):
+        cli.write(f"module_{number}.py", "")
+    server.script.append("Hello there.")
+    if headless:
+        cli("exec", "--model", f"openai-compatible/{model}", "Hi")
+    else:
+        terminal = repl()
+        terminal.enter("Hi")
+        terminal.wait_for("Hello there.")
+    (request,) = server.requests
+    assert "Branch: feature/" in request["messages"][0]["content"]
+    sent = json.dumps([request["messages"], request["tools"]], separators=",:", ensure_ascii=False)
+    # The scratch folder's name is longer than a project's, and differs from run to run.
+    size = len(sent.replace(str(cli.workspace), "/home/someone/code/project").encode())
+    assert size <= 10_000

@@ -85,3 +85,32 @@ def test_init_has_the_model_draft_the_file(cli, server):
     assert asked.startswith("Draft an AGENTS.md")
     assert asked.endswith("Keep it short.")
     assert (cli.workspace / "AGENTS.md").read_text() == "Run make."
+
+
+def test_the_prompt_has_the_branch_files_and_programs_and_keeps_them_on_resuming(rig, tmp_path):
+    (programs := tmp_path / "bin").mkdir()
+    (programs / "go").touch(0o755)
+    rig.environ["PATH"] = str(programs)
+    rig.write(".git", "gitdir: ../home/linked\n")
+    (rig.home / "linked").mkdir()
+    (rig.home / "linked/HEAD").write_text("ref: refs/heads/fix/café\n")
+    for name in ("go.mod", "Cargo.toml", "src/a.go", ".venv/bin/python", "a\nBranch: <note>"):
+        rig.write(name, "")
+    session = rig.start("instructions", "sessions")
+    rig.run("Hello", "Hi.")
+    assert (
+        "\nBranch: fix/café\n"
+        'Files: Cargo.toml go.mod "a\\nBranch: \\u003cnote>" src/ .venv/\n'
+        "Project's Python: .venv/bin/python\n"
+        "On PATH, among others: go\n"
+        "Not on PATH: cargo"
+    ) in (prompt := rig.model.requests[0].system)
+
+    for number in range(300):
+        rig.write(f"file-{number}.txt", "")
+    (rig.home / "linked/HEAD").write_text("a1" * 20)
+    assert rig.start("instructions", "sessions", resume=session.id).next_request().system == prompt
+    crowded = rig.start("instructions").next_request().system
+    assert "Branch: none, at commit a1a1a1a1a1\n" in crowded
+    assert " (and more)\n" in crowded
+    assert len(crowded) < len(prompt) + 350

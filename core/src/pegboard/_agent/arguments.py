@@ -67,7 +67,7 @@ class Arguments:
     def _plain_schema(self) -> Json:
         properties = {name: plain_schema(self._hints[name]) for name in self._parameters}
         for name, default in self._plain_defaults().items():
-            if default is not None:
+            if default:  # False, zero and empty go without saying, in every request.
                 shown = json.loads(json.dumps(default, default=str))
                 properties[name] = {**properties[name], "default": shown}
         required = [name for name in self._parameters if name not in self._defaults]
@@ -175,6 +175,8 @@ def _lean(schema: Any) -> Any:
             lean |= options[0] if len(options) == 1 else {"anyOf": options}
         elif key in ("items", "anyOf", "prefixItems", "additionalProperties"):
             lean[key] = _lean(value)
-        elif key != "title" and (key, value) not in (("default", None), ("format", "path")):
+        elif key == "default" and not value:
+            continue
+        elif key != "title" and (key, value) != ("format", "path"):
             lean[key] = value
     return lean

@@ -115,14 +115,14 @@ def _ending(status: int | None) -> str:
 async def job_output(
     context: CallContext, job: int, wait: Annotated[float, "seconds to wait for it to end"] = 0
 ) -> Result:
-    """Read what a background job has printed since you last looked."""
+    """Read a job's new output."""
     found = context.session.state(Jobs).find(job)
     return found.report(await found.wait(min(max(0, wait), MAX_WAIT_SECONDS), guess=False))
 
 
 @tool(effects=Effects())
 async def job_stop(context: CallContext, job: int) -> Result:
-    """Stop a background job."""
+    """Stop a job."""
     found = context.session.state(Jobs).find(job)
     found.process.stop()
     await asyncio.wait([found.ended])

@@ -2,9 +2,11 @@
 
 import datetime
 import sys
+from itertools import islice
 
-from pegboard import Action, Command, PromptLayer, Session, hookimpl
+from pegboard import Action, Command, Prefix, PromptLayer, Session, hookimpl
 from pegboard_instructions._files import Visited, add_nested, instruction_layers
+from pegboard_instructions._project import overview
 from pegboard_instructions._prompts import prompt
 from pegboard_instructions._settings import Settings
 
@@ -15,13 +17,16 @@ SYSTEMS = {"linux": "Linux", "darwin": "macOS", "win32": "Windows"}
 
 @hookimpl
 def pegboard_prompt_layers(session: Session) -> list[PromptLayer]:
-    settings = session.board.settings(Settings)
+    settings, environment = session.board.settings(Settings), _environment(session)
     return [
         PromptLayer("base", prompt("system.md"), order=0)
         if settings.base_prompt is None
         else PromptLayer("base_prompt", settings.base_prompt, order=0),
         PromptLayer("extra", settings.extra_prompt, order=5),
-        PromptLayer("environment", _environment(session), order=10),
+        PromptLayer("environment", environment, order=10),
+        PromptLayer(
+            "project", _earlier_overview(session, environment) or overview(session), order=11
+        ),
         *instruction_layers(session),
     ]
 
@@ -47,6 +52,13 @@ def pegboard_settings() -> type:
 @hookimpl
 def pegboard_before_turn(session: Session) -> None:
     session.state(Visited).folders.clear()  # An undo may have taken their notes back.
+
+
+def _earlier_overview(session: Session, environment: str) -> str | None:
+    """A new file or branch is not worth a resumed session's cache and signed thinking."""
+    prefixes = (each.data for each in reversed(session.log.path()) if isinstance(each.data, Prefix))
+    texts = {layer.name: layer.text for last in islice(prefixes, 1) for layer in last.layers}
+    return texts.get("project") if texts.get("environment") == environment else None
 
 
 def _environment(session: Session) -> str:

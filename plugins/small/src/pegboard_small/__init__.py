@@ -29,6 +29,7 @@ class Settings:
         "caches",
         "permissions",
         "ports",
+        "project",
         "protection",
         "shell",
         "tmp",
