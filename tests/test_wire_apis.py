@@ -101,6 +101,7 @@ recordings = st.sampled_from(RECORDINGS)
 @pytest.mark.parametrize(("api", "fresh"), [("chat", 159), ("responses", 1), ("messages", 1)])
 def test_a_captured_stream_parses(play, api, fresh):
     reply = play(api, [(STREAMS / f"{api}-toolcall.sse").read_bytes()])
+    reply = replace(reply, blocks=tuple(replace(block, opaque=None) for block in reply.blocks))
     assert reply == Reply(READ, Usage(fresh=fresh, cache_read=191 - fresh, output=20))
 
 

@@ -63,3 +63,9 @@ def test_a_model_that_is_not_there_names_the_nearest_and_how_to_pull_it(rig, wir
 )
 def test_ollama_host_is_read_in_each_form(host, url):
     assert _url(host) == url
+
+
+def test_embeddings_are_asked_for_under_v1(rig, wire_server):
+    wire_server.pages["/v1/embeddings"] = {"data": [{"embedding": [1, 2]}]}
+    session = rig.start("ollama", settings={"ollama": {"base_url": wire_server.url}})
+    assert rig.wait(session.embed(["a"], model="ollama/embedder")) == [[1.0, 2.0]]

@@ -201,17 +201,38 @@ def test_openrouter_gets_its_signed_reasoning_back_in_one_piece(rig, talk, wire_
     assert sent[1]["reasoning_details"] == [whole]
     body = wire_server.requests[0].body
     assert (body["reasoning"], body["cache_control"]) == ({"effort": "high"}, {"type": "ephemeral"})
+    assert body["session_id"] == rig.session.id
+
+
+def test_openrouters_listing_says_what_a_model_takes(rig, talk, wire_server):
+    entry = {
+        "id": "acme/new",
+        "context_length": 64_000,
+        "top_provider": {"max_completion_tokens": 8000},
+        "architecture": {"input_modalities": ["text"]},
+        "supported_parameters": ["tools"],
+        "reasoning": {"mandatory": False, "supported_efforts": ["high", None, "low"]},
+    }
+    wire_server.pages["/models"] = {"data": [entry]}
+    rig.environ["OPENROUTER_API_KEY"] = "key"
+    talk(provider="openrouter")
+    (model,) = (m for m in rig.wait(rig.session.list_models()) if m.name == "openrouter/acme/new")
+    assert (model.context_window, model.max_output_tokens, model.images) == (64_000, 8000, False)
+    assert (model.efforts, model.temperature) == (("none", "low", "high"), "never")
 
 
 def test_mistral_gets_short_ids_and_no_user_message_straight_after_a_result(rig, talk, wire_server):
+    typed = [{"type": "thinking", "thinking": [{"type": "text", "text": "Hm."}], "signature": "s"}]
+
     def steered(_):
         rig.session.inbox.append(Message.user("Also this"))
-        typed = [{"type": "thinking", "thinking": [{"type": "text", "text": "Hm."}]}]
         return stream({"content": typed}, part(A, "echo", id="call_from_elsewhere"))
 
     sent = talk(steered, provider="mistral")
     assert [each["role"] for each in sent] == ["user", "assistant", "tool", "assistant", "user"]
     assert len(sent[2]["tool_call_id"]) == 9
+    assert sent[1]["content"] == typed
+    assert wire_server.requests[0].body["prompt_cache_key"] == rig.session.id
     assert "stream_options" not in wire_server.requests[0].body
 
 

@@ -83,6 +83,13 @@ class Models:
         inherited = parent and (config.roles.get("task") or parent.model.name)
         return inherited or config.model or config.roles.get("coder")
 
+    @property
+    def fallback(self) -> str | None:
+        """The fallback model, unless it is the one in use, perhaps under another name."""
+        name = self._current.config.fallback_model
+        full_name = self._loaded[name].name if name in self._loaded else name
+        return None if full_name == self._current.model.name else name
+
     async def for_aside(self, purpose: str, name: str) -> Model:
         """The named model, else the one whose role is this purpose, else the session's own."""
         name = name or self._current.config.roles.get(purpose, "")

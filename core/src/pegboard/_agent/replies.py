@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from pegboard._agent.events import Events
 from pegboard._agent.log import Log
-from pegboard._agent.models import Current
+from pegboard._agent.models import Current, Models
 from pegboard._agent.requests import Sender
 from pegboard._agent.toolbox import Toolbox
 from pegboard._types.errors import ProviderError
@@ -22,6 +22,7 @@ class Replies:
     current: Current
     log: Log
     events: Events
+    models: Models
     sender: Sender
     toolbox: Toolbox
     next_request: Callable[[], Request]
@@ -42,8 +43,8 @@ class Replies:
         """Change the size of the history, or the model."""
         if error.kind == "overflow":
             return await self.compact()
-        failing, fallback = self.current.model.name, self.current.config.fallback_model
-        if error.kind not in ("transient", "quota") or fallback in (None, failing):
+        failing, fallback = self.current.model.name, self.models.fallback
+        if error.kind not in ("transient", "quota") or fallback is None:
             return False
         self.events.emit(Retrying(str(error), 0))
         self.events.warn(f"{failing} is failing. Going on with {fallback}.")

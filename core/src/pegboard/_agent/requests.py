@@ -81,8 +81,7 @@ class Sender:
         config = self._current.config
         if retries < config.retries:
             return True
-        has_no_other = config.fallback_model in (None, self._current.model.name)
-        is_patient = config.retries > 0 and has_no_other and error.overloaded
+        is_patient = config.retries > 0 and self._models.fallback is None and error.overloaded
         return is_patient and waited < config.overload_seconds
 
     def charge(self, request: Request, usage: Usage, finished: bool = True) -> None:

@@ -128,6 +128,7 @@ class Session:
             current=self,
             log=self.log,
             events=events,
+            models=self._models,
             sender=self._sender,
             toolbox=self._toolbox,
             next_request=self.next_request,

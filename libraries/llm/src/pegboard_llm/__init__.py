@@ -6,6 +6,7 @@ from pegboard_llm._endpoint import Endpoint
 from pegboard_llm._errors import provider_error
 from pegboard_llm._provider import HttpProvider
 from pegboard_llm._reader import Delta, Reader
+from pegboard_llm._table import nearest_model, newest_model
 from pegboard_llm._text_calls import TextCalls
 
 __all__ = [
@@ -15,6 +16,8 @@ __all__ = [
     "HttpProvider",
     "Reader",
     "TextCalls",
+    "nearest_model",
+    "newest_model",
     "provider_error",
     "valid_call_id",
 ]

@@ -75,19 +75,30 @@ class ChatProvider(HttpProvider):
 
     def _assistant(self, message: Message) -> Json:
         item: Json = {"role": "assistant", "content": message.text}
-        for block in message.blocks:
-            if isinstance(block, Thinking) and block.opaque:
-                # It goes back in the field that it came in. Signed parts hold the text too.
-                item |= block.opaque.get("signed") or {block.opaque["field"]: block.text}
         if message.calls:
             item["content"] = message.text or None
             item["tool_calls"] = [self._call(call) for call in message.calls]
+        for block in message.blocks:
+            match block:  # Thinking goes back in the field that it came in.
+                case Thinking(opaque={"signed": fields}):  # These hold the text too.
+                    item |= fields
+                case Thinking(opaque={"field": "content", **signature}):
+                    thought = {"type": "thinking", "thinking": _text_parts(block.text), **signature}
+                    item["content"] = [thought, *_text_parts(message.text)]
+                case Thinking(opaque={"field": name}):
+                    item[name] = block.text
         return item
 
     def _call(self, call: Call) -> Json:
         function = {"name": call.name, "arguments": json.dumps(call.arguments, ensure_ascii=False)}
         item = {"id": self.call_id(call.id), "type": "function", "function": function}
-        return item | (call.opaque or {})
+        return item | {
+            key: value for key, value in (call.opaque or {}).items() if key in CALL_EXTRAS
+        }
+
+
+def _text_parts(text: str) -> list[Json]:
+    return [{"type": "text", "text": text}] if text else []
 
 
 def _function(tool: ToolSpec) -> Json:
@@ -124,7 +135,7 @@ class ChatReader(Reader):
     def __init__(self) -> None:
         self._text: list[str] = []
         self._thoughts: list[str] = []
-        self._thinking_field = ""
+        self._replay: Json = {}
         self._signed: dict[str, list[Json]] = {}
         self._calls: list[_PartialCall] = []
         self._usage = Usage()
@@ -153,7 +164,7 @@ class ChatReader(Reader):
             raise ProviderError("The server's content filter stopped the reply.")
         blocks: list[Block] = []
         if self._thoughts or self._signed:
-            replay: Json = {"field": self._thinking_field} if self._thinking_field else {}
+            replay = self._replay
             if self._signed and not (self._finish == "length" and not (self._text or self._calls)):
                 replay = {"signed": {key: _joined(parts) for key, parts in self._signed.items()}}
             blocks.append(Thinking("".join(self._thoughts), replay or None))
@@ -165,12 +176,15 @@ class ChatReader(Reader):
     def _read_delta(self, delta: Json) -> Sequence[Delta]:
         text, thought = delta.get("content") or delta.get("refusal") or "", ""
         if isinstance(text, list):  # Mistral's reasoning models send typed parts.
-            thoughts = (each for part in text for each in part.get("thinking") or ())
-            thought = "".join(each.get("text", "") for each in thoughts)
+            for part in (part for part in text if "thinking" in part):
+                thought += "".join(each.get("text", "") for each in part["thinking"] or ())
+                self._replay["field"] = "content"
+                if part.get("signature"):
+                    self._replay["signature"] = part["signature"]
             text = "".join(part.get("text", "") for part in text)
         for name in THINKING_FIELDS:
             if delta.get(name) and not thought:
-                thought, self._thinking_field = delta[name], name
+                thought, self._replay = delta[name], {"field": name}
         for name in SIGNED_FIELDS:
             if delta.get(name):
                 self._signed.setdefault(name, []).extend(delta[name])

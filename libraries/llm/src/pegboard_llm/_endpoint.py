@@ -29,6 +29,8 @@ class Endpoint:
     context_window: int | None = None
     small: bool | None = None
     images: bool | None = None
+    freeform_tools: bool | None = None
+    """If false, `apply_patch` is called with JSON, as other tools are."""
     native_calls: bool | None = None
     """If false, tools are described in the prompt and calls are read from the reply's text."""
 

@@ -11,15 +11,15 @@ from pegboard import ProviderError
 
 # Vendors agree on few codes, so these match an error's code, type and text together.
 OVERFLOW = (
-    r"context.(length|size|window)|prompt is too long|input is too long|maximum prompt length"
-    r"|input token count.*exceeds|reduce the length|request_too_large"
+    r"context.(length|size|window|limit)|prompt is too long|input is too long"
+    r"|maximum prompt length|input token count.*exceeds|reduce the length|request_too_large"
 )
 BAD_KEY = r"authentication_error|(invalid|incorrect).{0,3}api.key|api.key.(not valid|invalid)"
 NO_MODEL = (
     r"model_not_found|not_found_error model|(invalid|unknown|no such).model|not a valid model"
     r"|model\b.{0,120}(not found|not exist|decommissioned)"
 )
-THINKING = r"signature|\bthinking\b.{0,40}block|encrypted.content|type .reasoning."
+THINKING = r"signature|\bthinking\b.{0,40}block|encrypted.content|(type|required) .reasoning."
 IMAGE = r"(\b|_)(images?|vision|multimodal)(\b|_)|content must be a string"
 NO_CREDIT = (
     r"insufficient_quota|billing_(error|hard_limit)|credit balance|spend(ing)?.limit"

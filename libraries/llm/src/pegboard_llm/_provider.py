@@ -33,7 +33,9 @@ from pegboard_llm._endpoint import Endpoint, base_url_override, check_base_url, 
 from pegboard_llm._errors import MALFORMED, provider_error, redacted
 from pegboard_llm._framing import Lines, ServerEvents
 from pegboard_llm._grammar import call_schema, constrain, unwrap_answer
+from pegboard_llm._listing import Listing, checked, is_small, usual_facts
 from pegboard_llm._reader import Delta, Reader, read_stream
+from pegboard_llm._table import table_facts
 from pegboard_llm._text_calls import calls_as_text, tools_as_text, with_calls_from_text
 from pegboard_llm._think_tags import ThinkTags, without_think_tags
 
@@ -44,9 +46,8 @@ LOOKUP_SECONDS = 15
 LOCAL_LOOKUP_SECONDS = 3
 EMBEDDING_SECONDS = 60
 LOCAL_STALL_SECONDS = 900
-SMALL_PARAMETERS = 7e9
-OPTIONAL_FIELDS = ("stream_options",)
-WINDOW_KEYS = ("n_ctx", "max_model_len", "context_length", "context_window", "max_context_length")
+OPTIONAL_FIELDS = ("stream_options", "eager_input_streaming", "prompt_cache_key")
+MODEL_SETTINGS = ("context_window", "small", "images", "freeform_tools")
 
 
 class HttpProvider(Provider):
@@ -57,6 +58,12 @@ class HttpProvider(Provider):
     history_field: str = "messages"
     """The request's field for the conversation."""
     stream_format: Literal["sse", "ndjson"] = "sse"
+    models_path: str = "/models"
+    embeddings_path: str = "/embeddings"
+    lists_facts: bool = False
+    """Whether the listing says what each model takes. If so, it is fetched daily, and cached."""
+    can_search: bool = False
+    """Whether `request_fields` honours a request's `web_search`."""
 
     def __init__(
         self,
@@ -79,10 +86,12 @@ class HttpProvider(Provider):
         self._may_probe = bool(self._override) or not url_is_guess or session.config.find_servers
         self._is_local = is_local(self.base_url)
         self._credentials = Credentials(session, name, endpoint, token)
-        self._bodies: dict[bool, Body] = {}
+        self._bodies: dict[tuple[str, bool], Body] = {}
+        self._listing = Listing(session.board.folders.cache, name, self.base_url)
         self._truncation = TruncationCheck(session, name)
         self._refuses_schemas = False
-        self._omitted = set(endpoint.omit or ())
+        self.omitted = set(endpoint.omit or ())
+        """The fields that the user has said to leave out, or that the server has refused."""
         if self._override or not self._credentials.required:
             self.order = 10 if self._override else 70
         if self._is_local:
@@ -112,12 +121,15 @@ class HttpProvider(Provider):
 
     async def list_models(self) -> list[Model]:
         """Ask the server for its models. This reads OpenAI's `/models`."""
-        models = []
-        for entry in (await self.fetch("/models"))["data"]:
-            facts = entry | (entry.get("meta") or {})
-            window = next((int(facts[key]) for key in WINDOW_KEYS if facts.get(key)), None)
-            models.append(self.describe(entry["id"], window, facts.get("n_params")))
-        return models
+        entries = (await self.fetch(self.models_path))["data"]
+        self._listing.facts = {entry["id"]: checked(self.model_facts(entry)) for entry in entries}
+        if self.lists_facts and not self._is_own_server:
+            self._listing.save()
+        return [self.describe(id) for id in self._listing.facts]
+
+    def model_facts(self, entry: Json) -> Json:
+        """What an entry of the listing says, as fields of `Model`. None stands for unknown."""
+        return usual_facts(entry)
 
     def has_native_calls(self, model_id: str) -> bool:
         """If not, tools go in the prompt. The `native_calls` setting wins over this."""
@@ -153,10 +165,13 @@ class HttpProvider(Provider):
     def describe(
         self, id: str, window: int | None = None, parameters: int | None = None, images: bool = True
     ) -> Model:
-        """A model with these facts, except where the endpoint's settings say otherwise."""
-        found = Model(f"{self.name}/{id}", window, 0 < (parameters or 0) < SMALL_PARAMETERS, images)
-        told = {key: getattr(self.endpoint, key) for key in ("context_window", "small", "images")}
-        return replace(found, **{key: value for key, value in told.items() if value is not None})
+        """A model with these facts. The settings win over them; the listing and table add more."""
+        facts = checked(table_facts(self.name, id)) | self._listing.facts.get(id, {})
+        facts |= checked({"context_window": window, "small": is_small(parameters) or None})
+        facts["images"] = images and facts.get("images", True)
+        facts["web_search"] = self.can_search and facts.get("web_search", False)
+        facts |= checked({key: getattr(self.endpoint, key) for key in MODEL_SETTINGS})
+        return Model(f"{self.name}/{id}", **facts)
 
     async def fetch(self, path: str, fields: Json | None = None) -> Any:
         """GET the JSON at a path, or POST `fields` for it. `ValueError` if it is not JSON."""
@@ -186,7 +201,7 @@ class HttpProvider(Provider):
             host, variable = urlsplit(self.base_url).hostname, self.endpoint.url_variable
             self.session.emit(Notice(f"Requests to {self.name} go to {host}, as {variable} says."))
         # Only a local server knows the window that it was started with, and its model's size.
-        if self._is_local and not self._credentials.required:
+        if self._is_own_server:
             with suppress(ProviderError, *MALFORMED):
                 listed = await self.list_models()
                 if len(listed) == 1:  # llama.cpp answers to any name with the one that it has.
@@ -208,7 +223,7 @@ class HttpProvider(Provider):
         try:
             return await self.list_models() if await self._is_configured() else []
         except (ProviderError, *MALFORMED) as error:
-            if self._is_local and not self._credentials.required:
+            if self._is_own_server:
                 return []  # Nothing is running there, or something else is.
             raise self._redacted(error) from None
 
@@ -225,6 +240,7 @@ class HttpProvider(Provider):
         try:
             async with aclosing(self.exchange(body, reader)) as deltas:
                 async for delta in deltas:
+                    self._refresh_listing()
                     if not isinstance(delta, TextDelta):
                         yield delta
                         continue
@@ -233,11 +249,12 @@ class HttpProvider(Provider):
                         yield part
             reply = reader.reply()
         except (ProviderError, *MALFORMED) as error:
+            self._refresh_listing()
             failed = await self._with_advice(self._redacted(error), request.model.id)
             # The session retries, now without what the server has refused.
-            refused = {name for name in OPTIONAL_FIELDS if name in str(failed)} - self._omitted
+            refused = {name for name in OPTIONAL_FIELDS if name in str(failed)} - self.omitted
             if failed.kind == "request" and refused:
-                self._omitted, failed.kind = self._omitted | refused, "transient"
+                self.omitted, failed.kind = self.omitted | refused, "transient"
             elif failed.kind == "request" and constraint:
                 self._refuses_schemas, failed.kind = True, "transient"
             raise failed from None
@@ -255,7 +272,7 @@ class HttpProvider(Provider):
     async def embed(self, model_id: str, texts: Sequence[str]) -> tuple[list[list[float]], Usage]:
         fields = {"model": model_id, "input": list(texts)}
         try:
-            answer = await self._fetch("/embeddings", fields, EMBEDDING_SECONDS)
+            answer = await self._fetch(self.embeddings_path, fields, EMBEDDING_SECONDS)
             rows = {row.get("index", at): row["embedding"] for at, row in enumerate(answer["data"])}
             vectors = [list(map(float, rows[at])) for at in range(len(texts))]
             return vectors, Usage(fresh=int((answer.get("usage") or {}).get("prompt_tokens", 0)))
@@ -265,8 +282,27 @@ class HttpProvider(Provider):
             raise self._redacted(error) from None
 
     async def close(self) -> None:
+        await self._listing.close()
         if "_connection" in vars(self):
             await self._connection.close()
+
+    @property
+    def _is_own_server(self) -> bool:
+        return self._is_local and not self._credentials.required
+
+    def _refresh_listing(self) -> None:
+        """Called once a request has been answered, so that it never holds up the first."""
+        if self.lists_facts and not self._is_own_server:
+            self._listing.refresh_if_stale(self._learn_from_listing)
+
+    async def _learn_from_listing(self) -> None:
+        await self.list_models()
+        session, old = self.session, self.session.model
+        if old.name == f"{self.name}/{old.id}":
+            new = self.describe(old.id)
+            window = session.config.context_window or new.context_window or old.context_window
+            # The prompt and tools were chosen by `small`, so that cannot change in mid-session.
+            session.model = replace(new, context_window=window, small=old.small)
 
     def _schema_fields(self, schema: Json) -> Json:
         """The fields that constrain a reply to a JSON Schema. Empty if the server has none."""
@@ -281,9 +317,9 @@ class HttpProvider(Provider):
         def encode(message: Message, previous_role: str) -> list[Json]:
             return self.encode_message(message if native else calls_as_text(message), previous_role)
 
-        body = self._bodies.setdefault(native, Body(self.history_field, encode))
+        body = self._bodies.setdefault((request.model.id, native), Body(self.history_field, encode))
         fields = self.request_fields(request if native else tools_as_text(request))
-        fields = {name: value for name, value in fields.items() if name not in self._omitted}
+        fields = {name: value for name, value in fields.items() if name not in self.omitted}
         return body.encode(fields | constraint | self.endpoint.body, request)
 
     @cached_property

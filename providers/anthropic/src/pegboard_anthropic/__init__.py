@@ -12,7 +12,7 @@ __all__: list[str] = []
 @dataclass(frozen=True, kw_only=True)
 class Settings(Endpoint):
     key_variable: str | None = "ANTHROPIC_API_KEY"
-    default_model: str | None = "claude-sonnet-5-5"
+    default_model: str | None = "claude-sonnet-5-6"
 
 
 @hookimpl

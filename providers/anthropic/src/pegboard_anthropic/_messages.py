@@ -1,7 +1,6 @@
 """The Messages API."""
 
 import json
-import re
 from collections.abc import Iterable, Sequence
 
 from pegboard import (
@@ -15,47 +14,64 @@ from pegboard import (
     Reply,
     Request,
     Result,
+    Session,
     Text,
     TextDelta,
     Thinking,
     ThinkingDelta,
+    ToolSpec,
     Usage,
 )
-from pegboard_llm import Delta, HttpProvider, Reader, provider_error, valid_call_id
+from pegboard_anthropic._listing import listed_facts
+from pegboard_llm import (
+    Delta,
+    Endpoint,
+    HttpProvider,
+    Reader,
+    newest_model,
+    provider_error,
+    valid_call_id,
+)
 
-OUTPUT_TOKENS = 32_000
+LINES = ("opus", "sonnet", "haiku")
+OUTPUT_TOKENS = 32_000  # For a model whose limit is unknown
 CACHED = {"type": "ephemeral"}
-# Models up to 4.5 take a budget for thinking. Later ones decide for themselves, given an effort.
-BUDGETED = r"claude-(3|\w+-4(-[015]\b|-20|$))"
+SEARCH = {"type": "web_search_20250305", "name": "web_search", "max_uses": 3}
 BUDGETS = {"minimal": 1024, "low": 2048, "medium": 8192, "high": 16_000}
 LARGEST_BUDGET = 28_000
 
 
 class MessagesProvider(HttpProvider):
     order = 40
+    lists_facts = True
+    can_search = True
 
-    @property
-    def path(self) -> str:  # type: ignore[override]
-        return self._versioned("/messages")
+    def __init__(self, session: Session, name: str, endpoint: Endpoint) -> None:
+        super().__init__(session, name, endpoint)
+        # Anthropic's SDKs take a base URL without /v1, and others' one with it.
+        version = "" if self.base_url.rstrip("/").endswith("/v1") else "/v1"
+        self.path, self.models_path = f"{version}/messages", f"{version}/models?limit=1000"
+
+    async def load(self, model_id: str) -> Model:
+        newest = newest_model(f"claude-{model_id}") if model_id in LINES else None
+        return await super().load(newest or model_id)
 
     def headers(self, key: str) -> dict[str, str]:
         return {"anthropic-version": "2023-06-01", **({"x-api-key": key} if key else {})}
 
-    async def list_models(self) -> list[Model]:
-        listed = (await self.fetch(self._versioned("/models?limit=1000")))["data"]
-        return [self.describe(each["id"], each.get("max_input_tokens")) for each in listed]
+    def model_facts(self, entry: Json) -> Json:
+        return listed_facts(entry)
 
     def request_fields(self, request: Request) -> Json:
-        limit = request.max_output_tokens or OUTPUT_TOKENS
+        limit = request.max_output_tokens or request.model.max_output_tokens or OUTPUT_TOKENS
         fields: Json = {"model": request.model.id, "stream": True, "max_tokens": limit}
         fields |= _thinking(request, limit)
         if request.temperature is not None and request.effort in (None, "none"):
             fields["temperature"] = request.temperature  # Thinking forbids one.
-        if request.tools:
-            fields["tools"] = [
-                {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
-                for tool in request.tools
-            ]
+        if request.web_search:
+            fields["tools"] = [SEARCH]
+        elif request.tools:
+            fields["tools"] = [self._tool(tool) for tool in request.tools]
         if request.system:
             fields["system"] = [{"type": "text", "text": request.system}]
         # Writing to the cache costs extra, and only a conversation is sent twice. One breakpoint
@@ -74,24 +90,28 @@ class MessagesProvider(HttpProvider):
     def reader(self) -> Reader:
         return MessagesReader()
 
-    def _versioned(self, path: str) -> str:
-        """Anthropic's SDKs take a base URL without /v1, and others' one with it."""
-        return path if self.base_url.rstrip("/").endswith("/v1") else f"/v1{path}"
+    def _tool(self, tool: ToolSpec) -> Json:
+        fields = {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
+        # Otherwise each argument is held back until it is whole, and a long file looks stalled.
+        is_eager = "eager_input_streaming" not in self.omitted
+        return fields | ({"eager_input_streaming": True} if is_eager else {})
 
 
 def _thinking(request: Request, limit: int) -> Json:
-    if request.effort is None:
+    model, effort = request.model, request.effort
+    if effort is None and not (model.efforts and request.purpose == "turn"):
         return {}
-    if request.effort == "none":
+    if effort == "none":
         return {"thinking": {"type": "disabled"}}
-    if re.search(BUDGETED, request.model.id):
-        budget = min(BUDGETS.get(request.effort, LARGEST_BUDGET), limit * 7 // 8)
+    if model.thinking_budget:
+        budget = min(BUDGETS.get(effort or "medium", LARGEST_BUDGET), limit * 7 // 8)
         enough = budget >= BUDGETS["minimal"]
         return {"thinking": {"type": "enabled", "budget_tokens": budget}} if enough else {}
-    return {
-        "thinking": {"type": "adaptive", "display": "summarized"},
-        "output_config": {"effort": "low" if request.effort == "minimal" else request.effort},
-    }
+    # Unless it is asked for, new models' thinking is hidden, and with it their notes between calls.
+    fields = {"thinking": {"type": "adaptive", "display": "summarized"}}
+    if effort:
+        fields["output_config"] = {"effort": "low" if effort == "minimal" else effort}
+    return fields
 
 
 def _content(blocks: Iterable[Block]) -> list[Json]:
@@ -131,6 +151,7 @@ class MessagesReader(Reader):
         self._blocks: dict[int, tuple[Json, list[str]]] = {}
         self._usage: Json = {}
         self._stop = ""
+        self._stop_details: Json = {}
 
     def feed(self, event: Json) -> Sequence[Delta]:
         match event.get("type", "error" if "error" in event else ""):
@@ -142,6 +163,7 @@ class MessagesReader(Reader):
                 return (self._count(event["message"]),)
             case "message_delta":
                 self._stop = event["delta"].get("stop_reason") or self._stop
+                self._stop_details = event["delta"].get("stop_details") or self._stop_details
                 return (self._count(event),)
             case "ping":  # The model is at work, as when it thinks unseen.
                 return (TextDelta(""),)
@@ -155,7 +177,7 @@ class MessagesReader(Reader):
         if not (self._stop or self.ended):
             return None
         if self._stop == "refusal":
-            raise ProviderError("The model declined to go on. Reword the request.")
+            raise ProviderError(_refusal(self._stop_details))
         blocks = (_block(start, "".join(parts)) for start, parts in self._blocks.values())
         cut_off = self._stop in ("max_tokens", "model_context_window_exceeded")
         return Reply(tuple(filter(None, blocks)), self._count({}), cut_off)
@@ -165,7 +187,9 @@ class MessagesReader(Reader):
         self._usage |= {key: count for key, count in (holder.get("usage") or {}).items() if count}
         names = ("input", "cache_read_input", "cache_creation_input", "output", "thinking")
         counts = self._usage | self._usage.get("output_tokens_details", {})
-        return Usage(*(counts.get(f"{name}_tokens", 0) for name in names))
+        searches = counts.get("server_tool_use", {}).get("web_search_requests") or 0
+        fresh, read, written, output, thinking = (counts.get(f"{n}_tokens", 0) for n in names)
+        return Usage(fresh, read, written, output, thinking, searches)
 
     def _add(self, start: Json, parts: list[str], delta: Json) -> TextDelta | ThinkingDelta:
         match delta["type"]:
@@ -182,6 +206,12 @@ class MessagesReader(Reader):
         return TextDelta("")
 
 
+def _refusal(details: Json) -> str:
+    category = f" ({details['category']})" if details.get("category") else ""
+    reason = f": {details['explanation'].rstrip('. ')}" if details.get("explanation") else ""
+    return f"The model declined to go on{category}{reason}. Reword the request, or switch models."
+
+
 def _block(start: Json, streamed: str) -> Block | None:
     match start["type"]:
         case "text":
@@ -194,4 +224,7 @@ def _block(start: Json, streamed: str) -> Block | None:
         case "tool_use":
             arguments = streamed or json.dumps(start.get("input") or {})
             return Call.parse(start["name"], arguments, start.get("id") or "")
+        case "web_search_tool_result" if isinstance(hits := start["content"], list):
+            found = "".join(f"{hit['title']}: {hit['url']}\n" for hit in hits)
+            return Text(f"\n{found}\n")
     return None

@@ -32,6 +32,7 @@ LEVELS = {"minimal": "low", "xhigh": "high", "max": "high"}
 
 class OllamaProvider(HttpProvider):
     path = "/api/chat"
+    embeddings_path = "/v1/embeddings"
     stream_format = "ndjson"
     hint = "For ollama, start its server and pull a model."
 

@@ -15,6 +15,8 @@ class ChatEndpoint(Endpoint):
 class Compatible(ChatProvider):
     """An endpoint that has no address until the user gives one."""
 
+    lists_facts = True
+
     async def load(self, model_id: str) -> Model:
         if not self.base_url:
             raise ConfigError(
@@ -26,7 +28,7 @@ class Compatible(ChatProvider):
 
 class OpenAI(ChatProvider):
     def request_fields(self, request: Request) -> Json:
-        fields = super().request_fields(request)
+        fields = super().request_fields(request) | {"prompt_cache_key": self.session.id}
         if "max_tokens" in fields:
             fields["max_completion_tokens"] = fields.pop("max_tokens")
         return fields
@@ -49,6 +51,8 @@ class Gemini(ChatProvider):
 class WithoutStreamOptions(ChatProvider):
     """For servers that report usage without being asked."""
 
+    lists_facts = True
+
     def request_fields(self, request: Request) -> Json:
         fields = super().request_fields(request)
         del fields["stream_options"]
@@ -56,8 +60,24 @@ class WithoutStreamOptions(ChatProvider):
 
 
 class OpenRouter(ChatProvider):
+    lists_facts = True
+
+    def model_facts(self, entry: Json) -> Json:
+        facts = super().model_facts(entry)
+        facts["max_output_tokens"] = (entry.get("top_provider") or {}).get("max_completion_tokens")
+        if inputs := (entry.get("architecture") or {}).get("input_modalities"):
+            facts["images"] = "image" in inputs
+        if "temperature" not in entry.get("supported_parameters", ["temperature"]):
+            facts["temperature"] = "never"
+        if efforts := (entry.get("reasoning") or {}).get("supported_efforts"):
+            facts["efforts"] = (
+                efforts if entry["reasoning"].get("mandatory") else ["none", *efforts]
+            )
+        return facts
+
     def request_fields(self, request: Request) -> Json:
-        fields = super().request_fields(request)
+        # The session's id keeps its requests with the one host that has them in its cache.
+        fields = super().request_fields(request) | {"session_id": self.session.id}
         if effort := fields.pop("reasoning_effort", None):
             fields["reasoning"] = {"effort": effort}
         if "anthropic/" in request.model.id:  # The others cache without being asked.
@@ -67,6 +87,9 @@ class OpenRouter(ChatProvider):
 
 class Mistral(WithoutStreamOptions):
     """Takes only call ids of nine characters, and no user message straight after a result."""
+
+    def request_fields(self, request: Request) -> Json:
+        return super().request_fields(request) | {"prompt_cache_key": self.session.id}
 
     def call_id(self, id: str) -> str:
         return valid_call_id(id, r"[A-Za-z0-9]{9}", 9)
@@ -79,6 +102,13 @@ class Mistral(WithoutStreamOptions):
 
 
 class DeepSeek(ChatProvider):
+    def request_fields(self, request: Request) -> Json:
+        fields = super().request_fields(request)
+        if request.effort == "none":  # It has a switch for this, and no such effort.
+            del fields["reasoning_effort"]
+            fields["thinking"] = {"type": "disabled"}
+        return fields
+
     def encode_message(self, message: Message, previous_role: str) -> list[Json]:
         items = super().encode_message(message, previous_role)
         if message.role == "assistant":  # Required even where there was none, and not empty.
@@ -107,16 +137,16 @@ PRESETS: dict[str, tuple[type[HttpProvider], ChatEndpoint]] = {
     "gemini": (
         Gemini,
         _hosted(
-            "GEMINI", "https://generativelanguage.googleapis.com/v1beta/openai", "gemini-3.8-flash"
+            "GEMINI", "https://generativelanguage.googleapis.com/v1beta/openai", "gemini-4-hydrogen"
         ),
     ),
     "openrouter": (
         OpenRouter,
-        _hosted("OPENROUTER", "https://openrouter.ai/api/v1", "anthropic/claude-sonnet-5.5"),
+        _hosted("OPENROUTER", "https://openrouter.ai/api/v1", "anthropic/claude-sonnet-5.6"),
     ),
     "xai": (ChatProvider, _hosted("XAI", "https://api.x.ai/v1", "grok-4.7")),
     "deepseek": (DeepSeek, _hosted("DEEPSEEK", "https://api.deepseek.com", "deepseek-v4-pro")),
-    "mistral": (Mistral, _hosted("MISTRAL", "https://api.mistral.ai/v1", "mistral-medium-3-5")),
+    "mistral": (Mistral, _hosted("MISTRAL", "https://api.mistral.ai/v1", "mistral-large-4")),
     "groq": (
         WithoutStreamOptions,
         _hosted("GROQ", "https://api.groq.com/openai/v1", "openai/gpt-oss-120b"),

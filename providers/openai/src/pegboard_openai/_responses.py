@@ -1,36 +1,51 @@
 """The Responses API. Nothing is stored on the server: reasoning travels encrypted, both ways."""
 
-import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache, cached_property
+from types import MappingProxyType
 
 from pegboard import (
-    Block,
     Call,
-    Image,
     Json,
     Message,
     ProviderError,
     Reply,
     Request,
-    Result,
-    Text,
     TextDelta,
-    Thinking,
     ThinkingDelta,
     ToolSpec,
     Usage,
 )
-from pegboard_llm import Delta, HttpProvider, Reader, provider_error, valid_call_id
+from pegboard_llm import Delta, HttpProvider, Reader, provider_error
+from pegboard_openai._items import (
+    Freeform,
+    assistant_items,
+    blocks_from,
+    call_id,
+    input_parts,
+    result_item,
+)
 
 WITHOUT_REASONING = r"(ft:)?(chat)?gpt-[34]|.*-chat"
+# With live access it would also open any address that a query names, which no policy has judged.
+SEARCH = {"type": "web_search", "external_web_access": False}
+MAX_SEARCHES = 3
 
 
 class ResponsesProvider(HttpProvider):
     path = "/responses"
     history_field = "input"
+    can_search = True
+    _freeform: Freeform = MappingProxyType({})
+    """Those of the request that is being built."""
+    _freeform_calls: Sequence[str] = ()
+    """Their ids in the latest reply. A result must be of the same kind as its call."""
 
     def request_fields(self, request: Request) -> Json:
+        tools = request.tools if request.model.freeform_tools else ()
+        self._freeform = {e.name: next(iter(e.schema["properties"])) for e in tools if e.freeform}
         reasons = not re.match(WITHOUT_REASONING, request.model.id)
         fields = {
             "model": request.model.id,
@@ -42,65 +57,43 @@ class ResponsesProvider(HttpProvider):
             "max_output_tokens": request.max_output_tokens,
             "prompt_cache_key": self.session.id,
             "instructions": request.system or None,
-            "tools": [_function(tool) for tool in request.tools] or None,
+            "tools": [self._tool(tool) for tool in request.tools] or None,
         }
+        if request.web_search:
+            fields |= {"tools": [SEARCH], "tool_choice": "required", "max_tool_calls": MAX_SEARCHES}
+            fields["reasoning"] = {"effort": request.effort} if request.effort else None
         return {key: value for key, value in fields.items() if value is not None}
 
     def encode_message(self, message: Message, previous_role: str) -> list[Json]:
         if message.role == "user":
-            return [{"type": "message", "role": "user", "content": _parts(message.blocks)}]
-        return [item for block in message.blocks if (item := _item(block))]
+            return [{"type": "message", "role": "user", "content": input_parts(message.blocks)}]
+        if message.role == "tool":
+            freeform = self._freeform_calls
+            return [result_item(e, call_id(e.call_id) in freeform) for e in message.results]
+        items = assistant_items(message, self._freeform)
+        self._freeform_calls = [e["call_id"] for e in items if e["type"] == "custom_tool_call"]
+        return items
 
     def reader(self) -> Reader:
-        return ResponsesReader()
+        return ResponsesReader(self._freeform, self._warn_once)
 
+    @cached_property
+    def _warn_once(self) -> Callable[[str], None]:
+        return cache(self.session.warn)
 
-def _function(tool: ToolSpec) -> Json:
-    function = {"name": tool.name, "description": tool.description, "parameters": tool.schema}
-    # Strict mode, the default here, refuses a schema with optional arguments.
-    return {"type": "function", **function, "strict": False}
-
-
-def _data_url(image: Image) -> str:
-    return f"data:{image.media_type};base64,{image.base64}"
-
-
-def _parts(blocks: Iterable[Block]) -> list[Json]:
-    return [
-        {"type": "input_image", "image_url": _data_url(block), "detail": "auto"}
-        if isinstance(block, Image)
-        else {"type": "input_text", "text": block.text}
-        for block in blocks
-        if isinstance(block, Text | Image)
-    ]
-
-
-def _item(block: Block) -> Json | None:
-    # Items go back without their ids, which would tie each to reasoning that may be left out.
-    match block:
-        case Thinking(opaque=item):
-            return item
-        case Text(text=text, opaque=phase) if text:
-            content = [{"type": "output_text", "text": text}]
-            return {"type": "message", "role": "assistant", "content": content, **(phase or {})}
-        case Call():
-            call = {"type": "function_call", "call_id": _call_id(block.id), "name": block.name}
-            return call | {"arguments": json.dumps(block.arguments, ensure_ascii=False)}
-        case Result(text=text, images=images):
-            output = _parts([Text(text), *images]) if images else text
-            call_id = _call_id(block.call_id)
-            return {"type": "function_call_output", "call_id": call_id, "output": output}
-    return None
-
-
-def _call_id(id: str) -> str:
-    return valid_call_id(id, r".{1,64}")
+    def _tool(self, tool: ToolSpec) -> Json:
+        named = {"name": tool.name, "description": tool.description}
+        if tool.name in self._freeform:
+            return {"type": "custom", **named}
+        # Strict mode, the default here, refuses a schema with optional arguments.
+        return {"type": "function", **named, "parameters": tool.schema, "strict": False}
 
 
 class ResponsesReader(Reader):
     """Deltas are only shown. The reply is built from finished items, which every server sends."""
 
-    def __init__(self) -> None:
+    def __init__(self, freeform: Freeform, warn: Callable[[str], None]) -> None:
+        self._freeform, self._warn = freeform, warn
         self._items: list[Json] = []
         self._response: Json | None = None
         self._failed = False
@@ -113,7 +106,7 @@ class ResponsesReader(Reader):
                 return (ThinkingDelta(event["delta"]),)
             case "reasoning_summary_part.added" if event.get("summary_index"):
                 return (ThinkingDelta("\n\n"),)
-            case "function_call_arguments.delta":
+            case "function_call_arguments.delta" | "custom_tool_call_input.delta":
                 return (TextDelta(""),)
             case "output_item.done":
                 self._items.append(event["item"])
@@ -121,7 +114,9 @@ class ResponsesReader(Reader):
             case "completed" | "incomplete" | "failed" as ending:
                 self._response, self.ended = event["response"], True
                 self._failed = ending == "failed"
-                return (_usage(event["response"].get("usage") or {}),)
+                if len(output := event["response"].get("output") or []) > len(self._items):
+                    self._items = output
+                return (_usage(event["response"], self._items),)
             case "error":
                 raise provider_error(event)
         return ()
@@ -134,32 +129,29 @@ class ResponsesReader(Reader):
         reason = (self._response.get("incomplete_details") or {}).get("reason")
         if reason == "content_filter":
             raise ProviderError("The server's content filter stopped the reply.")
-        output = self._response.get("output") or []
-        items = self._items if len(self._items) >= len(output) else output
-        blocks = tuple(block for item in items if (block := _block(item)))
-        return Reply(blocks, _usage(self._response.get("usage") or {}), bool(reason))
+        for change in self._response.get("input_transformations") or ():
+            self._warn(
+                f"The server withheld some of the model's earlier reasoning "
+                f"({change.get('reason')}), so it may have to think again."
+            )
+        blocks = list(blocks_from(self._items, self._freeform))
+        # Unlike JSON, plain text that is cut short looks whole. Emptied, the call is not run.
+        if (
+            reason
+            and blocks
+            and isinstance(last := blocks[-1], Call)
+            and last.name in self._freeform
+        ):
+            blocks[-1] = replace(last, arguments={})
+        return Reply(tuple(blocks), _usage(self._response, self._items), bool(reason))
 
 
-def _block(item: Json) -> Block | None:
-    match item["type"]:
-        case "message":
-            text = "".join(part.get("text") or part.get("refusal", "") for part in item["content"])
-            return Text(text, {"phase": item["phase"]} if item.get("phase") else None)
-        case "function_call":
-            return Call.parse(item["name"], item.get("arguments") or "", item.get("call_id") or "")
-        case "reasoning":
-            parts = item.get("summary") or item.get("content") or ()
-            # With neither its content nor that encrypted, the server would look for it by id.
-            replayable = item.get("encrypted_content") or item.get("content")
-            kept = {key: value for key, value in item.items() if key != "status"}
-            text = "\n\n".join(part["text"] for part in parts)
-            return Thinking(text, kept if replayable else None)
-    return None
-
-
-def _usage(usage: Json) -> Usage:
+def _usage(response: Json, items: list[Json]) -> Usage:
+    usage = response.get("usage") or {}
     details = usage.get("input_tokens_details") or {}
     read, written = details.get("cached_tokens") or 0, details.get("cache_write_tokens") or 0
     fresh = max((usage.get("input_tokens") or 0) - read - written, 0)
     reasoning = (usage.get("output_tokens_details") or {}).get("reasoning_tokens") or 0
-    return Usage(fresh, read, written, usage.get("output_tokens") or 0, reasoning)
+    actions = (item.get("action") or {} for item in items if item["type"] == "web_search_call")
+    searches = sum(action.get("type", "search") == "search" for action in actions)
+    return Usage(fresh, read, written, usage.get("output_tokens") or 0, reasoning, searches)

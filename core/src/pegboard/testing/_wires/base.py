@@ -4,7 +4,7 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 
-from pegboard import Block, Call, Image, Json, Message, Reply, Result, Text
+from pegboard import Block, Call, Image, Json, Message, Reply, Result, Text, Thinking
 
 ERROR_TYPES = {400: "invalid_request_error", 401: "authentication_error", 404: "not_found_error"}
 
@@ -55,7 +55,13 @@ def as_blocks(content: str | list[Json] | None) -> list[Block]:
     """Text and images, as either of OpenAI's APIs takes them."""
     if not isinstance(content, list):
         return [Text(content)] if content else []
-    return [Text(part["text"]) if "text" in part else _image(part["image_url"]) for part in content]
+    return [_block(part) for part in content]
+
+
+def _block(part: Json) -> Block:
+    if "thinking" in part:  # Mistral's
+        return Thinking("".join(each["text"] for each in part["thinking"]))
+    return Text(part["text"]) if "text" in part else _image(part["image_url"])
 
 
 def _image(url: str | Json) -> Image:

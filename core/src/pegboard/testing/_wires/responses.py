@@ -11,13 +11,20 @@ class ResponsesWire(Wire):
     path = "/responses"
 
     def read(self, body: Json) -> list[Message]:
-        require(all("name" in tool for tool in body.get("tools", ())), "a tool has a name")
-        messages = []
+        tools = [tool for tool in body.get("tools", ()) if tool["type"] != "web_search"]
+        require(all("name" in tool for tool in tools), "a tool has a name")
+        messages, kinds = [], {}
         for item in body["input"]:
-            if item["type"] == "function_call":
-                call = Call(item["name"], json.loads(item["arguments"]), item["call_id"])
-                messages.append(Message("assistant", (call,)))
-            elif item["type"] == "function_call_output":
+            if item["type"] in ("function_call", "custom_tool_call"):
+                kinds[item["call_id"]] = item["type"]
+                is_json = item["type"] == "function_call"
+                arguments = json.loads(item["arguments"]) if is_json else {"input": item["input"]}
+                messages.append(
+                    Message("assistant", (Call(item["name"], arguments, item["call_id"]),))
+                )
+            elif item["type"].endswith("_call_output"):
+                wanted = f"{kinds.get(item['call_id'])}_output"
+                require(item["type"] == wanted, "a result follows a call of its kind")
                 messages.append(as_result(item["call_id"], as_blocks(item["output"])))
             elif item["type"] == "reasoning":
                 thought = item["summary"][0]["text"]
@@ -25,7 +32,8 @@ class ResponsesWire(Wire):
                 messages.append(Message("assistant", (Thinking(thought),)))
             else:
                 side = "input_" if item["role"] == "user" else "output_"
-                require(all(part["type"].startswith(side) for part in item["content"]), "bad part")
+                parts = item["content"] if isinstance(item["content"], list) else ()
+                require(all(part["type"].startswith(side) for part in parts), "bad part")
                 messages.append(Message(item["role"], tuple(as_blocks(item["content"]))))
         return messages
 
@@ -34,7 +42,7 @@ class ResponsesWire(Wire):
         items: list[Json] = []
         for block in reply.blocks:
             text = "".join(halves(block))
-            item: Json = {"id": f"item_{len(items)}"}
+            item: Json = {"id": f"item_{len(items)}", "status": "completed"}
             if isinstance(block, Call):
                 kind = "function_call_arguments"
                 item |= {"type": "function_call", "call_id": block.id, "name": block.name}
@@ -45,7 +53,8 @@ class ResponsesWire(Wire):
                 item["encrypted_content"] = self.signature(text)
             else:
                 kind = "output_text"
-                item |= {"type": "message", "content": [{"type": kind, "text": text}]}
+                content = [{"type": kind, "text": text, "annotations": []}]
+                item |= {"type": "message", "role": "assistant", "content": content}
             for piece in halves(block):
                 yield sse({"type": f"response.{kind}.delta", "delta": piece})
             yield sse({"type": "response.output_item.done", "item": item})
