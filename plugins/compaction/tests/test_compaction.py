@@ -11,6 +11,7 @@ from pegboard import (
     Note,
     PromptLayer,
     Reply,
+    Text,
     Usage,
     estimate_tokens,
     hookimpl,
@@ -134,3 +135,22 @@ def test_another_compactor_can_take_over_but_not_part_a_call_from_its_result(rig
 def test_a_threshold_in_percent_is_refused(rig):
     with pytest.raises(ConfigError, match=r"from 0\.1 to 1"):
         start(rig, threshold=80)
+
+
+@pytest.mark.parametrize(
+    ("settings", "limit"),
+    [({}, 244_800), ({"below_price_tier": False}, 737_600), ({"threshold": 0.1}, 92_200)],
+)
+def test_it_compacts_before_the_price_rises(rig, wire_server, settings, limit):
+    rig.environ["OPENAI_API_KEY"] = "key"
+    model = {"model": "openai/gpt-6.2-sol", "base_url": wire_server.url}
+    session = rig.start("compaction", "openai", settings={"compaction": settings}, **model)
+    assert f"Compacts past {limit:,}. The price rises past 272,000." in rig.command("/context")
+    compacted = []
+    for size in (limit - 2000, limit, 0):
+        wire_server.script += [Reply((Text("Word. " * (size // 4 + 1)),), Usage(fresh=size))]
+        wire_server.script += ["Words."] * 9
+        rig.run("Go")
+        wire_server.script.clear()
+        compacted.append(any(entry.type == "compaction" for entry in session.log.entries))
+    assert compacted == [False, False, True]

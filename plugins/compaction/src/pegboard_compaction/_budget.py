@@ -3,11 +3,13 @@
 from collections import Counter
 
 from pegboard import Message, Prefix, Session, Stop, estimate_tokens
-from pegboard_compaction._history import prefix_tokens, tokens
+from pegboard_compaction._history import prefix_tokens, room, tokens, usable_window
 from pegboard_compaction._settings import Settings
 
 WARN_AT = 0.85
 """The share of the threshold at which the model is told."""
+TIER_SHARE = 0.9
+"""The share of a price tier past which to compact. The rest is a margin, as sizes are estimates."""
 
 RUNNING_LOW = (
     "About {left} tokens of context are left before older steps are condensed. Keep output short, "
@@ -25,9 +27,9 @@ class Budget:
             return None
         session.next_request()  # This fixes the prompt and tools, so they are counted.
         size = session.context_size
-        limit = int(window * session.board.settings(Settings).threshold)
+        limit = _limit(session, window)
         # Where little could be cut, wait for growth rather than pay for a summary at every step.
-        if size > max(limit, min((self._floor + window) // 2, window)):
+        if size > max(limit, min((self._floor + window) // 2, window) if self._floor else 0):
             return await self._compact(session, limit, window)
         warned, self._warned = self._warned, size > limit * WARN_AT
         if self._warned and not warned and size < limit:
@@ -38,7 +40,7 @@ class Budget:
         fixed = prefix_tokens(session)
         # Compactors work in estimates, which run low for some text: correct for that.
         scale = min((fixed + estimate_tokens(session.messages)) / session.context_size, 1)
-        await session.compact(max(int(limit * scale) - fixed, (window - fixed) // 4, 0) // 2)
+        await session.compact(max(int(limit * scale) - fixed, room(session) // 4) // 2)
         self._floor = session.context_size if session.context_size > limit * WARN_AT else 0
         self._warned = bool(self._floor)
         if session.context_size <= window:
@@ -51,12 +53,20 @@ class Budget:
         )
 
 
+def _limit(session: Session, window: int) -> int:
+    limit = int(window * session.board.settings(Settings).threshold)
+    usable = usable_window(session) or window
+    return min(limit, int(usable * TIER_SHARE)) if usable < window else limit
+
+
 def report(session: Session) -> str:
     session.next_request()
     size, window = session.context_size, session.model.context_window
     if window:
-        limit = int(window * session.board.settings(Settings).threshold)
+        limit = _limit(session, window)
         head = f"{size:,} of {window:,} tokens ({size / window:.0%}). Compacts past {limit:,}."
+        if tier := session.model.price_tier:
+            head += f" The price rises past {tier:,}."
     else:
         head = (
             f"{size:,} tokens. The window of {session.model.name} is unknown: set context_window."

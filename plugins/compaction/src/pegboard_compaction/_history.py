@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from pegboard import CompactionJob, Message, Note, Result, Session, Text, estimate_tokens
+from pegboard_compaction._settings import Settings
 
 ASSUMED_WINDOW = 16_000
 REQUESTS_SHARE = 0.4
@@ -25,9 +26,17 @@ def prefix_tokens(session: Session) -> int:
     return tokens(f"{request.system}{request.tools}")
 
 
+def usable_window(session: Session) -> int | None:
+    """The model's window, or the part of it that is billed at the lowest rate."""
+    window, tier = session.model.context_window, session.model.price_tier
+    if window and tier and session.board.settings(Settings).below_price_tier:
+        return min(window, tier)
+    return window
+
+
 def room(session: Session) -> int:
     """The tokens that the window has for messages."""
-    window = session.model.context_window
+    window = usable_window(session)
     return max(window - prefix_tokens(session), 0) if window else ASSUMED_WINDOW
 
 

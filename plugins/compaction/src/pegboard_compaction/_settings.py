@@ -8,6 +8,8 @@ from typing import Literal
 class Settings:
     threshold: float = 0.8
     """The share of the model's window past which the history is compacted."""
+    below_price_tier: bool = True
+    """Compact sooner if a longer request would be billed at a higher rate."""
     compactors: tuple[Literal["prune", "summary", "cut"], ...] = ("prune", "summary", "cut")
     """Which of the built-in compactors are used."""
     prompt: str = ""
