@@ -198,3 +198,14 @@ def test_cost_says_that_a_switch_of_model_broke_the_cache(cli, server):
     server.script += ["One.", "Two."]
     shown = cli(stdin="Go\n/model openai-compatible/other\nGo\n/cost\n").stdout
     assert "The cache started again once because the model became" in shown
+
+
+def test_a_model_newer_than_the_list_is_counted_as_its_last_version_and_that_is_said(rig):
+    rig.model.name = "anthropic"
+    prices = start(rig, model="anthropic/claude-opus-99", max_cost=5).board.service(Prices)
+    assert rig.run("Go", STEP, STEP, ANSWER).status == "done"
+    (notice,) = rig.notices
+    (counted_as,) = re.findall(r"counted as (anthropic/claude-opus-.*)\.$", notice)
+    assert prices.cost("anthropic/claude-opus-99", USAGE) == prices.cost(counted_as, USAGE) > 0
+    assert notice in rig.command("/cost")
+    assert prices.cost("anthropic/claude-other-99", USAGE) is None

@@ -76,7 +76,11 @@ def pegboard_goal_dollars_left(session: Session) -> float | None:
 def _over_budget(session: Session) -> Stop | None:
     """What a sub-agent spends is in the ledger of each session above it, under each one's limit."""
     if (limit := session.board.settings(Settings).max_cost) is not None:
-        spent = session.state(Ledger).update().this_run
+        ledger = session.state(Ledger).update()
+        spent = ledger.this_run
+        for estimate in sorted(ledger.estimates - ledger.warned_of):
+            ledger.warned_of.add(estimate)
+            session.warn(estimate)
         if spent.unpriced:
             unknown = min(spent.unpriced)
             return Stop(

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from pegboard import Charge, Compaction, Log, Prefix, Prices, Usage
+from pegboard_costs._prices import PriceList
 from pegboard_text import dollars
 
 
@@ -36,6 +37,9 @@ class Ledger:
         self.total, self.this_run = Sum(), Sum()
         self.rows: defaultdict[tuple[str, str], Sum] = defaultdict(Sum)
         self.restarts: list[str] = []
+        self.estimates: set[str] = set()
+        """A sentence on each model that is counted at another's price."""
+        self.warned_of: set[str] = set()
         self._log, self._read, self._earlier = log, 0, len(log.entries)
         self._prefix: Prefix | None = None
 
@@ -57,6 +61,8 @@ class Ledger:
         cost = self.prices.cost(charge.model, charge.usage)
         if cost == 0 and not charge.usage.input and self.prices.cost(charge.model, Usage(1000)):
             cost = None  # The server gave no counts.
+        if isinstance(self.prices, PriceList) and (other := self.prices.stand_in(charge.model)):
+            self.estimates.add(f"{charge.model} has no listed price, so it is counted as {other}.")
         self.total.add(charge, cost)
         self.rows[charge.model, charge.purpose if charge.finished else "unfinished"].add(
             charge, cost

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import cache
 from typing import TYPE_CHECKING
 
 from pegboard import Usage
+from pegboard_llm import nearest_model
 
 if TYPE_CHECKING:
     from genai_prices.types import PriceCalculation
@@ -27,6 +29,7 @@ LITELLM_VENDORS = {
     "vertex_ai": "google",
     **VENDORS,
 }
+SEARCH_PRICE = 10  # dollars a thousand, at both Anthropic and OpenAI
 
 
 def check_amount(name: str, amount: float | None) -> None:
@@ -42,6 +45,8 @@ class Price:
     output: float
     cache_read: float | None = None
     cache_write: float | None = None
+    search: float = SEARCH_PRICE
+    """For a thousand of the vendor's web searches."""
 
     def __post_init__(self) -> None:
         for name, amount in vars(self).items():
@@ -51,7 +56,8 @@ class Price:
         read = self.input if self.cache_read is None else self.cache_read
         write = self.input if self.cache_write is None else self.cache_write
         cached = usage.cache_read * read + usage.cache_write * write
-        return (usage.fresh * self.input + cached + usage.output * self.output) / 1e6
+        tokens = (usage.fresh * self.input + cached + usage.output * self.output) / 1e6
+        return tokens + usage.searches * self.search / 1000
 
 
 class PriceList:
@@ -59,28 +65,57 @@ class PriceList:
 
     def __init__(self, own: Mapping[str, Price]) -> None:
         self._own = {**own, "local/*": own.get("local/*", Price(0, 0))}
-        self._windows: dict[str, int | None] = {}
 
     def cost(self, model: str, usage: Usage) -> float | None:
-        fits = (price for pattern, price in self._own.items() if fnmatchcase(model, pattern))
-        if price := self._own.get(model) or next(fits, None):
+        if price := self._own_price(model):
             return price.of(usage)
-        found = _look_up(model, usage)
+        if not (found := _look_up(self.stand_in(model) or model, usage)):
+            return None
         # The list has some models whose price it does not know.
-        priced = found and any(value is not None for value in vars(found.model_price).values())
-        return float(found.total_price) if found and (priced or model.endswith(":free")) else None
+        priced = any(value is not None for value in vars(found.model_price).values())
+        is_known = priced or model.endswith(":free")
+        return float(found.total_price) + usage.searches * SEARCH_PRICE / 1000 if is_known else None
 
     def context_window(self, model: str) -> int | None:
-        if model not in self._windows:
-            found = _look_up(model, Usage())
-            self._windows[model] = found.model.context_window if found else None
-        return self._windows[model]
+        found = _listed(model)
+        return found.model.context_window if found else None
+
+    def stand_in(self, model: str) -> str | None:
+        """For a model that is newer than the list, the earlier version whose price it gets."""
+        return None if self._own_price(model) or _listed(model) else _earlier_version(model)
+
+    def _own_price(self, model: str) -> Price | None:
+        fits = (price for pattern, price in self._own.items() if fnmatchcase(model, pattern))
+        return self._own.get(model) or next(fits, None)
+
+
+def _vendor_and_id(model: str) -> tuple[str | None, str]:
+    vendors = LITELLM_VENDORS if model.startswith("litellm/") else VENDORS
+    provider, _, model_id = model.removeprefix("litellm/").partition("/")
+    return vendors.get(provider), model_id
+
+
+@cache
+def _listed(model: str) -> PriceCalculation | None:
+    return _look_up(model, Usage())
+
+
+@cache
+def _earlier_version(model: str) -> str | None:
+    vendor, model_id = _vendor_and_id(model)
+    if not vendor or ":" in model_id:  # A tag such as :free or :batch changes the price.
+        return None
+    from genai_prices.data_snapshot import get_snapshot
+
+    providers = (each for each in get_snapshot().providers if each.id == vendor)
+    ids = [each.id for provider in providers for each in provider.models if ":" not in each.id]
+    earlier = nearest_model(model_id, ids, same_line=True)
+    return earlier and model.removesuffix(model_id) + earlier
 
 
 def _look_up(model: str, usage: Usage) -> PriceCalculation | None:
-    vendors = LITELLM_VENDORS if model.startswith("litellm/") else VENDORS
-    provider, _, model_id = model.removeprefix("litellm/").partition("/")
-    if provider not in vendors:
+    vendor, model_id = _vendor_and_id(model)
+    if not vendor:
         return None
     import genai_prices
 
@@ -91,6 +126,6 @@ def _look_up(model: str, usage: Usage) -> PriceCalculation | None:
         output_tokens=usage.output,
     )
     try:
-        return genai_prices.calc_price(counts, model_id, provider_id=vendors[provider])
+        return genai_prices.calc_price(counts, model_id, provider_id=vendor)
     except (LookupError, ValueError):
         return None

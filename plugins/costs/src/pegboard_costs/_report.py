@@ -22,6 +22,9 @@ def report(session: Session) -> str:
         return "No request has been made yet."
     lines = _table(ledger)
     lines += ["", f"Context: {_context(session)}. Cache hit rate: {_hit_rate(ledger.total)}."]
+    if searches := ledger.total.usage.searches:
+        lines.append(f"Web searches, which are counted in the cost: {searches:,}.")
+    lines += sorted(ledger.estimates)
     for cause, times in Counter(ledger.restarts).items():
         often = "once" if times == 1 else f"{times} times"
         lines.append(f"The cache started again {often} because {cause}.")
