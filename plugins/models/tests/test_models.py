@@ -54,3 +54,26 @@ def test_a_resumed_session_keeps_the_model_that_was_switched_to(cli, server):
     assert model_of() == "scripted"
     cli.environ["PEGBOARD_MODEL"] = "openai-compatible/newer"
     assert model_of("resume", id) == "newer"
+
+
+def test_effort_is_fitted_with_one_warning_and_outlasts_the_run(cli, wire_server):
+    def run(*arguments, stdin=None):
+        wire_server.script += ["Hi."] * 4
+        done = cli("--config", "roles.title=openai/titles", *arguments, stdin=stdin)
+        turns = [each.body for each in wire_server.requests if each.body["model"] != "titles"]
+        wire_server.requests.clear()
+        assert not any("temperature" in body for body in turns)
+        efforts = [body.get("reasoning", {}).get("effort") for body in turns]
+        return efforts, " ".join((done.stdout + done.stderr).split())
+
+    cli.environ |= {"PEGBOARD_MODEL": "openai/gpt-6.2-sol", "PEGBOARD_BASE_URL": wire_server.url}
+    cli.environ["OPENAI_API_KEY"] = "key"
+    (cli.home / "config.toml").write_text('effort = "none"\ntemperature = 0')
+    efforts, shown = run(stdin="Go\nGo\n/effort\n/effort hihg\n/effort Max\n/plan\nGo\n")
+    assert efforts == ["low", "low", "max"]
+    assert shown.count("does not take the effort none, so it gets low") == 1
+    assert shown.count("takes no temperature") == 1
+    assert "takes low, medium, high, xhigh, max." in shown
+    assert "Did you mean high?" in shown
+    assert run("--continue", stdin="Go\n/effort default\nGo\n")[0] == ["max", None]
+    assert run("--continue", "--config", "effort=high", stdin="Go\n")[0] == ["high"]

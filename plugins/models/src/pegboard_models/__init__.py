@@ -1,4 +1,4 @@
-"""`pegboard models` lists the models at hand, and `/model` switches among them."""
+"""`pegboard models` lists the models at hand, `/model` switches and `/effort` tunes."""
 
 import json
 import sys
@@ -24,6 +24,7 @@ from pegboard import (
     printable,
 )
 from pegboard_models._choice import keep_choice, record_choice, restore_choice
+from pegboard_models._effort import apply_effort, choose_effort, record_effort, restore_effort
 
 __all__: list[str] = []
 
@@ -34,11 +35,18 @@ SAMPLE = 1000  # tokens: too few to reach the dearer rates for a long prompt
 @hookimpl
 async def pegboard_session(session: Session) -> None:
     await restore_choice(session)
+    restore_effort(session)
 
 
 @hookimpl
 def pegboard_before_turn(session: Session) -> None:
     record_choice(session)
+    record_effort(session)
+
+
+@hookimpl
+def pegboard_before_request(session: Session) -> None:
+    apply_effort(session)
 
 
 @hookimpl
@@ -49,7 +57,10 @@ def pegboard_cli() -> list[Subcommand]:
 @hookimpl
 def pegboard_commands(session: Session) -> list[Command]:
     return [
-        Command("model", "pick a model, or switch to PROVIDER/MODEL", partial(_switch, session))
+        Command("model", "pick a model, or switch to PROVIDER/MODEL", partial(_switch, session)),
+        Command(
+            "effort", "show or set how hard the model reasons", partial(choose_effort, session)
+        ),
     ]
 
 
