@@ -49,10 +49,12 @@ async def web_fetch(
 async def web_search(context: CallContext, query: str) -> str:
     """Search the web."""
     from pegboard_web._search import search
+    from pegboard_web._vendor import search_through_vendor
 
     if not query.strip():
         raise ToolError("query is empty.")
-    return await search(query, context.session.board)
+    found = await search_through_vendor(query, context.session)
+    return found or await search(query, context.session.board)
 
 
 @hookimpl
@@ -64,6 +66,8 @@ def pegboard_tools(session: Session) -> list[Tool]:
         return Effects(network=[] if goes_by_port(host, settings.allow_private) else [host])
 
     def searching(query: str) -> Effects:
+        # The same if the vendor is tried first: the engine stands in for it, and a rule against
+        # the engine's host must stop all searching.
         return Effects(network=[host_of(settings.engine_url)])
 
     return [

@@ -25,7 +25,7 @@ async def search(query: str, board: Board) -> str:
         try:
             hits = await _hits(query, settings, board.environ)
         except (ValueError, LookupError, TypeError, AttributeError) as error:
-            raise ToolError(f"{host} did not answer as {settings.search} does.") from error
+            raise ToolError(f"{host} did not answer as {settings.engine} does.") from error
     shown = (
         "\n".join(" ".join(part.split())[:MAX_EXCERPT] for part in hit) for hit in hits[:RESULTS]
     )
