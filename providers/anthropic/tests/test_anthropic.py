@@ -137,6 +137,17 @@ def test_a_prompt_that_leaves_no_room_for_the_reply_is_an_overflow():
     assert provider_error({"error": {"message": said}}, 400).kind == "overflow"
 
 
+@pytest.mark.parametrize(
+    ("code", "requests"), [("enforced_spend_limit_reached", 1), ("ramp_limit_exceeded", 2)]
+)
+def test_a_spend_limit_is_not_retried_as_a_rate_limit_is(rig, wire_server, code, requests):
+    start(rig, wire_server)
+    error = {"type": "rate_limit_error", "message": "No more", "details": {"error_code": code}}
+    wire_server.script += [Refusal(429, {"type": "error", "error": error}), "Hi."]
+    rig.run("Go")
+    assert len(wire_server.requests) == requests
+
+
 def test_tool_input_is_eager_unless_a_gateway_refuses_that(rig, wire_server):
     start(rig, wire_server, "claude-sonnet-5-6")
     refusal = Refusal(400, "tools.0.custom.eager_input_streaming: Extra inputs are not permitted")

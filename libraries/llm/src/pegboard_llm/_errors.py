@@ -104,6 +104,8 @@ def _read(body: Any) -> tuple[str, list[str]]:
     if isinstance(extra := error.get("metadata"), dict) and extra.get("raw"):
         message = f"{message}: {_read(extra['raw'])[0]}"  # OpenRouter passes on its vendor's.
     labels = [str(error[key]) for key in ("code", "status", "type") if error.get(key)]
+    if isinstance(details := error.get("details"), dict) and details.get("error_code"):
+        labels.append(str(details["error_code"]))  # Only this tells Anthropic's limits apart.
     return str(message)[:5000], labels
 
 
