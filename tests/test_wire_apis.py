@@ -296,6 +296,17 @@ def test_the_fallback_model_takes_over_and_the_user_is_told(cli, wire_server, co
     assert "anthropic/model is failing. Going on with responses/spare." in done.stderr
 
 
+def test_a_request_over_the_rate_limit_is_compacted_and_exec_says_so(cli, wire_server, configure):
+    configure("responses", "")
+    (cli.workspace / "long.txt").write_text("Some words.\n" * 1500)
+    refusal = Refusal(429, "Request too large for model on tokens per min (TPM)")
+    wire_server.script += [call("read", path="long.txt"), call("ls"), refusal, "Done.", "Done."]
+    done = cli("exec", "Go")
+    assert done.stdout == "Done.\n"
+    assert "The history was shortened." in done.stderr
+    assert len(wire_server.requests[-1].raw) < len(wire_server.requests[2].raw)
+
+
 def test_what_an_unfinished_reply_reported_is_counted(cli, wire_server, configure):
     configure("messages", "stall_seconds = 3")
     reply = Reply((Text("Void"),), Usage(fresh=1000, output=1))

@@ -1,9 +1,11 @@
 """Plain output: the answer on stdout, progress on stderr."""
 
+import math
 import sys
 
 from pegboard import (
     CallStarted,
+    Compaction,
     Entry,
     Event,
     Message,
@@ -44,10 +46,12 @@ class TextOutput:
                 say(body)
             case Entry(data=Result() as result) if "todos" in result.details:
                 say(result.text)
+            case Entry(data=Compaction()):
+                say("The history was shortened.")
             case Notice():
                 say(event.text)
             case Retrying():
-                say(f"{event.reason} Trying again in {event.seconds:.0f} s.")
+                say(f"{event.reason} Trying again in {math.ceil(event.seconds)} s.")
             case Progress():
                 tenths = 10 * event.done // event.total if event.total else 0
                 if self._progress != (event.label, tenths) and event.total != 0:
