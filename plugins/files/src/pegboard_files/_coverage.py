@@ -90,6 +90,11 @@ class Coverage:
     def require_whole(self, context: CallContext, path: Path, data: bytes) -> None:
         label = context.files.label(path)
         if unread := self._unread(path, data):
+            if path.suffix == ".ipynb" and unread == [range(len(data))]:
+                raise ToolError(
+                    f"You have not seen the JSON of {label}, and this would lose its metadata and "
+                    f"outputs. Edit its cells instead. {OTHERWISE}"
+                )
             line = data.count(b"\n", 0, unread[0].start) + 1
             raise ToolError(
                 f"You have read only a part of {label}, and this would lose the rest. Edit the "

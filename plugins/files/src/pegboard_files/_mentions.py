@@ -53,7 +53,9 @@ async def attach(session: Session) -> None:
             session.log.append(
                 Message("user", (Text(f"{name}:"), *result.images), "", "attachment")
             )
-        elif result.status != "ok" or _IMAGE.search(name):
+        if result.images and not name.endswith(".ipynb"):  # A notebook has text besides.
+            continue
+        if result.status != "ok" or _IMAGE.search(name):
             why = "It is not an image." if result.status == "ok" else result.text
             session.warn(f"@{name} is not attached. {why}")
             if result.status == "ok":

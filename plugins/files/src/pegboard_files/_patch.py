@@ -2,9 +2,11 @@
 
 import os
 import re
+from functools import partial
 from pathlib import Path
 
 from pegboard import Call, CallContext, Effects, ToolError, tool
+from pegboard_files._cells import changed
 from pegboard_files._coverage import Coverage, Origin, require_legible
 from pegboard_files._patch_chunks import patched
 from pegboard_files._patch_syntax import Section, parse
@@ -43,7 +45,8 @@ class _Plan:
             self.origins[path] = Origin(path, data)
         if section.chunks:
             bom, body = split_bom(data, label := self._files.label(path))
-            data = bom + encode(patched(decode(body), section.chunks, label))
+            change = partial(patched, chunks=section.chunks, label=label)
+            data = bom + encode(changed(path, decode(body), change))
         target = self._files.resolve(section.move_to or path)
         is_renamed = section.move_to and Path(section.move_to).name != Path(section.path).name
         if is_renamed and target == path:

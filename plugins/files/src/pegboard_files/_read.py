@@ -1,51 +1,99 @@
 import io
 import itertools
+import re
 from pathlib import Path
 from typing import Annotated
 
-from pegboard import CallContext, Effects, Image, Result, ToolError, tool
+from pegboard import CallContext, Effects, Image, Json, Result, ToolError, tool
+from pegboard_files._cells import HOW_TO_EDIT, shown_lines
 from pegboard_files._coverage import Coverage
+from pegboard_files._notebook import Notebook
 from pegboard_files._text import as_shown, decode, encode, split_bom
 
 PAGE_LINES = 2000
 MAX_LINE = 2000
-FOOTER_BYTES = 300
+MAX_IMAGES = 4
+FOOTER_BYTES = 400
 
 
-@tool(effects=lambda path, **_: Effects(reads=[path]))
+def _adapt(arguments: Json) -> Json:
+    """Claude Code's name for a part of a PDF."""
+    if pages := re.fullmatch(r"(\d{1,9})(?:-(\d{1,9}))?", str(arguments.get("pages"))):
+        del arguments["pages"]
+        first, last = int(pages[1]), int(pages[2] or pages[1])
+        return {"offset": first, "limit": last - first + 1} | arguments
+    return arguments
+
+
+@tool(effects=lambda path, **_: Effects(reads=[path]), adapt=_adapt)
 def read(
     context: CallContext,
     path: Path,
-    offset: Annotated[int | None, "first line, counted from 1"] = None,
-    limit: Annotated[int | None, "number of lines"] = None,
+    offset: Annotated[int | None, "first line or PDF page, from 1"] = None,
+    limit: Annotated[int | None, "number of lines or pages"] = None,
 ) -> str | Result:
-    """Read a text file or image. The number and tab before each line are not part of the file."""
+    """Read text, an image, a PDF or a notebook. Line numbers and their tabs are not in the file."""
     data, label = context.files.read(path), context.files.label(path)
     coverage = context.session.state(Coverage)
     if image := Image.from_bytes(data):
         coverage.note(context, path, data, [range(len(data))], "")
         context.files.mark_seen(path, data)
         return Result(f"[{label} is an image.]", images=(image,))
-    bom, body = split_bom(data, label)
-    total = body.count(b"\n") + (not body.endswith(b"\n")) if body else 0
-    first = offset or 1
+    first, room = offset or 1, context.session.output_limit - FOOTER_BYTES
     if first < 0 or (limit is not None and limit < 1):
         raise ToolError("offset and limit cannot be less than 1.")
-    if first > max(total, 1):
-        raise ToolError(f"{label} has only {total} lines, so offset cannot be {first}.")
+    if data.startswith(b"%PDF-") or (path.suffix.lower() == ".pdf" and b"%PDF-" in data[:1024]):
+        from pegboard_files._pdf import pages_of
+
+        return pages_of(data, label, first, limit, room)
+    bom, body = split_bom(data, label)
+    remarks = []
+    if path.suffix == ".ipynb" and body:
+        try:
+            result = _read_cells(decode(body), label, first, limit, room)
+        except ValueError as error:
+            remarks.append(f"[Shown as text and not as cells, because {error}.]")
+        else:
+            coverage.note(context, path, data, [], result.text)
+            context.files.mark_seen(path, data)
+            return result
+    total = body.count(b"\n") + (not body.endswith(b"\n")) if body else 0
+    _check_offset(label, first, total)
 
     lines = io.BytesIO(data)
     lines.seek(len(bom))
     for _ in itertools.islice(lines, first - 1):
         pass
-    room = context.session.output_limit - FOOTER_BYTES
     resume = coverage.first_unread(context, path, data, lines.tell()) if offset else 0
     page, shown = _page(lines, first, min(limit or PAGE_LINES, total), resume, room)
     coverage.note(context, path, data, [range(len(bom)), *shown], "\n".join(page))
     context.files.mark_seen(path, data)
-    if (last := first + len(page) - 1) < total:
-        page.append(f"[Lines {first}-{last} of {total}. For more, read with offset={last + 1}.]")
-    return "\n".join(page) or f"[{label} is empty.]"
+    return "\n".join([*page, *_more(first, page, total), *remarks]) or f"[{label} is empty.]"
+
+
+def _read_cells(text: str, label: str, first: int, limit: int | None, room: int) -> Result:
+    lines, images = shown_lines(Notebook(text))
+    _check_offset(label, first, len(lines))
+    rest = io.BytesIO("".join(f"{line}\n" for line in lines[first - 1 :]).encode(errors="replace"))
+    # A page ends before the image that would be one too many.
+    pictured = [number for number in images if number >= first]
+    count = min([limit or PAGE_LINES, *(number - first for number in pictured[MAX_IMAGES:])])
+    page, _ = _page(rest, first, count, 0, room)
+    return Result(
+        "\n".join([*page, *_more(first, page, len(lines)), HOW_TO_EDIT]),
+        images=tuple(images[number] for number in pictured if number < first + len(page)),
+    )
+
+
+def _check_offset(label: str, first: int, total: int) -> None:
+    if first > max(total, 1):
+        raise ToolError(f"{label} has only {total} lines, so offset cannot be {first}.")
+
+
+def _more(first: int, page: list[str], total: int) -> list[str]:
+    if (last := first + len(page) - 1) >= total:
+        return []
+    return [f"[Lines {first}-{last} of {total}. For more, read with offset={last + 1}.]"]
 
 
 def _page(

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 from pegboard import CallContext, Effects, tool
+from pegboard_files._cells import changed
 from pegboard_files._coverage import Coverage, Origin, require_legible
 from pegboard_files._replace import replace, with_endings
 from pegboard_files._text import decode, encode, split_bom
@@ -34,13 +35,19 @@ def _edited(
     context: CallContext, path: Path, old_string: str, new_string: str, replace_all: bool
 ) -> tuple[bytes, int]:
     before = context.files.read(path)
-    # An exact, unique match proves that the model knows the text, however it came to see it.
-    text, old = (each.replace("\r\n", "\n") for each in (decode(before), old_string))
-    if not (old.strip() and text.count(old) == 1):
-        context.files.read_to_change(path)
     bom, body = split_bom(before, context.files.label(path))
-    text, count = replace(decode(body), old_string, new_string, replace_all)
-    return bom + encode(text), count
+    count = 0
+
+    def change(text: str) -> str:
+        nonlocal count
+        # An exact, unique match proves that the model knows the text, however it came to see it.
+        plain, old = (each.replace("\r\n", "\n") for each in (text, old_string))
+        if not (old.strip() and plain.count(old) == 1):
+            context.files.read_to_change(path)
+        text, count = replace(text, old_string, new_string, replace_all)
+        return text
+
+    return bom + encode(changed(path, decode(body), change, old_string)), count
 
 
 def _write_preview(context: CallContext, path: Path, content: str) -> str:
