@@ -107,6 +107,7 @@ class CallPath:
                 tool, call, arguments = await self._validated(call, meant)
             declared = tool.effects
             effects = declared if isinstance(declared, Effects) else declared(**arguments)
+            effects = effects if isinstance(effects, Effects) else await effects
             reads = tuple(map(self.files.resolve, effects.reads))
             writes = tuple(map(self.files.resolve, effects.writes))
             effects = replace(effects, reads=reads, writes=writes)

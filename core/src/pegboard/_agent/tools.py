@@ -21,7 +21,9 @@ class Tool:
     name: str
     description: str
     function: Callable[..., Any]
-    effects: Effects | Callable[..., Effects] = field(default_factory=lambda: Effects(unknown=True))
+    effects: Effects | Callable[..., Effects | Awaitable[Effects]] = field(
+        default_factory=lambda: Effects(unknown=True)
+    )
     preview: Callable[..., Any] | None = None
     schema: Json | None = None
     """If set, the model is shown this, and `function` gets its arguments unchecked."""
@@ -50,7 +52,7 @@ def mended(tool: Tool, arguments: Json) -> Json:
 
 def tool(
     *,
-    effects: Effects | Callable[..., Effects] | None = None,
+    effects: Effects | Callable[..., Effects | Awaitable[Effects]] | None = None,
     preview: Callable[..., Any] | None = None,
     name: str | None = None,
     title: Callable[[Call], str] | None = None,
@@ -64,8 +66,9 @@ def tool(
     `ToolError`. A function that is not async runs in a thread.
 
     `effects` is an `Effects`, or a function of the same arguments that returns one; without it,
-    policies take the tool to do anything. `preview` is called like the tool itself, and returns
-    the diff to show when the user is asked.
+    policies take the tool to do anything. The function may be async, and must change nothing, as
+    it runs before they are asked. `preview` is called like the tool itself, and returns the diff to
+    show when the user is asked.
 
     `title(call)` is the line that people see for a call. It gets the arguments as the model wrote
     them, unchecked. `show(call, result)` is what they see of a call that has run, well or badly;

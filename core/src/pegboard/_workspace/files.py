@@ -101,15 +101,30 @@ class Files:
         (change,) = await self.apply({self.resolve(path): data})
         return change
 
-    async def apply(self, contents: Mapping[Path, bytes | None]) -> list[Change]:
-        """Write several files, or delete those given as None. All of it happens or none."""
+    async def apply(
+        self, contents: Mapping[Path, bytes | None], *, based_on: Mapping[Path, bytes] | None = None
+    ) -> list[Change]:
+        """Write several files, or delete those given as None. All of it happens or none.
+
+        `based_on` is for a change that a program worked out: it has the bytes that the program
+        started from. Such a file must still hold them, and the model need not have seen it.
+        """
         after = {self.resolve(path): data for path, data in contents.items()}
+        bases = {self.resolve(path): data for path, data in (based_on or {}).items()}
+
+        def current(path: Path) -> bytes | None:
+            if path not in bases:
+                return self.read_to_change(path)
+            if self._read(path) != bases[path]:
+                raise ToolError(f"{self.label(path)} has just changed, so nothing was written.")
+            return bases[path]
+
         for path in after:
             self._check_writable(path)
-            self.read_to_change(path)
+            current(path)
         await self._before_change(list(after))
         # The hook may have taken a while, and the user may have saved a file meanwhile.
-        before = {path: self.read_to_change(path) for path in after}
+        before = {path: current(path) for path in after}
         writing = asyncio.ensure_future(asyncio.to_thread(self._write_all, after, before))
         try:
             return await asyncio.shield(writing)
@@ -144,7 +159,8 @@ class Files:
         if after is None:
             self._seen.pop(path, None)
             return Change(str(path), "delete", diff)
-        self._seen[path] = _digest(after)
+        if not before or self._seen.get(path) == _digest(before):
+            self._seen[path] = _digest(after)
         return Change(str(path), "add" if before is None else "update", diff)
 
     def _similar(self, path: Path) -> str:
