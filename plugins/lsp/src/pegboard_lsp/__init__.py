@@ -10,7 +10,7 @@ from pegboard_lsp._languages import Settings
 from pegboard_lsp._news import News
 from pegboard_lsp._pool import Pool, pool_of, sharers
 from pegboard_lsp._status import findings, lsp_command
-from pegboard_lsp._tool import lsp
+from pegboard_lsp._tool import lsp_for
 
 __all__: list[str] = []
 
@@ -52,8 +52,8 @@ async def pegboard_after_call(session: Session, action: Action, result: Result) 
 
 
 @hookimpl
-def pegboard_tools() -> list[Tool]:
-    return [lsp]
+def pegboard_tools(session: Session) -> list[Tool]:
+    return [lsp_for(session)]
 
 
 @hookimpl

@@ -2,18 +2,20 @@
 
 import asyncio
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from pegboard import Session
 from pegboard_lsp._documents import Problem, Stamp, stamp_of, text_of
 from pegboard_lsp._languages import Settings
+from pegboard_lsp._mentions import names_any
 from pegboard_lsp._pool import pool_of
 from pegboard_lsp._server import MAX_OPEN, Server
 
 MAX_SHOWN = 20
 MAX_MESSAGE = 300
+MAX_IMPORTERS = 30
 
 
 class _Known(NamedTuple):
@@ -29,6 +31,8 @@ class News:
     def __init__(self) -> None:
         self._known: dict[Path, _Known] = {}
         self._watched: dict[Path, tuple[Stamp | None, str | None]] = {}
+        self._broken_importers: set[Path] = set()
+        self._told_of_limit: set[Path] = set()
 
     def remember(self, session: Session, paths: Sequence[Path]) -> None:
         """Keep what is about to be replaced."""
@@ -73,18 +77,36 @@ class News:
     async def _report(self, session: Session, server: Server, paths: list[Path]) -> str:
         settings = session.board.settings(Settings)
         seconds = settings.wait if server.warm else settings.start_wait
+        changed = paths[:MAX_OPEN]
+        old_texts = {path: self._known.get(path, _Known(None)).text for path in changed}
         try:
             async with asyncio.timeout(seconds), server.lock:
-                new, mended = await self._compare(session, server, paths[:MAX_OPEN])
+                new, mended = await self._compare(session, server, changed)
         except Exception as error:  # Whatever went wrong, silence would be taken for "clean".
             server.disk_in_doubt = True
             why = str(error) or f"no answer in {seconds:g} s"
             return f"[{server.name}: {why}. The change stands; whether it has errors is unknown.]"
+        self._broken_importers -= {*changed}
+
+        unknown = [f"past {MAX_OPEN} files"] if len(paths) > MAX_OPEN else []
+        try:
+            async with asyncio.timeout(seconds), server.lock:
+                importers = await _importers(session, server, old_texts)
+                broken, clean = await _breaks(session, server, old_texts, importers[:MAX_IMPORTERS])
+        except Exception:
+            unknown.append("in the files that import it")
+        else:
+            new += broken
+            mended += [session.files.label(p) for p in clean if p in self._broken_importers]
+            self._broken_importers = self._broken_importers - {*clean} | {p for p, _ in broken}
+            if len(importers) > MAX_IMPORTERS and not self._told_of_limit.issuperset(changed):
+                self._told_of_limit.update(changed)
+                unknown.append(f"past {MAX_IMPORTERS} of the files that import it")
+
         lines = [f"[{server.name}: no errors are left in {', '.join(mended)}.]"] if mended else []
         if new:
             lines += [f"[{server.name} finds new errors:]", listing(session, new)]
-        if len(paths) > MAX_OPEN:
-            lines.append(f"[{server.name}: past {MAX_OPEN} files, the state is unknown.]")
+        lines += [f"[{server.name}: {where}, the state is unknown.]" for where in unknown]
         return "\n".join(lines)
 
     async def _compare(
@@ -111,6 +133,48 @@ class News:
             if before[path].errors and not errors and texts[path] is not None:
                 mended.append(session.files.label(path))
         return new, mended
+
+
+async def _importers(
+    session: Session, server: Server, old_texts: Mapping[Path, str | None]
+) -> list[Path]:
+    """Those that the model has worked with come first. A file that is new breaks none."""
+    paths = [path for path, text in old_texts.items() if text]
+    found = await asyncio.to_thread(server.imports.importers, paths, server.sources)
+    others = (path for path in found if path not in old_texts and session.limits.can_read(path))
+    return sorted(others, key=lambda path: path not in server.documents)
+
+
+async def _breaks(
+    session: Session, server: Server, old_texts: Mapping[Path, str | None], importers: list[Path]
+) -> tuple[list[tuple[Path, Problem]], list[Path]]:
+    """The errors that the change has brought to these files, and the files that have none."""
+    texts = {path: text for path in importers if (text := text_of(session, path))}
+
+    async def check(paths: list[Path], changed: Mapping[Path, str | None]) -> dict[Path, _Known]:
+        for path in paths if server.pushes else ():
+            server.close(path)  # Only opening it again forces a push.
+        await server.sync({**changed, **{path: texts[path] for path in paths}})
+        return {path: _Known(texts[path], await server.errors(path)) for path in paths}
+
+    after = await check(list(texts), {}) if texts else {}
+    # Most have no errors, and then there is no need to know what they had before.
+    suspects = [path for path, known in after.items() if known.errors]
+    before = await check(suspects, old_texts) if suspects else {}
+    if suspects:
+        now = {path: text_of(session, path) for path in old_texts}
+        await server.sync(now)
+        gone = [path for path, text in now.items() if text is None]
+        before = {path: _unless_naming(known, gone) for path, known in before.items()}
+    new = [(path, each) for path in suspects for each in _introduced(before[path], after[path])]
+    return new, [path for path in after if path not in suspects]
+
+
+def _unless_naming(known: _Known, gone: list[Path]) -> _Known:
+    """A server looks for imports on disk, so to it a deleted file seems to have been missing."""
+    lines = enumerate((known.text or "").split("\n"), 1)
+    naming = {number for number, line in lines if gone and names_any(line, gone)}
+    return known._replace(errors=[each for each in known.errors or () if each.line not in naming])
 
 
 def _introduced(before: _Known, after: _Known) -> list[Problem]:

@@ -21,6 +21,7 @@ from pegboard_lsp._documents import (
     text_of,
 )
 from pegboard_lsp._languages import Language, Settings, language_id
+from pegboard_lsp._mentions import Imports
 
 if TYPE_CHECKING:
     from pegboard_lsp._connection import Connection
@@ -35,7 +36,9 @@ CAPABILITIES = {
     "textDocument": {
         "synchronization": {"didSave": True},
         "publishDiagnostics": {"versionSupport": True},
-        "diagnostic": {},
+        # Pyright can be asked only then, and what it pushes may be of a file not yet checked.
+        "diagnostic": {"dynamicRegistration": True},
+        "rename": {},
         "hover": {"contentFormat": ["markdown", "plaintext"]},
         "documentSymbol": {"hierarchicalDocumentSymbolSupport": True},
     },
@@ -43,7 +46,7 @@ CAPABILITIES = {
     "experimental": {"serverStatusNotification": True},
 }
 ACKNOWLEDGED = (
-    *("client/registerCapability", "client/unregisterCapability", "window/showMessageRequest"),
+    *("client/unregisterCapability", "window/showMessageRequest"),
     *("window/workDoneProgress/create", "workspace/diagnostic/refresh"),
 )
 
@@ -59,6 +62,7 @@ class Server:
         self.name = Path(command[0]).stem.removesuffix("-langserver")
         self.kind, self.root = kind, root
         self.documents: dict[Path, Document] = {}
+        self.imports = Imports()
         self.lock = asyncio.Lock()
         self.started = False
         self.warm = False
@@ -79,6 +83,12 @@ class Server:
     @property
     def pushes(self) -> bool:
         return not (self._able.get("diagnosticProvider") or self._is_tsserver)
+
+    @property
+    def sources(self) -> dict[str, Stamp | None]:
+        """The project's files in this language, as of the last `sync`."""
+        endings = tuple(self._language.extensions)
+        return {name: stamp for name, stamp in self._surveyed.items() if name.endswith(endings)}
 
     async def ready(self) -> None:
         await self._until(self._loaded)
@@ -131,13 +141,14 @@ class Server:
     async def errors(self, path: Path) -> list[Problem]:
         """The errors in the version of an open file that the server was last shown."""
         await self.ready()  # A change may have made it load the project again.
+        if self.pushes:
+            await self._until(self.documents[path].arrived)
         if self._is_tsserver:
             found = await self._ask_tsserver(path)
-        elif self.pushes:
-            await self._until((document := self.documents[path]).arrived)
+        elif self.pushes:  # It may have offered to be asked meanwhile.
             if not self._names_versions:  # A report that has just come may predate the change.
                 await asyncio.sleep(SETTLE_SECONDS)
-            found = document.pushed
+            found = self.documents[path].pushed
         else:
             asked = {"textDocument": {"uri": path.as_uri()}}
             found = problems((await self.request("textDocument/diagnostic", asked))["items"])
@@ -176,7 +187,7 @@ class Server:
             "initializationOptions": self._language.options or None,
         }
         answer = await self.request("initialize", greeting)
-        self._able, self.started = answer["capabilities"], True
+        self._able, self.started = answer["capabilities"] | self._able, True
         self._connection.notify("initialized", {})
         # Pyright checks nothing until it has been told of its settings.
         self._connection.notify("workspace/didChangeConfiguration", {"settings": {}})
@@ -189,10 +200,17 @@ class Server:
     def _handlers(self) -> dict[str, Callable[[Any], object]]:
         return {
             **dict.fromkeys(ACKNOWLEDGED, lambda _: None),
+            "client/registerCapability": self._hear_abilities,
             "workspace/configuration": lambda params: [None] * len(params["items"]),
             "textDocument/publishDiagnostics": self._hear_diagnostics,
             "experimental/serverStatus": self._hear_status,
         }
+
+    def _hear_abilities(self, params: Json) -> None:
+        if any(each["method"] == "textDocument/diagnostic" for each in params["registrations"]):
+            self._able["diagnosticProvider"] = True
+            for document in self.documents.values():
+                document.arrived.set()  # No push will come.
 
     def _hear_status(self, status: Json) -> None:
         (self._loaded.set if status.get("quiescent") else self._loaded.clear)()

@@ -2,52 +2,124 @@
 
 import asyncio
 import re
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Awaitable, Iterator
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pegboard import CallContext, Effects, Json, Session, ToolError, tool
+from pegboard import CallContext, Effects, Json, Session, Tool, ToolError, tool
 from pegboard_lsp._documents import path_of, stamp_of, text_of
+from pegboard_lsp._mentions import has_word, holding
 from pegboard_lsp._news import listing
 from pegboard_lsp._pool import pool_of
-from pegboard_lsp._server import Server
+from pegboard_lsp._rename import Rename, planned
+from pegboard_lsp._server import MAX_OPEN, Server
 
 SECONDS = 60
 MAX_RESULTS = 100
 
-Query = Literal["diagnostics", "definition", "references", "hover", "symbols"]
+Query = Literal["diagnostics", "definition", "references", "hover", "symbols", "rename"]
 
 
-@tool(effects=lambda path, **_: Effects(reads=[path]))
+class _Judged:
+    """The rename whose effects were declared last. A call that writes runs before the next."""
+
+    rename: Rename
+
+
+def lsp_for(session: Session) -> Tool:
+    return replace(lsp, effects=partial(_effects, session))
+
+
+def _effects(
+    session: Session, action: Query, path: Path, **others: Any
+) -> Effects | Awaitable[Effects]:
+    return _rename_effects(session, path, **others) if action == "rename" else Effects(reads=[path])
+
+
+async def _rename_effects(
+    session: Session, path: Path, symbol: str | None, line: int | None, new_name: str | None
+) -> Effects:
+    """Only the server knows which files a rename changes, so it is asked before the policies."""
+    if not new_name or re.search(r"[\s.]", new_name):
+        raise ToolError("rename needs new_name: one name, without spaces or dots.")
+    text = _source(session, path)
+    asked = {"position": _position(text, symbol, line), "newName": new_name}
+    old = _last_name(symbol)
+    if line is None and len(re.findall(rf"(?<!\w){re.escape(old)}(?!\w)", text)) > 1:
+        raise ToolError(f"{old} is in the file more than once, so rename needs line.")
+    async with _server(session, path, "Nothing was changed") as server:
+        server.disk_in_doubt = True
+        await server.sync({path: text})
+        holders = await asyncio.to_thread(holding, old, server.sources)
+        holders = list(filter(session.limits.can_read, holders))
+        # Without a project file, some servers know only the files that are open.
+        await server.sync({each: text_of(session, each) for each in [*holders[:MAX_OPEN], path]})
+        asked["textDocument"] = {"uri": path.as_uri()}
+        rename = planned(session, await server.request("textDocument/rename", asked), old)
+    after = rename.after
+    rename.leftovers = [each for each in holders if each not in after or has_word(after[each], old)]
+    session.state(_Judged).rename = rename
+    return Effects(reads=[path, *after], writes=list(after))
+
+
+def _preview(context: CallContext, action: Query, **_: object) -> str:
+    after = context.session.state(_Judged).rename.after if action == "rename" else {}
+    return "".join(context.files.diff(path, data) for path, data in after.items())
+
+
+@tool(preview=_preview)
 async def lsp(
     context: CallContext,
     action: Query,
     path: Path,
     symbol: Annotated[str | None, "a name in the file; for symbols, one to find anywhere"] = None,
     line: int | None = None,
+    new_name: Annotated[str | None, "for rename, in all files"] = None,
 ) -> str:
     """Ask the language server about a file, or a symbol on a line of it."""
-    session, pool = context.session, pool_of(context.session)
-    stamp = stamp_of(path)
-    if (text := text_of(session, path)) is None:
-        context.files.read(path)  # fails, and says why
-        raise ToolError(f"{context.files.label(path)} is too large for a language server.")
-    if (server := pool.server_for(session, path)) is None:
-        raise ToolError("No language server works for this file. The user can see why with /lsp.")
+    session = context.session
+    if action == "rename":
+        rename = session.state(_Judged).rename
+        await context.files.apply(rename.after, based_on=rename.before)
+        return rename.report(session, _last_name(symbol), new_name or "")
+    stamp, text = stamp_of(path), _source(session, path)
     asked: Json = {"textDocument": {"uri": path.as_uri()}}
     if action not in ("diagnostics", "symbols"):
         asked["position"] = _position(text, symbol, line)
+    async with _server(session, path, "The answer is unknown") as server:
+        if action == "diagnostics" and server.pushes:
+            server.close(path)  # Its imports may have changed, and only this forces a push.
+        await server.sync({path: text})
+        server.saved({path: stamp})
+        return await _answer(session, server, action, path, asked, symbol)
+
+
+def _last_name(symbol: str | None) -> str:
+    return (symbol or "").rpartition(".")[2]
+
+
+def _source(session: Session, path: Path) -> str:
+    if (text := text_of(session, path)) is None:
+        session.files.read(path)  # fails, and says why
+        raise ToolError(f"{session.files.label(path)} is too large for a language server.")
+    return text
+
+
+@asynccontextmanager
+async def _server(session: Session, path: Path, otherwise: str) -> AsyncIterator[Server]:
+    """The file's server, ready and for the caller alone. A failure ends with `otherwise`."""
+    if (server := pool_of(session).server_for(session, path)) is None:
+        raise ToolError("No language server works for this file. The user can see why with /lsp.")
     try:
         async with asyncio.timeout(SECONDS), server.lock:
             await server.ready()
-            if action == "diagnostics" and server.pushes:
-                server.close(path)  # Its imports may have changed, and only this forces a push.
-            await server.sync({path: text})
-            server.saved({path: stamp})
-            return await _answer(session, server, action, path, asked, symbol)
+            yield server
     except (TimeoutError, ToolError) as error:
-        why = str(error) or f"no answer in {SECONDS} s"
-        raise ToolError(f"{server.name}: {why}. The answer is unknown.") from error
+        why = str(error).removesuffix(".") or f"no answer in {SECONDS} s"
+        raise ToolError(f"{server.name}: {why}. {otherwise}.") from error
 
 
 async def _answer(
@@ -81,12 +153,14 @@ def _lines(text: str) -> list[str]:
 def _position(text: str, symbol: str | None, line: int | None) -> Json:
     if not symbol:
         raise ToolError("This action needs symbol, a name in the file, and best its line too.")
-    name = re.compile(rf"(?<!\w){re.escape(symbol)}(?!\w)")
-    for number, content in enumerate(_lines(text), 1):
-        if line in (None, number) and (found := name.search(content)):
-            before = content[: found.start() + symbol.rfind(".") + 1]
-            # The protocol counts UTF-16 code units.
-            return {"line": number - 1, "character": len(before.encode("utf-16-le")) // 2}
+    # A method is called Shape.grow also where it is defined.
+    for wanted in filter(None, [symbol, _last_name(symbol)]):
+        name = re.compile(rf"(?<!\w){re.escape(wanted)}(?!\w)")
+        for number, content in enumerate(_lines(text), 1):
+            if line in (None, number) and (found := name.search(content)):
+                before = content[: found.start() + wanted.rfind(".") + 1]
+                # The protocol counts UTF-16 code units.
+                return {"line": number - 1, "character": len(before.encode("utf-16-le")) // 2}
     raise ToolError(f"{symbol} is not {'in the file' if line is None else f'on line {line}'}.")
 
 
