@@ -110,7 +110,7 @@ def test_from_wheels_the_core_starts_alone_and_each_plugin_stands_alone(
 
     before = offered_tools(cli, server)
     pip("uninstall", "--yes", "pegboard-bash")
-    assert offered_tools(cli, server) == before - {"bash", "job_output", "job_stop"}
+    assert offered_tools(cli, server) == before - {"bash", "job_input", "job_output", "job_stop"}
     assert "bash" in before
 
     assert_a_new_plugin_is_live_once_installed(cli, server)
