@@ -170,6 +170,10 @@ def pegboard_session(session):
     session.emit(pegboard.Notice(f"That took {time.monotonic() - opened:.0f} s."))
 
 
+def pegboard_no_model(session):
+    return "echo/any" if "echo" in session.providers else None
+
+
 def pegboard_before_turn():
     return f"It is now {time.strftime('%H:%M')}."
 

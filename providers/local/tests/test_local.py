@@ -89,12 +89,16 @@ def newcomer(cli, rig):
 
 def test_with_no_model_the_user_is_asked_before_anything_is_downloaded(newcomer, hub):
     with Terminal(newcomer, columns=200) as terminal:
+        terminal.wait_for("download a small model and run it here")
+        terminal.enter("loca")
         terminal.wait_for("SmolLM3-3B (0.3 MB)", seconds=60)
         terminal.send("n")
         terminal.wait_for("Nothing was downloaded")
     assert hub.fetched == []
 
     with Terminal(newcomer, columns=200) as terminal:
+        terminal.wait_for("download a small model and run it here")
+        terminal.enter("loca")
         terminal.wait_for("SmolLM3-3B (0.3 MB)", seconds=60)
         terminal.send("y")
         terminal.wait_for("for trying Pegboard out", seconds=60)

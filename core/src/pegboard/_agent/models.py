@@ -1,6 +1,7 @@
 """Finding a session's providers, and the model that a name stands for."""
 
 import asyncio
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 from typing import Protocol
@@ -109,9 +110,14 @@ class Models:
     async def default(self) -> str:
         if not self.providers:
             raise _no_provider()
-        for provider in self.providers.values():
-            if model_id := await provider.default_model():
-                return f"{provider.name}/{model_id}"
+        if name := await _first_default(p for p in self.providers.values() if not p.offer):
+            return name
+        answers = await self._hooks.announce("no_model", self._warn)
+        if answers and isinstance(answers[0], str):
+            return answers[0]
+        offers = [provider for provider in self.providers.values() if provider.offer]
+        if not answers and (name := await _first_default(offers)):
+            return name
         ways = [provider.hint for provider in self.providers.values() if provider.hint]
         ways += [
             f"For the {name} plugin, run: {install_pegboard(name)}"
@@ -123,6 +129,13 @@ class Models:
     async def close(self) -> None:
         for provider in vars(self).get("providers", {}).values():
             await provider.close()
+
+
+async def _first_default(providers: Iterable[Provider]) -> str | None:
+    for provider in providers:
+        if model_id := await provider.default_model():
+            return f"{provider.name}/{model_id}"
+    return None
 
 
 def _no_provider() -> ConfigError:

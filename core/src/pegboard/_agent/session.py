@@ -36,7 +36,7 @@ from pegboard._types.entries import Journal, Prefix, TurnEnded
 from pegboard._types.errors import PegboardError, explain
 from pegboard._types.events import Answer, Asker, Event, Listener, Notice, Question
 from pegboard._types.messages import Call, Json, Message, Result
-from pegboard._types.models import Model, Reply, Request
+from pegboard._types.models import Model, Provider, Reply, Request
 from pegboard._types.sandbox import Sandbox, SandboxPolicy
 from pegboard._types.supplies import Command, Compactor
 from pegboard._workspace.capture import Capture, Spills
@@ -351,6 +351,11 @@ class Session:
     def tools(self) -> Mapping[str, Tool]:
         """Every tool, offered or not. Inside `pegboard_tools`, those of the other plugins."""
         return self._toolbox.tools
+
+    @property
+    def providers(self) -> Mapping[str, Provider]:
+        """Every provider that may be used, by name. Not for use inside `pegboard_providers`."""
+        return self._models.providers
 
     @property
     def commands(self) -> Mapping[str, Command]:

@@ -10,7 +10,8 @@ Implementations of one hook run in the order of their plugins' names. Those mark
 The hooks themselves fire in this order:
 
 1. At start-up: `hooks`, `settings`, `roles`, `project_files`, `cli`.
-2. As a session opens: `services`, `session`; in a terminal `repl`; then `providers`.
+2. As a session opens: `services`, `session`; in a terminal `repl`; then `providers`, and
+   `no_model` if none of them has one.
 3. For a turn: `rewrite_message`; the message is logged; `before_turn`; then its steps.
 4. For a step: `rewrite_message` for each message that has come since; `before_request`; the
    request; its calls. The session's first request, and the first after a change of model, is
@@ -251,6 +252,15 @@ def pegboard_session(
     """A session opens. Return a context manager to be left when it closes.
 
     A `ConfigError` keeps it from opening, as does any failure of a plugin with a policy or sandbox.
+    """
+
+
+@hookspec
+def pegboard_no_model(session: api.Session) -> str | api.Stop | None:
+    """No model is configured, and no provider has one at hand. A plugin may help the user to one.
+
+    The first answer counts: PROVIDER/MODEL, or a `Stop` if the user wants none. Without any, the
+    providers that have an `offer` are asked for their default.
     """
 
 

@@ -119,6 +119,11 @@ class Provider(ABC):
     """With no model configured, providers are asked for a default, lowest first."""
     hint: str = ""
     """What a user who has no model can do to get one from here."""
+    offer: str = ""
+    """If its default model needs setting up, as by a download, a few words that offer it.
+
+    It is then asked for a default only after the others, and after `pegboard_no_model`.
+    """
     stall_seconds: float = 300
     """How long a stream may go without a piece. The first piece gets twice as long."""
 

@@ -60,6 +60,7 @@ class Settings:
 class LocalProvider(Provider):
     name = "local"
     order = 100
+    offer = "download a small model and run it here, for a first try"
     stall_seconds = 1800  # Loading, and reading a long prompt, are slow and silent.
     hint = f"To download a small model and run it here, pass --model local/{DEFAULT_MODEL}"
 
