@@ -4,6 +4,7 @@ from pegboard_llm._body import valid_call_id
 from pegboard_llm._chat import ChatProvider
 from pegboard_llm._endpoint import Endpoint
 from pegboard_llm._errors import provider_error
+from pegboard_llm._key_store import KeyStore
 from pegboard_llm._provider import HttpProvider
 from pegboard_llm._reader import Delta, Reader
 from pegboard_llm._table import nearest_model, newest_model
@@ -14,6 +15,7 @@ __all__ = [
     "Delta",
     "Endpoint",
     "HttpProvider",
+    "KeyStore",
     "Reader",
     "TextCalls",
     "nearest_model",

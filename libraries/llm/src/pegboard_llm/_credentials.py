@@ -5,12 +5,13 @@ import base64
 import inspect
 import os
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from urllib.parse import unquote, urlsplit
 
 from pegboard import ConfigError, PegboardError, Session
 from pegboard_llm._endpoint import Endpoint
+from pegboard_llm._key_store import KeyStore
 
 MAX_OUTPUT_BYTES = 1 << 20
 COMMAND_SECONDS = 60
@@ -19,11 +20,17 @@ TokenCallback = Callable[[bool], Awaitable[str | None] | str | None]
 
 
 class Credentials:
-    """The key comes from the first there is of `key_command`, `key_variable` and the callback."""
+    """The key comes from `key_command`, else `key_variable`, the key store or the callback."""
 
     def __init__(
-        self, session: Session, name: str, endpoint: Endpoint, token: TokenCallback | None
+        self,
+        session: Session,
+        name: str,
+        endpoint: Endpoint,
+        token: TokenCallback | None,
+        address: str,
     ) -> None:
+        self._address = address
         self._session, self._name, self._endpoint, self._token = session, name, endpoint, token
         self.required = bool(endpoint.key_command or endpoint.key_variable or token)
         self.headers = {key.lower(): text for key, text in endpoint.headers.items() if text.strip()}
@@ -34,7 +41,23 @@ class Credentials:
 
     async def available(self) -> bool:
         """Whether there is a key to be had. A command is not run just to find that out."""
-        return bool(self._endpoint.key_command or self._variable or await self._current())
+        return bool(self.is_given or self._stored or await self._current())
+
+    @property
+    def is_given(self) -> bool:
+        """Whether the config or the environment has the key, so that nothing is looked up."""
+        return bool(self._endpoint.key_command or self._variable)
+
+    @property
+    def source(self) -> str:
+        if self.is_given:
+            return "its key_command" if self._endpoint.key_command else self._variable_name
+        return self._stored.get(self._address, "")
+
+    @property
+    def login(self) -> str:
+        """The command that stores a key, if a plugin has one."""
+        return self._store.login_advice(self._name) if self._store and self._address else ""
 
     async def require(self, hint: str) -> str:
         """The key, or "" if none is needed. `hint` is the provider's advice on signing in."""
@@ -42,10 +65,11 @@ class Credentials:
             return key
         if self._token:
             raise ConfigError(f"{self._name} needs you to sign in. {hint}".strip())
-        variable = self._endpoint.key_variable
-        raise ConfigError(
-            f"{self._name} needs a key. Set {variable}, or key_command in the config."
-        )
+        ways = f"Set {self._variable_name}, or key_command in the config"
+        ways += f", or run: {self.login}" if self.login else "."
+        if elsewhere := " and ".join(self._stored):
+            ways = f"Its stored key is only for {elsewhere}, and not for {self._address}. {ways}"
+        raise ConfigError(f"{self._name} needs a key. {ways}")
 
     async def renew(self, rejected: str) -> bool:
         """Ask the callback for another token after a 401. True if there now is one."""
@@ -61,8 +85,9 @@ class Credentials:
         self._key = ""
         if self._uses_callback:
             return hint or "Sign in again."
-        source = "its key_command" if self._endpoint.key_command else self._endpoint.key_variable
-        return f"Check {source}." if source else "Give it a key_variable in the config."
+        if self.is_given:
+            return f"Check {self.source}."
+        return f"Run `{self.login}`." if self.login else "Give it a key_variable in the config."
 
     def secrets(self, base_url: str) -> list[str]:
         """Every key so far, the user's headers, and the URL's login as typed and as sent."""
@@ -75,29 +100,53 @@ class Credentials:
 
     async def _current(self) -> str:
         async with self._lock:
+            if self._uses_store:
+                assert self._store
+                # It is not kept here, so that a login or logout counts from the next request.
+                key = await self._store.read_key(self._name, self._address)
+                return self._checked(key, f"The key store of {self._name}")
             self._key = self._key or await self._fetch(refresh=False)
             return self._key
 
     @property
     def _variable(self) -> str:
-        return self._session.board.environ.get(self._endpoint.key_variable or "", "").strip()
+        return self._session.board.environ.get(self._variable_name, "").strip()
+
+    @property
+    def _variable_name(self) -> str:
+        return self._endpoint.key_variable or ""
+
+    @property
+    def _store(self) -> KeyStore | None:
+        return self._session.board.service(KeyStore)
+
+    @property
+    def _stored(self) -> Mapping[str, str]:
+        return self._store.stored_keys(self._name) if self._store else {}
+
+    @property
+    def _uses_store(self) -> bool:
+        return not self.is_given and self._address in self._stored
 
     @property
     def _uses_callback(self) -> bool:
-        return bool(self._token) and not (self._endpoint.key_command or self._variable)
+        return bool(self._token) and not (self.is_given or self._uses_store)
 
     async def _fetch(self, refresh: bool) -> str:
         if self._endpoint.key_command:
             source = f"The key_command of {self._name}"
             key = await _run(self._session, self._endpoint.key_command, source)
         elif self._variable:
-            source, key = str(self._endpoint.key_variable), self._variable
+            source, key = self._variable_name, self._variable
         elif self._token:
             source = f"The token callback of {self._name}"
             if not (key := await _call(self._token, refresh, source)):
                 return ""
         else:
             return ""
+        return self._checked(key, source)
+
+    def _checked(self, key: str, source: str) -> str:
         if not re.fullmatch(r"[!-~]+", key):
             raise ConfigError(f"{source} does not give a key: one word of plain ASCII.")
         self._seen.add(key)

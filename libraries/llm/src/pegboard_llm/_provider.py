@@ -33,6 +33,7 @@ from pegboard_llm._endpoint import Endpoint, base_url_override, check_base_url, 
 from pegboard_llm._errors import MALFORMED, provider_error, redacted
 from pegboard_llm._framing import Lines, ServerEvents
 from pegboard_llm._grammar import call_schema, constrain, unwrap_answer
+from pegboard_llm._key_store import address_of
 from pegboard_llm._listing import Listing, checked, is_small, usual_facts
 from pegboard_llm._reader import Delta, Reader, read_stream
 from pegboard_llm._table import table_facts
@@ -85,7 +86,9 @@ class HttpProvider(Provider):
         self.base_url = self._override or gateway or endpoint.base_url or ""
         self._may_probe = bool(self._override) or not url_is_guess or session.config.find_servers
         self._is_local = is_local(self.base_url)
-        self._credentials = Credentials(session, name, endpoint, token)
+        self.address = address_of(self.base_url)
+        """The base URL as it may be shown. A stored key is sent only to the one that it is for."""
+        self._credentials = Credentials(session, name, endpoint, token, self.address)
         self._bodies: dict[tuple[str, bool], Body] = {}
         self._listing = Listing(session.board.folders.cache, name, self.base_url)
         self._truncation = TruncationCheck(session, name)
@@ -94,10 +97,13 @@ class HttpProvider(Provider):
         """The fields that the user has said to leave out, or that the server has refused."""
         if self._override or not self._credentials.required:
             self.order = 10 if self._override else 70
+        elif not (token or self._credentials.is_given):
+            self.order = 60  # Whoever has any provider's variable set never waits for a keyring.
         if self._is_local:
             self.stall_seconds = LOCAL_STALL_SECONDS
         if endpoint.key_variable and endpoint.default_model and not self.hint:
-            self.hint = f"For {name}, set {endpoint.key_variable}."
+            login = self._credentials.login and f", or run: {self._credentials.login}"
+            self.hint = f"For {name}, set {endpoint.key_variable}{login or '.'}"
 
     # The wire format
 
@@ -187,6 +193,11 @@ class HttpProvider(Provider):
     async def key(self) -> str:
         """The key or token, or "" if none is needed. `ConfigError` if it is missing."""
         return await self._credentials.require(self.hint)
+
+    @property
+    def key_source(self) -> str:
+        """The variable, command or store that gives the key, in words. Empty if none does."""
+        return self._credentials.source
 
     # The methods of Provider
 
