@@ -207,6 +207,8 @@ def test_every_hook_fires_in_the_real_program(cli, server, tmp_path):
         terminal.enter("/squeeze")
         terminal.wait_for("Squeezed.")
     cli("doctor")
+    del cli.environ["PEGBOARD_MODEL"], cli.environ["PEGBOARD_BASE_URL"]
+    cli("exec", "with no model")
 
     assert set((tmp_path / "fired").read_text().split()) == set(HOOKS)
 
