@@ -29,7 +29,7 @@ def test_uncommitted_work_is_shown_whole_and_nothing_can_be_changed(cli, server)
     done = cli("exec", "--yes", "/review mind the locks")
     assert (done.returncode, done.stdout) == (0, "One fault.\n")
     shown = str(server.requests[0]["messages"][1:])
-    for part in ("+edited", "+staged text", "?? new", "uncommitted work. mind the locks", "worst"):
+    for part in ("+edited", "+staged text", "?? new", "uncommitted work: mind the locks", "worst"):
         assert part in shown
     assert "hunter2" not in shown
     assert (git(cli.workspace, "status", "--short"), git(cli.workspace, "diff")) == before

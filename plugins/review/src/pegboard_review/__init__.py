@@ -27,7 +27,7 @@ async def _review(session: Session, argument: str) -> str:
         if not change.text:
             return f"There is nothing to review in {change.name}."
         session.log.append(Note(f"Here is {change.name}.\n\n{change.text}"))
-        await session.run(f"Review {change.name}. {change.focus}".strip())
+        await session.run(f"Review {change.name}{f': {change.focus}' if change.focus else '.'}")
     return ""
 
 

@@ -29,7 +29,7 @@ async def find_change(session: Session, argument: str) -> Change:
     if first.startswith("-"):
         raise PegboardError("/review takes no options: only a commit, a branch or a range.")
     if ".." in first and await _ask_git(session, "rev-parse", first, "--"):
-        return await _range(session, f"the changes in {first}", first, focus)
+        return await _range(session, f"the range {first}", first, focus)
     if first and (commit := await _commit(session, first)):
         full_name = await _ask_git(session, "rev-parse", "--symbolic-full-name", first)
         if first not in ("HEAD", "@") and full_name.startswith(("refs/heads/", "refs/remotes/")):
