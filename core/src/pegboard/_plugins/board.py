@@ -171,7 +171,7 @@ class Board:
         self._settings = self._checker.tables(config, layers, self._warn)
         self._chosen: dict[object, Any] = {}
 
-        self.project_files: Sequence[ProjectFile] = hooks.supplies(
+        self.project_files: Sequence[ProjectFile] = hooks.bound(board=self).supplies(
             "project_files", ProjectFile, self._warn
         )
         """What the plugins have declared."""

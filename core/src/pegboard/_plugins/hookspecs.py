@@ -149,12 +149,13 @@ def pegboard_roles() -> Iterable[str] | None:
 
 
 @hookspec
-def pegboard_project_files() -> Iterable[api.ProjectFile] | None:
+def pegboard_project_files(board: api.Board) -> Iterable[api.ProjectFile] | None:
     """Name the files in which a project keeps this plugin's settings.
 
     The user is shown them when asked to trust the project. Read their bytes, by relative path,
     from `board.trusted_files`, which lacks them until then, and again once they change. Those that
-    exist are read-only to the agent. Called at start-up. A failure is a warning.
+    exist are read-only to the agent. Called at start-up, when `board` has its config and settings
+    and no more. A failure is a warning.
     """
 
 

@@ -13,7 +13,6 @@ from pegboard._repl.transcript import Transcript
 from pegboard._types.errors import StoreError, explain
 from pegboard._types.messages import Message
 from pegboard._types.supplies import Command
-from pegboard._types.text import suggest
 
 
 class Conversation:
@@ -133,12 +132,9 @@ class Conversation:
         if not (command := self._as_command(line)):
             await self.session.run(line)
             return
-        (name, argument), commands = command, self.commands
+        name, argument = command
         self._transcript.say(f"> {line.strip()}", "bold")
-        if name not in commands:
-            hint = suggest(f"/{name}", (f"/{known}" for known in commands))
-            self._transcript.say(f"There is no command /{name}.{hint}", "red")
-        elif text := await commands[name].invoke(argument):
+        if text := await Command.find(self.commands, name).invoke(argument):
             self._transcript.say(text)
 
     def _help(self, argument: str) -> str:

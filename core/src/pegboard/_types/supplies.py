@@ -1,12 +1,14 @@
 """The remaining small objects that hooks hand over."""
 
 import re
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from pegboard._types.errors import ConfigError
 from pegboard._types.messages import Message
+from pegboard._types.text import suggest
 
 if TYPE_CHECKING:
     import pegboard as api
@@ -27,6 +29,23 @@ class Command:
         """The name and the argument. A path, such as /etc/hosts, begins a message instead."""
         found = re.fullmatch(r"/([\w:-]+)(?:\s+(.*))?", line.strip(), re.DOTALL)
         return (found[1], found[2] or "") if found else None
+
+    @staticmethod
+    def find(commands: "Mapping[str, Command]", name: str) -> "Command":
+        """The command with this name. Raises `ConfigError`, with a hint, if there is none.
+
+        One named `family:` stands for each `family:NAME` that is not listed yet, and gets NAME as
+        the first word of its argument.
+        """
+        if name in commands:
+            return commands[name]
+        family, colon, member = name.partition(":")
+        if stand_in := commands.get(family + colon):
+            return replace(stand_in, run=lambda argument: stand_in.run(f"{member} {argument}"))
+        namesakes = [known for known in commands if known.endswith(f":{name}")]
+        wanted = f"/{namesakes[0] if namesakes else name}"
+        hint = suggest(wanted, (f"/{known}" for known in commands))
+        raise ConfigError(f"There is no command /{name}.{hint}")
 
     async def invoke(self, argument: str) -> str:
         """Run it, whether or not it is async."""
@@ -59,7 +78,7 @@ class ProjectFile:
     order: int = 50
     """That question lists the lowest first. Give a low one to what can do much."""
     needs_trust: bool = True
-    """False for a part of `.pegboard` that is only text for the model, and is read untrusted."""
+    """False for what is only text for the model, and is read untrusted."""
 
 
 @dataclass(frozen=True)
