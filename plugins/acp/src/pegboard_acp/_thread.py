@@ -97,10 +97,14 @@ class Thread:
             self._work.cancel()
 
     async def _handle(self, message: core.Message) -> core.TurnEnded | None:
-        name, argument = core.Command.parse(message.text) or ("", "")
-        if not (name and name in self.session.commands):
+        if not (parsed := core.Command.parse(message.text)):
             return await self.session.run(message)
-        if text := await self.session.commands[name].invoke(argument):
+        try:
+            command = core.Command.find(self.session.commands, parsed[0])
+        except core.ConfigError as error:  # It may be a message, as "/api returns 500" is.
+            self.session.warn(f"{error} The prompt is sent as it stands.")
+            return await self.session.run(message)
+        if text := await command.invoke(parsed[1]):
             self._outbox.put_nowait(say(fenced(text)))
         return None
 

@@ -129,11 +129,15 @@ async def _turn(
 
 async def _obey(session: Session, message: Message) -> TurnEnded:
     """Run a slash command, such as a skill, or else a turn."""
-    name, argument = Command.parse(message.text) or ("", "")
-    if not (name and name in session.commands):
+    if not (parsed := Command.parse(message.text)):
+        return await session.run(message)
+    try:
+        command = Command.find(session.commands, parsed[0])
+    except ConfigError as error:  # It may be a message, as "/api returns 500" is.
+        session.warn(f"{error} The prompt is sent as it stands.")
         return await session.run(message)
     await session.use_model(session.model.name)
     known = len(session.log.entries)
-    text = await session.commands[name].invoke(argument)
+    text = await command.invoke(parsed[1])
     logged = (entry.data for entry in reversed(session.log.entries[known:]))
     return next((each for each in logged if isinstance(each, TurnEnded)), TurnEnded("done", text))
