@@ -3,12 +3,12 @@
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 from pegboard import (
     Board,
     Command,
     Effects,
+    Json,
     Note,
     ProjectFile,
     PromptLayer,
@@ -20,22 +20,26 @@ from pegboard import (
     suggest,
     tool,
 )
+from pegboard_setup import not_used
 from pegboard_skills import _finding
-from pegboard_skills._documents import Skill, fill
-from pegboard_text import Document
+from pegboard_skills._documents import Prompt, Skill
+from pegboard_skills._listing import brief, listed, listing, search
+from pegboard_skills._template import Filling
 
 __all__: list[str] = []
+
+HELP_LENGTH = 70
 
 
 class _Found:
     def __init__(self) -> None:
         self.skills: dict[str, Skill] = {}
-        self.commands: dict[str, Document] = {}
+        self.commands: dict[str, Prompt] = {}
 
     @property
-    def on_demand(self) -> dict[str, Skill]:
+    def on_demand(self) -> list[Skill]:
         """The skills that the model may load."""
-        return {n: each for n, each in self.skills.items() if not (each.user_only or each.always)}
+        return [each for each in self.skills.values() if not (each.user_only or each.always)]
 
 
 @hookimpl
@@ -44,10 +48,11 @@ def pegboard_hooks() -> list[Callable[..., object]]:
 
 
 @hookimpl
-def pegboard_project_files() -> list[ProjectFile]:
+def pegboard_project_files(board: Board) -> list[ProjectFile]:
+    skills = [".pegboard/skills", *_finding.shared_skill_folders(board)]
     return [
-        ProjectFile(".pegboard/commands/", "adds a slash command"),
-        ProjectFile(".pegboard/skills/", "is text for the model", needs_trust=False),
+        *(ProjectFile(name, "adds a slash command") for name in _finding.command_folders(board)),
+        *(ProjectFile(f"{name}/", "is text for the model", needs_trust=False) for name in skills),
     ]
 
 
@@ -55,72 +60,93 @@ def pegboard_project_files() -> list[ProjectFile]:
 async def pegboard_session(session: Session) -> None:
     found = session.state(_Found)
     warn = (lambda _: None) if session.parent else session.warn
-    found.skills = await _finding.find_skills(session.board, warn)
-    found.commands = _finding.find_commands(session.board, warn)
+    finder = _finding.Finder(session.board, warn, partial(not_used, session))
+    found.skills, found.commands = await finder.skills(), finder.commands()
 
 
 @hookimpl
 def pegboard_prompt_layers(session: Session) -> list[PromptLayer]:
-    found = session.state(_Found)
-    always = [each for each in found.skills.values() if each.always and not each.user_only]
-    layers = [PromptLayer(f"skill {each.name}", _text(session, each), order=75) for each in always]
-    if lines := [f"- {each.name}: {each.description}" for each in found.on_demand.values()]:
-        lead = Path(__file__).with_name("listing.md").read_text(encoding="utf-8")
-        layers.append(PromptLayer("skills", lead + "\n".join(lines), order=60))
+    found, layers = session.state(_Found), []
+    for name, skill in sorted(found.skills.items()):
+        if skill.always and not skill.user_only:
+            text = _headed(session, skill, Filling(skill.template, None, session).plain())
+            layers.append(PromptLayer(f"skill {name}", text, order=75))
+    if found.on_demand:
+        layers.append(PromptLayer("skills", listing(found.on_demand, _room(session)), order=60))
     return layers
+
+
+def _room(session: Session) -> int:
+    """Bytes for the list of skills: 10 kB, or less in a small window."""
+    return max(session.output_limit // 4, 2000)
 
 
 @hookimpl
 def pegboard_tools(session: Session) -> list[Tool]:
     skills = session.state(_Found).on_demand
 
-    @tool(effects=Effects())
-    async def skill(name: str) -> str:
+    @tool(effects=Effects(), adapt=_adapt)
+    async def skill(name: str, arguments: str = "") -> str:
         """Load a skill's instructions."""
-        if name not in skills:
-            raise ToolError(f"There is no skill {name}.{suggest(name, skills)}")
-        _load(session, skills[name])
-        return f"Loaded {name}. Its instructions follow in a note."
+        names = [each.name for each in skills]
+        fitting = [each for each in skills if each.name == name]
+        fitting = fitting or [each for each in skills if each.name.endswith(f":{name}")]
+        if len(fitting) != 1:
+            raise ToolError(f"There is no skill {name}.{suggest(name, names)}")
+        await _load(session, fitting[0], arguments)
+        return f"Loaded {fitting[0].name}. Its instructions follow in a note."
 
-    return [skill] if skills else []
+    @tool(effects=Effects())
+    async def skill_search(query: str) -> str:
+        """Find skills by words."""
+        return search(skills, query)
+
+    _, unlisted = listed(skills, _room(session))
+    return [skill, skill_search] if unlisted else [skill] if skills else []
+
+
+def _adapt(arguments: Json) -> Json:
+    """Claude Code's names."""
+    return {{"skill": "name", "args": "arguments"}.get(k, k): v for k, v in arguments.items()}
 
 
 @hookimpl(trylast=True)  # A clone's skill must not take over a command such as /undo.
 def pegboard_commands(session: Session) -> list[Command]:
     found = session.state(_Found)
     commands = {
-        name: Command(name, _brief(each.description), partial(_use_skill, session, each))
+        name: Command(name, _help(each), partial(_use_skill, session, each))
         for name, each in found.skills.items()
+        if not each.model_only
     }
     for name, each in found.commands.items():
-        about = each.text("description") or each.body
-        commands[name] = Command(name, _brief(about), partial(_send, session, each))
+        commands[name] = Command(name, _help(each), partial(_send, session, each))
     return list(commands.values())
 
 
+def _help(prompt: Prompt) -> str:
+    about = brief(prompt.description, HELP_LENGTH)
+    return f"{about}: {brief(prompt.hint, HELP_LENGTH)}" if prompt.hint else about
+
+
 async def _use_skill(session: Session, skill: Skill, arguments: str) -> None:
-    _load(session, skill, arguments)
+    await _load(session, skill, arguments)
     await session.run(f"Use the {skill.name} skill. {arguments}".strip())
 
 
-async def _send(session: Session, command: Document, arguments: str) -> None:
-    text, used = fill(command.body, arguments)
-    await session.run(text if used else f"{text}\n\n{arguments}".strip())
+async def _send(session: Session, command: Prompt, arguments: str) -> None:
+    filling = Filling(command.template, arguments, session)
+    text = await filling.with_output()
+    await session.run(f"{text}\n\n{arguments}" if filling.unplaced else text)
 
 
-def _load(session: Session, skill: Skill, arguments: str = "") -> None:
+async def _load(session: Session, skill: Skill, arguments: str) -> None:
+    body = await Filling(skill.template, arguments or None, session).with_output()
     # A note, not a result: it is never cut to the output limit, and its pin outlives compaction.
-    session.log.append(Note(_text(session, skill, arguments), pin=f"skill {skill.name}"))
+    session.log.append(Note(_headed(session, skill, body), pin=f"skill {skill.name}"))
 
 
-def _text(session: Session, skill: Skill, arguments: str = "") -> str:
-    body = skill.body.replace("$ARGUMENTS", arguments) if arguments else skill.body
+def _headed(session: Session, skill: Skill, body: str) -> str:
     return f"Skill {skill.name}, whose files are in {session.files.label(skill.folder)}:\n\n{body}"
-
-
-def _brief(text: str) -> str:
-    line = text.partition("\n")[0]
-    return line if len(line) <= 70 else f"{line[:69]}…"
 
 
 @hookimpl

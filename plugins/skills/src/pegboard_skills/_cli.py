@@ -12,12 +12,15 @@ from pathlib import Path
 
 from pegboard import Board, ConfigError, PegboardError, printable, suggest
 from pegboard_skills._documents import Skill, read_skill
-from pegboard_skills._finding import SKILL_FILE, find_skills, skill_files
+from pegboard_skills._finding import SKILL_FILE, Finder, skill_files
+
+LISTED = ("name", "description", "folder", "always", "user_only")
 
 
 async def run(board: Board, arguments: Namespace) -> None:
     if arguments.verb == "list":
-        _list(list((await find_skills(board, _warn)).values()), arguments.json)
+        skills = await Finder(board, _warn, lambda *_: None).skills()
+        _list([skills[name] for name in sorted(skills)], arguments.json)
         return
     home = (
         board.project / ".pegboard/skills" if arguments.project else board.folders.config / "skills"
@@ -37,7 +40,7 @@ def _warn(text: str) -> None:
 
 def _list(skills: list[Skill], as_json: bool) -> None:
     if as_json:
-        rows = [{k: v for k, v in vars(each).items() if k != "body"} for each in skills]
+        rows = [{key: getattr(each, key) for key in LISTED} for each in skills]
         print(json.dumps(rows, indent=2, default=str))
         return
     for skill in skills:

@@ -2,46 +2,40 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 from pegboard import Board, PegboardError
-from pegboard_skills._documents import NAME, Skill, Warn, parse, read, read_skill
-from pegboard_text import Document
+from pegboard_setup import Pack, packs, reads_other_agents
+from pegboard_skills._documents import (
+    NAME,
+    Origin,
+    Prompt,
+    Skill,
+    Warn,
+    read,
+    read_command,
+    read_skill,
+)
 
-SHARED = (".agents/skills", ".claude/skills")
 SKILL_FILE = "[Ss][Kk][Ii][Ll][Ll].[Mm][Dd]"
-COMMANDS = ".pegboard/commands/"
+OWN_COMMANDS, CLAUDES_COMMANDS = ".pegboard/commands/", ".claude/commands/"
 
 
 def pegboard_skills_folders() -> Iterable[Path] | None:
     """Supply folders that hold skills. This is how a pip package ships some."""
 
 
-async def find_skills(board: Board, warn: Warn) -> dict[str, Skill]:
-    home = Path(board.environ.get("HOME") or os.path.expanduser("~"))
-    users = [board.folders.config / "skills", *(home / name for name in SHARED)]
-    projects = [board.project / name for name in (".pegboard/skills", *SHARED)]
-    packaged: list[Path] = []
-    try:
-        for folders in await board.call_hook(pegboard_skills_folders):
-            packaged += map(Path, folders or ())
-    except PegboardError as error:
-        warn(str(error))
+def shared_skill_folders(board: Board) -> list[str]:
+    """Those that other agents read too, in a project and in the home folder."""
+    theirs = [".claude/skills", ".codex/skills"] if reads_other_agents(board) else []
+    return [".agents/skills", *theirs]
 
-    skills: dict[str, Skill] = {}
-    for folder in dict.fromkeys([*projects, *users, *packaged]):
-        for path in skill_files(folder):
-            try:
-                # A clone's link could otherwise send any file of the user's to the model.
-                cloned = folder in projects and folder not in users
-                if cloned and not path.resolve().is_relative_to(board.project):
-                    raise PegboardError("it is a link that leads out of the project")
-                skill = read_skill(path, warn)
-                skills.setdefault(skill.name, skill)
-            except (PegboardError, OSError, RuntimeError) as error:
-                warn(f"The skill {path} is skipped: {error}.")
-    return dict(sorted(skills.items()))
+
+def command_folders(board: Board) -> list[str]:
+    """A project's, the weaker first."""
+    return [CLAUDES_COMMANDS, OWN_COMMANDS] if reads_other_agents(board) else [OWN_COMMANDS]
 
 
 def skill_files(folder: Path) -> list[Path]:
@@ -49,27 +43,105 @@ def skill_files(folder: Path) -> list[Path]:
     return [path for path in inner if not path.parent.name.startswith(".")]
 
 
-def find_commands(board: Board, warn: Warn) -> dict[str, Document]:
-    own = board.folders.config / "commands"
-    users = sorted(own.rglob("*.md")) if os.path.isdir(own) else []
-    sources: list[tuple[str, Path, bytes | None]] = [
-        (path.relative_to(own).as_posix(), path, None) for path in users
-    ]
-    sources += [
-        (name.removeprefix(COMMANDS), board.project / name, data)
-        for name, data in board.trusted_files.items()
-        if name.startswith(COMMANDS) and name.endswith(".md")
-    ]
-    commands = {}
-    for relative, path, data in sources:
-        parts = relative.removesuffix(".md").split("/")
+@dataclass
+class Finder:
+    board: Board
+    warn: Warn
+    not_used: Callable[[str, str], None]
+
+    async def skills(self) -> dict[str, Skill]:
+        """The nearest first."""
+        skills: dict[str, Skill] = {}
+        for path, origin in [*await self._loose_skills(), *self._skills_of_packs()]:
+            try:
+                # A clone's link could otherwise send any file of the user's to the model.
+                if origin.within and not path.resolve().is_relative_to(origin.within):
+                    place = "pack" if origin.prefix else "project"
+                    raise PegboardError(f"it is a link that leads out of the {place}")
+                skill = read_skill(path, self.warn, origin)
+            except (PegboardError, OSError, RuntimeError) as error:
+                self.warn(f"The skill {path} is skipped: {error}.")
+            else:
+                skills.setdefault(skill.name, skill)
+        self._name_unused("skill", skills)
+        return skills
+
+    def commands(self) -> dict[str, Prompt]:
+        commands = {}
+        for relative, path, trusted, origin in self._command_files():
+            parts = relative.removesuffix(".md").split("/")
+            try:
+                if not all(re.fullmatch(NAME, part) for part in parts):
+                    raise PegboardError("a name is up to 64 letters, digits and dashes")
+                data = read(path) if trusted is None else trusted
+                command = read_command(":".join(parts), data, path, self.warn, origin)
+            except (PegboardError, OSError) as error:
+                self.warn(f"The command {path} is skipped: {error}.")
+            else:
+                commands[command.name] = command
+        self._name_unused("command", commands)
+        return commands
+
+    async def _loose_skills(self) -> list[tuple[Path, Origin]]:
+        board, shared = self.board, shared_skill_folders(self.board)
+        home = Path(board.environ.get("HOME") or os.path.expanduser("~"))
+        users = [board.folders.config / "skills", *(home / name for name in shared)]
+        above = [each for each in board.cwd.parents if each.is_relative_to(board.project)]
+        projects = [
+            folder / name
+            for folder in (board.cwd, *above, board.project)
+            for name in (".pegboard/skills", *shared)
+        ]
+        packaged: list[Path] = []
         try:
-            if not all(re.fullmatch(NAME, part) for part in parts):
-                raise PegboardError("a name is up to 64 letters, digits and dashes")
-            document = parse(read(path) if data is None else data, path, warn)
-            if not document.body:
-                raise PegboardError("it has no text to send")
-            commands[":".join(parts)] = document
-        except (PegboardError, OSError) as error:
-            warn(f"The command {path} is skipped: {error}.")
-    return commands
+            for folders in await board.call_hook(pegboard_skills_folders):
+                packaged += map(Path, folders or ())
+        except PegboardError as error:
+            self.warn(str(error))
+        found = []
+        for folder in dict.fromkeys([*projects, *users, *packaged]):
+            origin = self._origin(is_claudes=folder.parent.name == ".claude")
+            if folder in projects and folder not in users:
+                origin = origin._replace(within=board.project, may_run=board.trusted)
+            found += [(path, origin) for path in skill_files(folder)]
+        return found
+
+    def _skills_of_packs(self) -> Iterator[tuple[Path, Origin]]:
+        for pack in packs(self.board):
+            for place in pack.places("skills", self.warn) or [pack.root]:
+                for path in sorted(place.glob(SKILL_FILE)) or skill_files(place):
+                    yield path, self._origin(is_claudes=True, pack=pack)
+
+    def _command_files(self) -> Iterator[tuple[str, Path, bytes | None, Origin]]:
+        """The weakest first. The project's are taken as they were when it was trusted."""
+        board = self.board
+        for pack in packs(board):
+            for place in pack.places("commands", self.warn):
+                for relative, path in _markdown(place):
+                    yield relative, path, None, self._origin(is_claudes=True, pack=pack)
+        for relative, path in _markdown(board.folders.config / "commands"):
+            yield relative, path, None, self._origin(is_claudes=False)
+        for folder in command_folders(board):
+            for name, data in board.trusted_files.items():
+                if name.startswith(folder) and name.endswith(".md"):
+                    origin = self._origin(is_claudes=folder == CLAUDES_COMMANDS)
+                    yield name.removeprefix(folder), board.project / name, data, origin
+
+    def _origin(self, is_claudes: bool, pack: Pack | None = None) -> Origin:
+        variables = {"CLAUDE_PROJECT_DIR": str(self.board.project)}
+        if pack:
+            return Origin(variables | pack.variables, is_claudes, f"{pack.name}:", pack.root)
+        return Origin(variables, is_claudes)
+
+    def _name_unused(self, kind: str, found: Mapping[str, Prompt]) -> None:
+        for prompt in found.values():
+            for key, why in prompt.unused.items():
+                self.not_used(f"{key} in the {kind} {prompt.name}", why)
+
+
+def _markdown(place: Path) -> list[tuple[str, Path]]:
+    """A file, or those in a folder, each with its path from there."""
+    if os.path.isfile(place):
+        return [(place.name, place)]
+    paths = sorted(place.rglob("*.md")) if os.path.isdir(place) else []
+    return [(path.relative_to(place).as_posix(), path) for path in paths]
