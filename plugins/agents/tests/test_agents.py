@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pegboard.testing import call
-from pegboard_agents._definitions import _load
+from pegboard_agents._definitions import load
 from support import eventually
 
 pytestmark = pytest.mark.preloaded
@@ -105,9 +105,9 @@ def test_the_project_beats_the_user_and_a_plugin_but_only_once_trusted(cli, plug
 )
 def test_a_file_reads_the_same_however_it_was_saved(tmp_path, saved):
     (path := tmp_path / "a.md").write_text(RULES)
-    clean = _load(path)
+    clean = load(path)
     path.write_bytes(saved(RULES))
-    assert _load(path) == clean
+    assert load(path) == clean
     assert (clean.description, clean.prompt) == ("Use when: rules matter", "Mind the rules.")
 
 
@@ -125,14 +125,14 @@ FAULTS = [
 ]
 
 
-def test_a_faulty_agent_is_named_and_does_not_fall_back_to_another(cli, server):
-    names = ["review", *(f"other{number}" for number in range(1, len(FAULTS)))]
+def test_a_faulty_agent_is_named_and_does_not_fall_back_to_one_that_can_write(cli, server):
+    names = ["build", *(f"other{number}" for number in range(1, len(FAULTS)))]
     for name, (text, _) in zip(names, FAULTS, strict=True):
         define(cli, name, text)
-    done = cli("exec", "@review it")
+    done = cli("exec", "--agent", "explore", "@build it")
     for name, (_, cause) in zip(names, FAULTS, strict=True):
         assert re.search(rf"/{name}\.md: .*{cause}", done.stderr)
-    assert (done.returncode, cli("exec", "--agent", "review", "Go").returncode) == (1, 2)
+    assert (done.returncode, cli("exec", "--agent", "build", "Go").returncode) == (1, 2)
     assert not server.requests
 
 
@@ -154,7 +154,7 @@ PIECES = [
 def test_any_front_matter_gives_an_agent_or_a_fault(tmp_path_factory, pieces):
     path = tmp_path_factory.getbasetemp() / "any.md"
     path.write_text(f"---\n{''.join(pieces)}\n---\nBody")
-    agent = _load(path)
+    agent = load(path)
     assert agent.fault.startswith(str(path)) or agent.prompt == "Body"
 
 

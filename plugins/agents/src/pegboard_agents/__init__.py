@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from pegboard import (
+    Board,
     Command,
     Flag,
     Message,
@@ -22,6 +23,7 @@ from pegboard import (
 )
 from pegboard_agents._active import Active
 from pegboard_agents._children import inherit_limits
+from pegboard_agents._finding import project_folders
 from pegboard_agents._plan import Plan
 from pegboard_agents._policy import judge
 from pegboard_agents._settings import Settings
@@ -30,7 +32,7 @@ from pegboard_agents._teams import Meeting, convene
 
 __all__: list[str] = []
 
-_MENTION = re.compile(r"(?<!\S)@([\w-]+)(?=[,.:;!?]?(?:\s|\Z))")
+_MENTION = re.compile(r"(?<!\S)@([\w-]+(?::[\w-]+)?)(?=[,.:;!?]?(?:\s|\Z))")
 _TEAM = re.compile(r"\s*/team(?:\s|\Z)")
 
 
@@ -40,8 +42,9 @@ class _Turn:
 
 
 @hookimpl
-def pegboard_project_files() -> list[ProjectFile]:
-    return [ProjectFile(".pegboard/agents/", "defines an agent, with its own tools and rules", 30)]
+def pegboard_project_files(board: Board) -> list[ProjectFile]:
+    meaning = "defines an agent, with its own tools and rules"
+    return [ProjectFile(folder, meaning, 30) for folder in project_folders(board)]
 
 
 @hookimpl(tryfirst=True)  # Other plugins then start from this agent's config and limits.
@@ -75,7 +78,8 @@ def _mentioned(session: Session, text: str) -> str | None:
     for found in _MENTION.finditer(text):
         if not (agent := active.agents.get(found[1])):
             continue
-        unbound = active.agent.tools is None and not active.agent.permissions
+        own = active.agent
+        unbound = own.tools is None and not (own.disallowed_tools or own.permissions)
         is_file = os.path.exists(session.cwd / agent.name)
         if found.start() == 0 or (agent.read_only and unbound and not is_file):
             return agent.name

@@ -15,12 +15,18 @@ from pegboard import (
     Session,
     TurnEnded,
 )
-from pegboard_agents._definitions import Agent, find_agents, pick
+from pegboard_agents._definitions import Agent
+from pegboard_agents._finding import find_agents, pick
 from pegboard_agents._prompts import prompt
 from pegboard_agents._settings import Settings
+from pegboard_setup import not_used
 
 CHOSEN = "agents.chosen"
 PIN = "agent"
+BARE_MODEL = (
+    "unless the session's model is Anthropic's, a name such as opus needs an entry in "
+    "plugins.agents.models"
+)
 
 
 class Active:
@@ -33,9 +39,7 @@ class Active:
         self._session, self._own_config = session, session.config
         self._mode_before = session.limits.mode
         parent, settings = session.parent, session.board.settings(Settings)
-        self.agents = parent.state(Active).agents if parent else find_agents(session.board)
-        for fault in () if parent else filter(None, (a.fault for a in self.agents.values())):
-            session.warn(fault)
+        self.agents = parent.state(Active).agents if parent else _find(session)
 
         stored = last_record(session, CHOSEN).get("name")
         self._recorded = stored or "build"
@@ -45,7 +49,7 @@ class Active:
         self.agent = Agent(name="", source="")
         self.use(settings.use or stored or settings.default)
         # The layer has made the agent's model the session's first.
-        self._model, self._model_before = self.agent.model, ""
+        self._model, self._model_before = self.model_of(self.agent), ""
         self._told = self._last_told()
         session.subscribe(self._watch)
 
@@ -77,11 +81,21 @@ class Active:
         planning = self.agent.name == "plan" and not self._session.parent
         return self._session.limits.policy.temp / "plan.md" if planning else None
 
+    def model_of(self, agent: Agent) -> str:
+        """A bare name means something only if the config says what, or the model is Anthropic's."""
+        session = self._session
+        if not agent.model or "/" in agent.model:
+            return agent.model
+        if named := session.board.settings(Settings).models.get(agent.model):
+            return named
+        current = (session.parent or session).model.name or self._own_config.model or ""
+        return f"anthropic/{agent.model}" if current.startswith("anthropic/") else ""
+
     async def load_model(self) -> None:
-        if self.agent.model != self._model:
+        if (model := self.model_of(self.agent)) != self._model:
             before = self._model_before if self._model else self._session.model.name
-            await self._session.use_model(self.agent.model or before)
-            self._model, self._model_before = self.agent.model, before
+            await self._session.use_model(model or before)
+            self._model, self._model_before = model, before
 
     def announce(self) -> None:
         """Tell the model who it is now, unless it knows."""
@@ -103,6 +117,8 @@ class Active:
             yield "You cannot change the workspace. Commands run in a read-only sandbox."
         if agent.tools is not None:
             yield f"Call only these tools: {', '.join(agent.tools) or 'none'}."
+        if agent.disallowed_tools:
+            yield f"Do not call these tools: {', '.join(agent.disallowed_tools)}."
         if self.plan_file:
             yield prompt("plan-file", path=self.plan_file)
         if self._session.parent:
@@ -110,8 +126,10 @@ class Active:
 
     def _layer(self, agent: Agent) -> Layer | None:
         values = self._rules_as_config(agent)
-        if agent.model:
-            values["model"] = agent.model
+        if model := self.model_of(agent):
+            values["model"] = model
+        if agent.effort:
+            values["effort"] = agent.effort
         if agent.max_steps:
             values["max_steps"] = min(
                 agent.max_steps, self._own_config.max_steps or agent.max_steps
@@ -153,6 +171,20 @@ class Active:
                 self.borrow(self.standing.name)
             case Entry(data=Rewind()):
                 self._told = self._last_told()
+
+
+def _find(session: Session) -> Mapping[str, Agent]:
+    agents, named = (
+        find_agents(session.board, session.warn),
+        session.board.settings(Settings).models,
+    )
+    for agent in agents.values():
+        for what, why in agent.unused.items():
+            not_used(session, f"{what} in the agent {agent.name}", why)
+        is_bare = agent.model and "/" not in agent.model and agent.model not in named
+        if is_bare and not (session.config.model or "").startswith("anthropic/"):
+            not_used(session, f"model in the agent {agent.name}", BARE_MODEL)
+    return agents
 
 
 def _extend(table: Json, dotted_key: str, items: Sequence[str]) -> None:

@@ -79,7 +79,7 @@ async def run_child(
         ask=ask if parent.interactive else None,
         listener=listen,
     ) as child:
-        await child.use_model(child.state(Active).agent.model)
+        await child.use_model(child.state(Active).model_of(agent))
         if briefing:
             child.log.append(Note(briefing, pin="worktree"))
         return await child.run(task), changes

@@ -1,19 +1,24 @@
-"""Finding agents' files, and reading them."""
+"""Reading an agent's file."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, get_args
 
-from pegboard import Board, ConfigError, Json, suggest
+from pegboard import Effort, Json, suggest
+from pegboard_agents._claude import ToolList, tool_list, translated
+from pegboard_setup import Pack
 from pegboard_text import Document, read_document
 
-FILES = "agents/[!.]*.[mM][dD]"
+NAME = r"[\w-]{1,64}"
 MAX_BYTES = 256 << 10
 MAX_DESCRIPTION = 300
-KEYS = ("name", "description", "model", "tools", "permissions", "read_only", "max_steps")
+KEYS = (
+    *("name", "description", "model", "effort", "max_steps"),
+    *("tools", "disallowed_tools", "permissions", "read_only"),
+)
 DECISIONS = ("allow", "ask", "deny")
 SUBJECTS = ("tools", "read", "write", "execute", "domains")
 RULE_KINDS = (
@@ -23,13 +28,6 @@ RULE_KINDS = (
 BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
-@runtime_checkable
-class AgentFiles(Protocol):
-    """The service with which a plugin brings agents of its own."""
-
-    def agent_files(self) -> Iterable[Path]: ...
-
-
 @dataclass(frozen=True, kw_only=True)
 class Agent:
     name: str
@@ -37,67 +35,54 @@ class Agent:
     description: str = ""
     prompt: str = ""
     model: str = ""
+    """PROVIDER/MODEL, or a bare name such as `opus`, which the session has to resolve."""
+    effort: str = ""
     tools: tuple[str, ...] | None = None
     """Globs for the tools that it may call. None is all."""
+    disallowed_tools: tuple[str, ...] = ()
+    sub_agents: tuple[str, ...] = ()
+    """If there are any, it may start no other."""
     permissions: Mapping[str, list[str]] = field(default_factory=dict)
     """Its rules by kind, such as `deny.write`."""
     read_only: bool = False
     max_steps: int | None = None
+    unused: Mapping[str, str] = field(default_factory=dict)
+    """What its file has that is without effect, each with the reason."""
     fault: str = ""
-    """Why it cannot be used. It still hides others of its name, which may have more rights."""
+    """Why it cannot be used."""
 
 
-def find_agents(board: Board) -> dict[str, Agent]:
-    agents = {path.stem: _load(path) for path in _paths(board)}
-    # The project's are taken as they were when it was trusted, and not as they are on disk now.
-    for name, data in board.trusted_files.items():
-        if Path(name).match(f".pegboard/{FILES}"):
-            agents[Path(name).stem] = _load(board.project / name, data)
-    return agents
-
-
-def pick(agents: Mapping[str, Agent], name: str) -> Agent:
-    if name not in agents:
-        raise ConfigError(f"There is no agent {name}.{suggest(name, agents)}")
-    if agents[name].fault:
-        raise ConfigError(agents[name].fault)
-    return agents[name]
-
-
-def _paths(board: Board) -> Iterator[Path]:
-    """Weakest first."""
-    yield from _files(Path(__file__).parent)
-    for service in board.services(AgentFiles):
-        yield from map(Path, service.agent_files())
-    yield from _files(board.folders.config)
-
-
-def _files(folder: Path) -> list[Path]:
-    return sorted(folder.glob(FILES))
-
-
-def _load(path: Path, data: bytes | None = None) -> Agent:
+def load(
+    path: Path, data: bytes | None = None, is_claudes: bool = False, pack: Pack | None = None
+) -> Agent:
+    name, prefix = path.stem, f"{pack.name}:" if pack else ""
     try:
-        if not re.fullmatch(r"[\w-]{1,64}", path.stem):
-            raise ValueError("an agent's name is up to 64 letters, digits and dashes")
         if data is None and path.stat().st_size <= MAX_BYTES and path.is_file():
             data = path.read_bytes()
         if data is None or len(data) > MAX_BYTES:
             raise ValueError(f"an agent is a file of at most {MAX_BYTES >> 10} KiB")
-        return _parse(path, read_document(data, MAX_BYTES))
+        document = read_document(data, MAX_BYTES)
+        if is_claudes and re.fullmatch(NAME, document.text("name")):
+            name = document.text("name")
+        if not re.fullmatch(NAME, name):
+            raise ValueError("an agent's name is up to 64 letters, digits and dashes")
+        agent = _parse(prefix + name, path, document, is_claudes)
+        for variable, value in pack.variables.items() if pack else ():
+            agent = replace(agent, prompt=agent.prompt.replace(f"${{{variable}}}", value))
+        return agent
     except OSError as error:
         fault = str(error.strerror)
     except ValueError as error:
         fault = str(error)
-    return Agent(name=path.stem, source=str(path), fault=f"{path}: {fault.removesuffix('.')}.")
+    return Agent(name=prefix + name, source=str(path), fault=f"{path}: {fault.removesuffix('.')}.")
 
 
-def _parse(path: Path, document: Document) -> Agent:
+def _parse(name: str, path: Path, document: Document, is_claudes: bool) -> Agent:
     if document.front is None:
         raise ValueError("it must begin with front matter, between two lines of ---")
     if document.faults:  # A guess at what was meant could drop a `deny`.
         raise ValueError(document.faults[0])
-    values = document.fields
+    values, unused = translated(document.fields, KEYS, forgiving=is_claudes)
     for key in values.keys() - KEYS:
         raise ValueError(f"there is no key {key}.{suggest(str(key), KEYS)}")
     for key in (key for key, value in values.items() if value is None):
@@ -107,13 +92,20 @@ def _parse(path: Path, document: Document) -> Agent:
             raise ValueError(f"{key} is text")
     if (read_only := BOOLEANS.get(str(values.get("read_only", False)).lower())) is None:
         raise ValueError("read_only is true or false")
+    if values.get("effort", "high") not in get_args(Effort):
+        raise ValueError(f"effort is one of {', '.join(get_args(Effort))}")
+    allowed, forbidden = _tools(values, "tools"), _tools(values, "disallowed_tools")
     return Agent(
-        name=path.stem,
+        name=name,
         source=str(path),
         description=" ".join(values.get("description", "").split())[:MAX_DESCRIPTION],
         prompt=document.body,
-        model=values.get("model", ""),
-        tools=_tools(values["tools"]) if "tools" in values else None,
+        model="" if values.get("model") == "inherit" else values.get("model", ""),
+        effort=values.get("effort", ""),
+        tools=allowed.globs if "tools" in values else None,
+        disallowed_tools=forbidden.globs,
+        sub_agents=allowed.agents,
+        unused=unused | allowed.unused | forbidden.unused,
         permissions=_permissions(values.get("permissions", {})),
         read_only=read_only,
         max_steps=_steps(values["max_steps"]) if "max_steps" in values else None,
@@ -127,11 +119,12 @@ def _steps(value: Any) -> int:
     raise ValueError("max_steps is a whole number from 1 up")
 
 
-def _tools(value: Any) -> tuple[str, ...]:
-    names = value.replace(",", " ").split() if isinstance(value, str) else value
-    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
-        raise ValueError("tools is a list of names")
-    return tuple(names)
+def _tools(values: Json, key: str) -> ToolList:
+    value = values.get(key, [])
+    entries = [value] if isinstance(value, str) else value
+    if not isinstance(entries, list) or not all(isinstance(entry, str) for entry in entries):
+        raise ValueError(f"{key} is a list of names")
+    return tool_list(entries, forbids=key != "tools")
 
 
 def _permissions(value: Any) -> dict[str, list[str]]:

@@ -8,12 +8,17 @@ from pegboard_agents._active import Active, lineage
 
 def judge(session: Session, action: Action) -> Verdict | None:
     for each in lineage(session):
-        agent, name = each.state(Active).agent, action.call.name.lower()
-        if agent.tools is not None and not any(fnmatchcase(name, g.lower()) for g in agent.tools):
+        agent = each.state(Active).agent
+        is_listed = agent.tools is None or _is_among(action.call.name, agent.tools)
+        if not is_listed or _is_among(action.call.name, agent.disallowed_tools):
             return Verdict("deny", f"the {agent.name} agent may not use {action.call.name}")
         if agent.read_only and (why := _change(session, action)):
             return Verdict("deny", f"the {agent.name} agent is read-only, and {why}")
     return None
+
+
+def _is_among(name: str, globs: tuple[str, ...]) -> bool:
+    return any(fnmatchcase(name.lower(), glob.lower()) for glob in globs)
 
 
 def _change(session: Session, action: Action) -> str:

@@ -20,6 +20,8 @@ class Settings:
     """The agent of a new session."""
     use: str | None = None
     """What `--agent` sets. It holds for a resumed session too."""
+    models: dict[str, str] = field(default_factory=dict)
+    """The model for a bare name in an agent's file, as in `opus = "PROVIDER/MODEL"`."""
     max_parallel: int = 4
     max_depth: int = 2
     teams: dict[str, Team] = field(default_factory=dict)

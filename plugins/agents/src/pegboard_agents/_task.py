@@ -6,15 +6,17 @@ from typing import Annotated
 from pegboard import CallContext, CallOutput, Effects, Json, Result, Session, Tool, ToolError, tool
 from pegboard_agents._active import Active
 from pegboard_agents._children import child_semaphore, report, run_child
-from pegboard_agents._definitions import pick
+from pegboard_agents._finding import pick
+
+CLAUDES_OWN = {"general-purpose": "build", "Explore": "explore", "Plan": "plan"}
 
 
 def _adapt(arguments: Json) -> Json:
     """Claude Code's names."""
     arguments.pop("description", None)
     if "subagent_type" in arguments:
-        name = str(arguments.pop("subagent_type")).lower()
-        arguments.setdefault("agent", "build" if name == "general-purpose" else name)
+        name = str(arguments.pop("subagent_type"))
+        arguments.setdefault("agent", CLAUDES_OWN.get(name, name))
     return arguments
 
 
@@ -29,6 +31,9 @@ async def task(
     """Have a sub-agent do a task. It sees only the prompt. Tasks in one reply run at once."""
     session = context.session
     chosen = pick(session.state(Active).agents, agent)
+    own = session.state(Active).agent
+    if own.sub_agents and not {chosen.name, chosen.name.partition(":")[2]} & {*own.sub_agents}:
+        raise ToolError(f"The {own.name} agent may start only {', '.join(own.sub_agents)}.")
     if not prompt.strip():
         raise ToolError("prompt is empty. Say what the agent should do.")
 

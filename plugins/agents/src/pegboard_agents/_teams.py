@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pegboard import ConfigError, Note, Notice, PegboardError, Session, suggest
 from pegboard_agents._active import Active
 from pegboard_agents._children import child_semaphore, report, run_child
-from pegboard_agents._definitions import pick
+from pegboard_agents._finding import pick
 from pegboard_agents._prompts import prompt
 from pegboard_agents._settings import Settings, Team
 
