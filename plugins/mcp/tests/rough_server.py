@@ -25,6 +25,8 @@ for line in sys.stdin:
         start, tools = int(params.get("cursor", 0)), options["tools"]
         more = {"nextCursor": str(start + 50)} if tools[start + 50 :] else {}
         reply = {"result": {"tools": tools[start : start + 50], **more}}
+        if any(each.get("name") == "bad page" for each in reply["result"]["tools"]):
+            reply = {"error": {"code": -32603, "message": "Out of paper"}}
     elif method == "tools/call":
         with open("calls", "a") as calls:
             print(params["name"], file=calls)

@@ -90,5 +90,9 @@ if "oauth" in sys.argv:
     print(base, flush=True)
     config = uvicorn.Config(guarded(server.streamable_http_app(), base), log_level="error")
     uvicorn.Server(config).run([listener])
+elif "sse" in sys.argv:
+    listener = socket.create_server(("127.0.0.1", 0))
+    print(f"http://127.0.0.1:{listener.getsockname()[1]}/sse", flush=True)
+    uvicorn.Server(uvicorn.Config(server.sse_app(), log_level="error")).run([listener])
 else:
     server.run()

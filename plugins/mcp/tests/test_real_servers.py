@@ -181,3 +181,12 @@ def test_a_header_or_a_login_lets_one_in_and_a_token_is_renewed_once(cli, wire_s
         assert httpx2.get(f"{base}/expire?down=1", timeout=60).json() == 2
         assert "not renewed (HTTP 503)" in cli("mcp", "list").stdout
         assert json.loads(tokens.read_text())["refresh_token"] == "r2"
+
+
+def test_a_prompt_of_a_server_on_the_older_transport_can_be_the_prompt_of_exec(cli, server):
+    with running([*SDK_SERVER, "sse"]) as process:
+        configure(cli, url=process.stdout.readline().strip())
+        server.script += [call("mcp__s__add", a=2, b=3), "Done."]
+        cli("exec", "--trust", "--yes", "/s:review app.py speed")
+    assert server.requests[0]["messages"][-1]["content"] == "Review app.py for speed."
+    assert server.results == ["5"]

@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 import pytest
+import tomli_w
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -14,6 +15,7 @@ import pegboard
 from pegboard.testing import call
 from pegboard_mcp._tools import alias
 from support import eventually, is_running, need
+from support.packs import pack_plugin
 
 pytestmark = pytest.mark.preloaded
 
@@ -175,7 +177,7 @@ def test_mcp_json_as_people_save_it_is_used_once_trusted(cli, encoding):
 @pytest.mark.parametrize(
     ("text", "reason"),
     [
-        (b'{\n"mcpServers": {\n// none\n}}', "line 3 is not valid JSON"),
+        (b'{\n"mcpServers": {\n# none\n}}', "line 3 is not valid JSON"),
         (b'{\n"mcpServers": {"\xe9": {}}}', "line 2 is not UTF-8"),
         (b'{"mcpServers": {"a": {"url": "x", "call_timeout": NaN}}}', "time limit is over 0"),
         (b'{\n"mcpServers": []}', 'line 2: its form must be {"mcpServers"'),
@@ -193,6 +195,38 @@ def test_a_broken_mcp_json_is_named_with_the_cause(rig, text, reason):
     start(rig, {}, trust=True)
     assert str(path) in rig.notices[0]
     assert reason in rig.notices[0]
+
+
+@pytest.mark.parametrize("form", ['{"mcpServers": %s,}', '// ours\n{"servers": %s}', "%s"])
+def test_mcp_json_has_several_forms_and_its_paths_start_at_the_root(cli, server, form):
+    (cli.workspace / ".git").mkdir()
+    cli.write("tools/run.py", Path(__file__).with_name("rough_server.py").read_text())
+    entry = rough("a", cwd="tools")
+    entry["args"][0] = "./run.py"
+    configure(cli, {})
+    cli.write(".mcp.json", form % json.dumps({"s": entry}))
+    server.script += [call("mcp__s__a"), "Done."]
+    cli("exec", "--trust", "--yes", "--cd", cli.write("deep/file", "").parent, "Go")
+    assert (cli.workspace / "tools/calls").read_text() == "a\n"
+
+
+def test_servers_come_from_packs_and_from_codexs_config(rig):
+    theirs = rough("a", "b")
+    entry = {**theirs, "args": ["${CLAUDE_PLUGIN_ROOT}/run.py", theirs["args"][1]]}
+    files = {".mcp.json": {"s": entry}, "run.py": Path(theirs["args"][0]).read_text()}
+    table = {**theirs, "disabled_tools": ["b"], "required": True}
+    rig.write(".codex/config.toml", tomli_w.dumps({"mcp_servers": {"c": table}}))
+    tools = start(rig, {}, pack_plugin(rig, files), trust=True)
+    wanted = {"mcp__plugin_kit_s__a", "mcp__plugin_kit_s__b", "mcp__c__a"}
+    assert {name for name in tools if name.startswith("mcp__")} == wanted
+    assert "mcp_servers.c.required in .codex/config.toml is not used" in rig.notices[0]
+
+
+def test_the_tools_before_a_fault_in_the_listing_are_used(rig):
+    tools = start(rig, {"s": rough(*(f"t{number}" for number in range(50)), {"name": "bad page"})})
+    assert "mcp_search" in tools
+    assert "s listed 50 tools, and then failed" in rig.notices[0]
+    assert rig.call("mcp_call", name="mcp__s__t49").status == "ok"
 
 
 def test_a_file_that_changed_after_trust_was_checked_is_not_run(rig):

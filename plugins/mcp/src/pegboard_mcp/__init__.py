@@ -9,13 +9,17 @@ from pegboard import Board, Command, ProjectFile, Session, Subcommand, Tool, hoo
 from pegboard_mcp._config import Settings
 from pegboard_mcp._finding import FILE, configured
 from pegboard_mcp._hub import Hub
+from pegboard_setup import CODEX_CONFIG, not_used, reads_other_agents
 
 __all__: list[str] = []
 
 
 @hookimpl
-def pegboard_project_files() -> list[ProjectFile]:
-    return [ProjectFile(FILE, "starts these servers, outside the sandbox", order=10)]
+def pegboard_project_files(board: Board) -> list[ProjectFile]:
+    files = [ProjectFile(FILE, "starts these servers, outside the sandbox", order=10)]
+    if reads_other_agents(board):
+        files.append(ProjectFile(CODEX_CONFIG, "starts its mcp_servers, outside the sandbox", 10))
+    return files
 
 
 @hookimpl
@@ -28,7 +32,7 @@ def pegboard_settings() -> type:
 async def pegboard_session(session: Session) -> AsyncIterator[None]:
     hub = session.state(Hub)
     try:
-        hub.open(session, configured(session.board, session.warn))
+        hub.open(session, configured(session.board, session.warn, partial(not_used, session)))
         yield
     finally:
         await hub.close()
@@ -58,12 +62,9 @@ def pegboard_commands(session: Session) -> list[Command]:
 
     commands = [Command("mcp", "show the MCP servers; /mcp NAME reconnects one", report)]
     for server in hub.servers.values():
-        from pegboard_mcp._prompts import command_name, send
+        from pegboard_mcp._prompts import prompt_commands
 
-        for prompt in server.prompts:
-            about = (prompt.description or "").partition("\n")[0][:70]
-            run = partial(send, session, server, prompt)
-            commands.append(Command(command_name(server, prompt), about, run))
+        commands += prompt_commands(session, server)
     return commands
 
 

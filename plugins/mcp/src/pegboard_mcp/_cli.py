@@ -26,10 +26,14 @@ def _warn(text: str) -> None:
     print(printable(text), file=sys.stderr)
 
 
+def _not_used(what: str, why: str) -> None:
+    _warn(f"{what} is not used: {why}.")
+
+
 async def _list(board: Board, as_json: bool) -> None:
     for warning in board.warnings:
         _warn(warning)
-    configured(board, _warn)
+    configured(board, _warn, _not_used)
     async with open_session(board, save=False) as session:
         hub = session.state(Hub)
         await hub.wait_once(None)
@@ -90,7 +94,8 @@ def _pairs(texts: list[str], mark: str) -> dict[str, str]:
 async def _login(board: Board, name: str) -> None:
     from pegboard_mcp._login import login
 
-    remote = {name: each for name, each in configured(board, _warn).items() if each.url}
+    servers = configured(board, _warn, _not_used)
+    remote = {name: each for name, each in servers.items() if each.url}
     if name not in remote:
         raise ConfigError(f"There is no server {name} with a url.{suggest(name, remote)}")
     try:

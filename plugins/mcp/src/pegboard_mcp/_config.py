@@ -1,5 +1,6 @@
 """The settings of the plugin, and of each server."""
 
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -19,8 +20,11 @@ class ServerConfig:
     sandbox: bool = False
     url: str = ""
     headers: dict[str, str] = field(default_factory=dict)
-    type: Literal["stdio", "http", "streamable-http"] | None = None
+    type: Literal["stdio", "http", "streamable-http", "sse"] | None = None
     enabled: bool = True
+    enabled_tools: tuple[str, ...] | None = None
+    """If set, the only tools of the server that are used."""
+    disabled_tools: tuple[str, ...] = ()
     connect_timeout: float = 30
     call_timeout: float = 300
 
@@ -32,6 +36,15 @@ class ServerConfig:
 
 
 @dataclass(frozen=True)
+class Found(ServerConfig):
+    """A server, with what the place where it was found adds."""
+
+    base: str = ""
+    """The folder that its `cwd` starts from. Empty for the working folder."""
+    variables: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Settings:
     servers: dict[str, ServerConfig] = field(default_factory=dict)
     wait: float = 5
@@ -40,8 +53,9 @@ class Settings:
     """How many tools are shown to the model. It has to search for the rest."""
 
 
-def expanded(server: ServerConfig, environ: Mapping[str, str]) -> ServerConfig:
-    """With `${VAR}` and `${VAR:-default}` filled in."""
+def expanded(server: Found, environ: Mapping[str, str]) -> Found:
+    """With `${VAR}`, `${env:VAR}` and `${VAR:-default}` filled in."""
+    environ = {**environ, **server.variables}
 
     def value(found: re.Match[str]) -> str:
         name, default = found.groups()
@@ -50,14 +64,16 @@ def expanded(server: ServerConfig, environ: Mapping[str, str]) -> ServerConfig:
         return environ.get(name) or default or ""
 
     def fill(text: str) -> str:
-        return re.sub(r"\$\{(\w+)(?::-([^}]*))?\}", value, text)
+        return re.sub(
+            r"\$\{(?:env:)?(\w+|(?:input:|user_config\.)[\w-]+)(?::-([^}]*))?\}", value, text
+        )
 
     return replace(
         server,
         command=fill(server.command).strip(),
         args=tuple(map(fill, server.args)),
         env={name: fill(text) for name, text in server.env.items()},
-        cwd=fill(server.cwd),
+        cwd=os.path.join(server.base, os.path.expanduser(fill(server.cwd))),
         url=fill(server.url).strip(),
         headers={name: fill(text).strip() for name, text in server.headers.items()},
     )

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from pegboard import PegboardError, Session, suggest
-from pegboard_mcp._config import ServerConfig
+from pegboard_mcp._config import Found
 
 if TYPE_CHECKING:
     from pegboard_mcp._server import Driver, Server
@@ -19,7 +19,7 @@ class Hub:
         self._own: list[Server] = []
         self._waited = False
 
-    def open(self, session: Session, configs: Mapping[str, ServerConfig]) -> None:
+    def open(self, session: Session, configs: Mapping[str, Found]) -> None:
         """A sub-agent shares the servers of its parent."""
         inherited = session.parent.state(Hub).servers if session.parent else {}
         for name, config in configs.items():

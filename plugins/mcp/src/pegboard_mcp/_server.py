@@ -9,7 +9,7 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager, context
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from pegboard import PegboardError, Session, Tool, ToolError
-from pegboard_mcp._config import ServerConfig
+from pegboard_mcp._config import Found
 
 if TYPE_CHECKING:
     from mcp import Client
@@ -36,7 +36,7 @@ class Server:
     """Done once the latest try at connecting has ended, well or badly."""
 
     def __init__(
-        self, session: Session, name: str, config: ServerConfig, load_driver: Callable[[], Driver]
+        self, session: Session, name: str, config: Found, load_driver: Callable[[], Driver]
     ) -> None:
         self.session, self.name, self.config = session, name, config
         self.state: Literal["connecting", "connected", "failed", "closed"] = "closed"
@@ -83,6 +83,21 @@ class Server:
         if text not in self._warned:
             self._warned.add(text)
             self.session.warn(text)
+
+    async def listing(self, fetch: Callable[..., Awaitable[Any]], field: str) -> list[Any]:
+        """As much of a list as the server gives before any fault, of which the user is told."""
+        from mcp.shared.exceptions import ConnectionClosedError
+
+        items: list[Any] = []
+        try:
+            async for page in pages(fetch, field):
+                items += page
+        except ConnectionClosedError:
+            raise
+        except Exception as error:
+            why = explain(error).partition("\n")[0]
+            self.warn_once(f"{self.name} listed {len(items)} {field}, and then failed: {why}")
+        return items
 
     @asynccontextmanager
     async def using(self) -> AsyncIterator[Client]:
@@ -155,7 +170,7 @@ class Server:
     async def _list_tools_and_prompts(self, driver: Driver, client: Client) -> None:
         self.tools = await driver.list_tools(self, client)
         if client.server_capabilities.prompts:
-            self.prompts = await every_page(client.list_prompts, "prompts")
+            self.prompts = await self.listing(client.list_prompts, "prompts")
 
     def _fail(self, why: str) -> None:
         tail = self.log.decode(errors="replace").strip()[-1000:]
@@ -163,13 +178,16 @@ class Server:
         self.warn_once(f"The MCP server {self.name} failed: {self.problem}")
 
 
-async def every_page(fetch: Callable[..., Awaitable[Any]], field: str) -> list[Any]:
-    items, cursor = [], None
+async def pages(fetch: Callable[..., Awaitable[Any]], field: str) -> AsyncIterator[list[Any]]:
+    cursors: list[str | None] = [None]
     for _ in range(MAX_PAGES):
-        page = await fetch(cursor=cursor)
-        items += getattr(page, field)
-        if not (cursor := page.next_cursor):
-            return items
+        page = await fetch(cursor=cursors[-1])
+        yield getattr(page, field)
+        if not page.next_cursor:
+            return
+        if page.next_cursor in cursors:
+            raise PegboardError(f"its list of {field} goes round in a circle")
+        cursors.append(page.next_cursor)
     raise PegboardError(f"its list of {field} is over {MAX_PAGES} pages long")
 
 

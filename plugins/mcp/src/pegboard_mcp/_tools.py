@@ -12,7 +12,7 @@ from jsonschema import Draft7Validator, SchemaError
 from mcp import Client, MCPError, types
 
 from pegboard import Image, Json, PegboardError, Result, Tool
-from pegboard_mcp._server import Server, every_page
+from pegboard_mcp._server import Server, pages
 
 MAX_NAME = 64
 MAX_SCHEMA_CHARS = 100_000
@@ -32,8 +32,10 @@ def alias(server: str, tool: str) -> str:
 async def server_tools(server: Server, client: Client) -> list[Tool]:
     capabilities = client.server_capabilities
     tools = {each.name: each for each in _resource_tools(server) if capabilities.resources}
-    listed = await every_page(client.list_tools, "tools") if capabilities.tools else ()
-    tools |= {alias(server.name, each.name): _tool(server, each) for each in listed}
+    listed = await server.listing(client.list_tools, "tools") if capabilities.tools else ()
+    only, never = server.config.enabled_tools, server.config.disabled_tools
+    wanted = (t for t in listed if t.name not in never and (only is None or t.name in only))
+    tools |= {alias(server.name, each.name): _tool(server, each) for each in wanted}
     return [tools[name] for name in sorted(tools)]
 
 
@@ -45,7 +47,7 @@ async def mend_listing(
     if message.method != "tools/list":
         return answer
     mended = []
-    for each in answer.get("tools", ()):
+    for each in answer.get("tools") or ():
         try:
             kept = {key: each[key] for key in ("name", "title", "description") if each.get(key)}
             kept["inputSchema"] = portable(each.get("inputSchema") or {})
@@ -102,11 +104,11 @@ def _followed(branch: Any, root: Json) -> Json:
 def _resource_tools(server: Server) -> list[Tool]:
     async def list_resources(**unused: Any) -> str:
         async with server.using() as client:
-            resources = await every_page(client.list_resources, "resources")
-            pairs = [(each.uri, each) for each in resources]
+            resources = pages(client.list_resources, "resources")
+            pairs = [(each.uri, each) async for page in resources for each in page]
             with suppress(MCPError):  # Many a server has no templates, and refuses the question.
-                templates = await every_page(client.list_resource_templates, "resource_templates")
-                pairs += [(each.uri_template, each) for each in templates]
+                async for page in pages(client.list_resource_templates, "resource_templates"):
+                    pairs += [(each.uri_template, each) for each in page]
         return "\n".join(f"{uri}  {each.description or each.name}" for uri, each in pairs)
 
     async def read_resource(uri: str) -> Result:

@@ -2,21 +2,23 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from importlib.metadata import version
 from typing import Any
+from urllib.parse import urlsplit
 
 import anyio
 import httpx2
 from anyio.abc import ObjectReceiveStream, ObjectSendStream
 from mcp import Client, types
+from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.message import SessionMessage
 
 from pegboard import Process
-from pegboard_mcp._config import ServerConfig, expanded
+from pegboard_mcp._config import Found, expanded
 from pegboard_mcp._elicitation import elicit
 from pegboard_mcp._http import http_client
 from pegboard_mcp._server import Server
@@ -38,7 +40,7 @@ async def connect(server: Server) -> AsyncIterator[Client]:
 
     config = expanded(server.config, server.session.board.environ)
     async with Client(
-        _http(server, config) if config.url else _stdio(server, config),
+        _transport(config)(server, config),
         client_info=types.Implementation(name="pegboard", version=version("pegboard-mcp")),
         elicitation_callback=partial(elicit, server),
         message_handler=on_message,
@@ -61,11 +63,27 @@ async def _listen(server: Server, client: Client) -> None:
                 server.changed()
 
 
-@asynccontextmanager
-async def _http(server: Server, config: ServerConfig) -> AsyncIterator[Any]:
-    has_key = "authorization" in map(str.lower, config.headers)
-    auth = None if has_key else StoredAuth(Tokens(server.session.board, config.url), server.name)
+def _transport(config: Found) -> Callable[[Server, Found], Any]:
+    if not config.url:
+        return _stdio
+    looks_older = urlsplit(config.url).path.rstrip("/").endswith("/sse")
+    return _sse if config.type == "sse" or (looks_older and not config.type) else _http
 
+
+def _auth(server: Server, config: Found) -> StoredAuth | None:
+    has_key = "authorization" in map(str.lower, config.headers)
+    return None if has_key else StoredAuth(Tokens(server.session.board, config.url), server.name)
+
+
+def _sse(server: Server, config: Found) -> Any:
+    """The older transport: answers come on one stream, which may be quiet for any time."""
+    timeout = httpx2.Timeout(config.connect_timeout, read=None)
+    http = http_client(headers=config.headers, auth=_auth(server, config), timeout=timeout)
+    return sse_client(config.url, httpx_client_factory=lambda *_, **__: http)
+
+
+@asynccontextmanager
+async def _http(server: Server, config: Found) -> AsyncIterator[Any]:
     async def notice_restart(response: httpx2.Response) -> None:
         # The protocol says 404 for a session that is unknown. The reference server says 400.
         in_session = (
@@ -74,7 +92,7 @@ async def _http(server: Server, config: ServerConfig) -> AsyncIterator[Any]:
         if in_session and response.status_code == 400:
             server.lost("it no longer knows this session")
 
-    hooks = {"response": [notice_restart]}
+    auth, hooks = _auth(server, config), {"response": [notice_restart]}
     timeout = httpx2.Timeout(config.connect_timeout, read=None)  # Each call has its own limit.
     async with (
         http_client(headers=config.headers, auth=auth, timeout=timeout, event_hooks=hooks) as http,
@@ -87,10 +105,10 @@ async def _http(server: Server, config: ServerConfig) -> AsyncIterator[Any]:
 
 
 @asynccontextmanager
-async def _stdio(server: Server, config: ServerConfig) -> AsyncIterator[Any]:
+async def _stdio(server: Server, config: Found) -> AsyncIterator[Any]:
     process = await server.session.processes.start(
         [os.path.expanduser(config.command), *config.args],
-        cwd=server.session.cwd / os.path.expanduser(config.cwd),
+        cwd=server.session.cwd / config.cwd,
         env=config.env,
         pipes=True,
         unconfined=not config.sandbox,
