@@ -1,4 +1,4 @@
-"""Reading `deny.read`, `deny.write` and `unwritable_types` from the layers of the config."""
+"""Reading `deny.read`, `deny.write` and `unwritable_types` from wherever they may be set."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -6,6 +6,7 @@ from typing import Literal
 
 from pegboard import Board, ConfigError, Layer
 from pegboard_guards._globs import PathGlob
+from pegboard_setup import claude_rules
 
 Access = Literal["read", "write"]
 
@@ -28,7 +29,7 @@ class PathDenial:
 
 
 def path_denials(board: Board) -> list[PathDenial]:
-    """Those of every layer, whether or not the plugin whose table holds them is loaded."""
+    """Those of every layer and of Claude Code's settings, whichever plugins are loaded."""
     found = (
         denial
         for layer in board.layers
@@ -36,7 +37,16 @@ def path_denials(board: Board) -> list[PathDenial]:
         for key in KEYS
         for denial in _denials(board, layer, table, key)
     )
-    return list(dict.fromkeys(found))
+    return list(dict.fromkeys([*found, *_claudes(board)]))
+
+
+def _claudes(board: Board) -> Iterator[PathDenial]:
+    for decision, kind, text, source in claude_rules(board).rules:
+        if decision == "deny" and kind in ("read", "write"):
+            try:
+                yield PathDenial(kind, text, source, PathGlob(board, text))
+            except ValueError as error:
+                raise ConfigError(f"{source}: deny cannot hold {text!r}: {error}.") from error
 
 
 def _denials(board: Board, layer: Layer, table: str, key: str) -> Iterator[PathDenial]:

@@ -26,19 +26,27 @@ from pegboard_permissions._gaps import report_gaps
 from pegboard_permissions._network import hooks as network
 from pegboard_permissions._rules import CONFIG_KEYS
 from pegboard_permissions._settings import Settings
-from pegboard_permissions._state import State, follow_config
+from pegboard_permissions._state import State, follow_config, rule_folders
+from pegboard_setup import CLAUDE_SETTINGS, claude_rules, not_used, reads_other_agents
 
 __all__: list[str] = []
 
 
 @hookimpl
-def pegboard_project_files() -> list[ProjectFile]:
-    return [ProjectFile(".pegboard/rules/", "decides which commands run without asking", 20)]
+def pegboard_project_files(board: Board) -> list[ProjectFile]:
+    meaning = "decides which commands run without asking"
+    settings = CLAUDE_SETTINGS if reads_other_agents(board) else ()
+    return [
+        *(ProjectFile(folder, meaning, 20) for folder in rule_folders(board)),
+        *(ProjectFile(name, "may allow calls without asking", 20) for name in settings),
+    ]
 
 
 @hookimpl
 def pegboard_session(session: Session) -> None:
     follow_config(session)
+    for what, why in claude_rules(session.board).unused.items():
+        not_used(session, what, why)
     session.processes.proxy = partial(network.serve_proxy, session)
     # Or even `npm test` would now and then ask to reach the registry.
     session.processes.environ.setdefault("npm_config_update_notifier", "false")

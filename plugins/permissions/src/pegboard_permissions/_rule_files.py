@@ -2,7 +2,6 @@
 
 import ast
 import glob
-import re
 import shlex
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,13 +17,13 @@ FIELDS = ("pattern", "decision", "justification", "match", "not_match")
 DECISIONS: dict[str, Decision] = {"allow": "allow", "prompt": "ask", "forbidden": "deny"}
 
 
-def from_files(board: Board) -> Iterator[Rule]:
+def from_files(board: Board, project_folders: Sequence[str]) -> Iterator[Rule]:
     for path in sorted((board.folders.config / "rules").glob("*")):
         if path.suffix.lower() == ".rules":
             yield from _prefix_rules(path, _read(path))
     # The project's are taken as they were when it was trusted, and not as they are on disk now.
     for name, data in board.trusted_files.items():
-        if re.fullmatch(r"\.pegboard/rules/[^/]+\.(?i:rules)", name):
+        if f"{name.rpartition('/')[0]}/" in project_folders and name.lower().endswith(".rules"):
             yield from _prefix_rules(board.project / name, data)
     yield from _saved(board)
 

@@ -11,6 +11,7 @@ from typing import Literal
 
 from pegboard import Board, ConfigError
 from pegboard_guards import PathGlob, layer_strings, path_denials
+from pegboard_setup import claude_rules
 
 Decision = Literal["allow", "ask", "deny"]
 Kind = Literal["tools", "read", "write", "execute", "domains"]
@@ -155,6 +156,12 @@ def configured(board: Board) -> Iterator[Rule]:
                     allowed[kind] = rules
                 else:
                     yield from rules
+    for decision, kind, text, source in claude_rules(board).rules:
+        if not (decision == "deny" and kind in ("read", "write")):
+            try:
+                yield make_rule(board, decision, kind, text, source)
+            except ConfigError as error:
+                raise ConfigError(f"{source}: {error}") from error
     for denial in path_denials(board):
         yield Rule("deny", denial.kind, denial.text, denial.source, paths=denial.glob)
     for rules in allowed.values():

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pegboard import Board, Session
 from pegboard_guards import Protection
 from pegboard_permissions._rules import Decision, Kind, Rule, configured
+from pegboard_setup import reads_other_agents
 
 ANSWER = "your answer"
 """The source of a rule that the user made by approving something."""
@@ -52,14 +53,21 @@ async def refresh_protection(session: Session) -> None:
         await protection.refresh_limits(session)
 
 
+def rule_folders(board: Board) -> list[str]:
+    """A project's."""
+    return [".pegboard/rules/", *([".codex/rules/"] if reads_other_agents(board) else [])]
+
+
 def _load_rules(board: Board) -> list[Rule]:
     rules = list(configured(board))
+    folders = rule_folders(board)
     if any(
-        (each / "rules").exists() for each in (board.folders.config, board.project / ".pegboard")
+        path.exists()
+        for path in (board.folders.config / "rules", *map(board.project.joinpath, folders))
     ):
         from pegboard_permissions._rule_files import from_files
 
-        rules += from_files(board)
+        rules += from_files(board, folders)
     return rules
 
 

@@ -47,8 +47,9 @@ def _versions(session: Session) -> dict[Path, tuple[int, ...]]:
     versions: dict[Path, tuple[int, ...]] = {}
     for root in session.limits.policy.writable:
         paths = [root / name for name in (".git", ".git/config", ".git/commondir", ".mcp.json")]
-        for name in (".git/hooks", ".pegboard"):
-            paths += islice((root / name).rglob("*"), MAX_WATCHED)
+        declared = (each.path for each in session.board.project_files if each.needs_trust)
+        for name in (".git/hooks", ".pegboard", *declared):
+            paths += [root / name, *islice((root / name).rglob("*"), MAX_WATCHED)]
         for path in paths:
             with suppress(OSError):
                 if not path.is_dir():
