@@ -18,7 +18,7 @@ from _environment import PACKAGES, ROOT
 
 import pegboard.testing
 from pegboard import Board, Config, Flag, Subcommand
-from pegboard._cli.main import BUILT_IN, _repl_parser
+from pegboard._cli.main import _repl_parser, all_subcommands
 from pegboard._cli.options import CORE_FLAGS, Parser
 from pegboard._cli.schema import settings_shapes
 from pegboard._plugins import hookspecs
@@ -144,7 +144,7 @@ def default_of(field: dataclasses.Field) -> object:
 
 
 def commands(board: Board) -> str:
-    supplied = loaded(board).hooks.by_name("cli", (Subcommand, Flag), sys.exit) | BUILT_IN
+    supplied = loaded(board).hooks.by_name("cli", (Subcommand, Flag), sys.exit)
     flags = [*CORE_FLAGS, *(each for each in supplied.values() if isinstance(each, Flag))]
     parts = [
         *usage(
@@ -153,12 +153,11 @@ def commands(board: Board) -> str:
             _repl_parser(flags, {}),
         )
     ]
-    for name, command in sorted(supplied.items()):
-        if isinstance(command, Subcommand):
-            parser = Parser()
-            if command.arguments:
-                command.arguments(parser)
-            parts += usage(f"pegboard {name}", command.help, parser)
+    for name, command in sorted(all_subcommands(supplied).items()):
+        parser = Parser()
+        if command.arguments:
+            command.arguments(parser)
+        parts += usage(f"pegboard {name}", command.help, parser)
     return page("Commands", *parts)
 
 

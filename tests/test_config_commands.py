@@ -124,8 +124,7 @@ def test_the_listing_says_what_each_plugin_supplies(run):
     )
     listing = run("plugins")
     assert "policies: protection, reveal" in listing
-    assert re.search(r"To add one: .*pip install .*PACKAGE\n$", listing)
-    assert sys.prefix in listing.splitlines()[-1]
+    assert listing.endswith("To add one: pegboard plugins add SOURCE\n")
 
 
 def test_a_project_switches_configures_and_requires_plugins(cli, server, run):
@@ -142,12 +141,14 @@ def test_a_project_switches_configures_and_requires_plugins(cli, server, run):
     path.write_text(text.replace("extra_", "extar_"))
     assert run(*words, status=2).startswith(f"pegboard: {path}: line 6: there is no key plugins.")
     path.write_text(text.replace("Pegboard_Files", "acme-lint"))
-    assert re.search(r"requires acme-lint.* install .*acme-lint\n$", run(*words, status=2))
+    assert re.search(
+        r"requires acme-lint.* pegboard plugins add acme-lint\n$", run(*words, status=2)
+    )
     assert len(server.requests) == 1
 
 
 def test_a_new_plugin_passes_its_own_tests_and_overwrites_nothing(cli, run):
-    assert "install" in run("plugins", "new", "my-tools")
+    assert "pegboard plugins add -e " in run("plugins", "new", "my-tools")
     folder = cli.workspace / "pegboard-my-tools"
     environ = {**cli.environ, "PYTHONPATH": str(folder / "src")}
     subprocess.run([sys.executable, "-m", "pytest", "-q"], cwd=folder, env=environ, check=True)

@@ -71,8 +71,8 @@ def test_a_hook_that_nobody_declares_is_an_error_unless_it_is_optional(rig):
     assert "no hook pegboard_z_words. The plugin may be built for a newer" in rig.notices[0]
 
 
-def test_a_required_package_can_pass_pip_no_option_and_ours_come_from_no_index(rig):
-    with pytest.raises(pegboard.ConfigError, match=r"install .*'pegboard\[local\] @ "):
+def test_a_required_package_is_named_with_its_command_and_can_pass_no_option(rig):
+    with pytest.raises(pegboard.ConfigError, match=r"run: pegboard plugins add pegboard-local$"):
         rig.start(required_plugins=["pegboard-local"])
     with pytest.raises(pegboard.ConfigError, match="NAME or NAME @ URL"):
         rig.start(required_plugins=["--index-url=x"])

@@ -16,7 +16,7 @@ from pegboard._agent.signals import discard_unread_output, end_on_signals
 from pegboard._cli.config import CONFIG, dotted
 from pegboard._cli.doctor import DOCTOR
 from pegboard._cli.options import CORE_FLAGS, Parser, as_layers, common_options, take_common
-from pegboard._cli.plugins import PLUGINS
+from pegboard._cli.plugins import plugins_command
 from pegboard._cli.subcommand import Subcommand
 from pegboard._cli.trust import TRUST
 from pegboard._plugins.board import Board, Recipe, loaded, make_board
@@ -27,7 +27,7 @@ from pegboard._types.supplies import Flag
 from pegboard._types.text import nearest, printable
 
 FAILED, MISUSED, INTERRUPTED = 1, 2, 130
-BUILT_IN = {command.name: command for command in (CONFIG, DOCTOR, PLUGINS, TRUST)}
+BUILT_IN = {command.name: command for command in (CONFIG, DOCTOR, plugins_command({}), TRUST)}
 MENDING = (["doctor"], ["plugins"], ["config", "set"], ["config", "unset"], ["config", "schema"])
 
 
@@ -67,8 +67,7 @@ def _dispatch(argv: Sequence[str]) -> int:
     with redirect_stdout(sys.stderr):  # A plugin that prints must not spoil JSON or a protocol.
         board = _board(first, CORE_FLAGS, rest)
         supplied = loaded(board).hooks.by_name("cli", (Subcommand, Flag), board.warnings.append)
-    subcommands = {name: item for name, item in supplied.items() if isinstance(item, Subcommand)}
-    subcommands |= BUILT_IN
+    subcommands = all_subcommands(supplied)
     if rest and rest[0] in subcommands and (rewrite := subcommands[rest[0]].rewrite):
         argv = rewrite(board, argv)
 
@@ -94,6 +93,13 @@ def _dispatch(argv: Sequence[str]) -> int:
         arguments = _repl_parser(flags, subcommands).parse_args(remaining)
         outcome = _repl(_moved(board, options, flags), arguments)
     return (asyncio.run(_awaited(outcome)) if inspect.isawaitable(outcome) else outcome) or 0
+
+
+def all_subcommands(supplied: Mapping[str, Subcommand | Flag]) -> dict[str, Subcommand]:
+    """The core's own, with those that plugins supply."""
+    found = {name: item for name, item in supplied.items() if isinstance(item, Subcommand)}
+    whole = {name: item for name, item in found.items() if not name.startswith("plugins ")}
+    return whole | BUILT_IN | {"plugins": plugins_command(found)}
 
 
 async def _awaited(outcome: Awaitable[int | None]) -> int | None:

@@ -4,6 +4,8 @@ import json
 import sys
 from argparse import SUPPRESS, ArgumentParser, Namespace
 from collections import defaultdict
+from collections.abc import Awaitable, Mapping
+from functools import partial
 
 from pegboard._agent.session import Session
 from pegboard._agent.tools import Replace, Wrap
@@ -11,7 +13,7 @@ from pegboard._cli.config import add_project_option, save
 from pegboard._cli.subcommand import Subcommand
 from pegboard._cli.template import write_plugin
 from pegboard._plugins.board import Board, loaded
-from pegboard._plugins.installing import install_command, install_pegboard
+from pegboard._plugins.installing import install_package, install_pegboard
 from pegboard._plugins.loading import Plugin, missing
 from pegboard._types.errors import ConfigError
 from pegboard._types.messages import Json
@@ -19,13 +21,28 @@ from pegboard._types.sandbox import SandboxPolicy
 from pegboard._types.text import printable, suggest
 from pegboard._workspace.leftovers import Claim
 
+OWN_VERBS = ("list", "enable", "disable", "new")
 LISTED_HOOKS = (
     *("providers", "tools", "policies", "sandboxes", "prompt_layers", "compactors"),
     *("commands", "cli", "checkups", "services"),
 )
 
 
-def _arguments(parser: ArgumentParser) -> None:
+def plugins_command(supplied: Mapping[str, Subcommand]) -> Subcommand:
+    """With the verbs that plugins supply, as subcommands named `plugins VERB`."""
+    verbs = {
+        verb: command
+        for name, command in supplied.items()
+        if name.startswith("plugins ") and (verb := name.partition(" ")[2]) not in OWN_VERBS
+    }
+
+    def run(board: Board, arguments: Namespace) -> int | Awaitable[int | None] | None:
+        return (verbs[arguments.verb].run if arguments.verb in verbs else _run)(board, arguments)
+
+    return Subcommand("plugins", "list, add or switch plugins", run, partial(_arguments, verbs))
+
+
+def _arguments(supplied: Mapping[str, Subcommand], parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print a JSON list")
     verbs = parser.add_subparsers(dest="verb")
     listing = verbs.add_parser("list", help="list them, as with no verb")
@@ -36,12 +53,16 @@ def _arguments(parser: ArgumentParser) -> None:
         add_project_option(switch)
     new = verbs.add_parser("new", help="write a working plugin in ./pegboard-NAME")
     new.add_argument("name", metavar="NAME")
+    for verb, command in supplied.items():
+        inner = verbs.add_parser(verb, help=command.help, description=command.help)
+        if command.arguments:
+            command.arguments(inner)
 
 
 def _run(board: Board, arguments: Namespace) -> None:
     if arguments.verb == "new":
         folder = write_plugin(board, arguments.name)
-        print(printable(f"Wrote {folder}. To use it, run:\n{install_command('-e', str(folder))}"))
+        print(printable(f"Wrote {folder}. To use it, run:\n{install_package('-e', str(folder))}"))
     elif arguments.verb in ("enable", "disable"):
         name, names = arguments.name, [plugin.name for plugin in loaded(board).plugins]
         if name not in names:
@@ -68,7 +89,7 @@ def _list(board: Board, as_json: bool) -> None:
                 print(printable(f"{'':{len(start)}}    {kind}: {', '.join(names)}"))
         for line in missing(loaded(board).plugins, board.config.required_plugins):
             print(printable(f"\n{line}"))
-        print(f"\nTo add one: {install_command('PACKAGE')}")
+        print(f"\nTo add one: {install_package('SOURCE')}")
     for warning in board.warnings:
         print(printable(warning), file=sys.stderr)
 
@@ -106,6 +127,3 @@ def _row(plugin: Plugin, supplies: dict[str, list[str]]) -> Json:
         "load_ms": round(plugin.seconds * 1000, 1),
         "error": plugin.error or None,
     }
-
-
-PLUGINS = Subcommand("plugins", "list, enable, disable or start plugins", _run, _arguments)

@@ -12,6 +12,7 @@ class Subcommand:
     """`run` may be async, and returns the exit status, or None for 0.
 
     `arguments` adds to its parser. The common options are already in the board's config.
+    A name such as `plugins add` adds a verb to `pegboard plugins`.
     """
 
     name: str
