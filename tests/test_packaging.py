@@ -268,7 +268,8 @@ def test_under_uv_tool_a_pinned_guard_and_an_extra_outlast_an_upgrade(
 def test_under_pipx_a_guard_from_git_for_one_project_outlasts_a_reinstall(
     wheels, tmp_path, cli, server
 ):
-    cli.environ["PIPX_BIN_DIR"] = f"{tmp_path}/bin"
+    # When another test links the same cached file, pipx takes its new ctime for a replacement.
+    cli.environ |= {"PIPX_BIN_DIR": f"{tmp_path}/bin", "UV_LINK_MODE": "copy"}
     environ = cli.environ | {"PIPX_HOME": f"{tmp_path}/pipx"}
     environment = tmp_path / "pipx/venvs/pegboard"
     source = commit(Path(shutil.copytree(ROOT / "plugin-template", tmp_path / "example")))
