@@ -9,6 +9,7 @@ from pegboard_setup._claude import (
 )
 from pegboard_setup._claude_rules import ClaudeRule, ClaudeRules, claude_rules
 from pegboard_setup._codex import CODEX_CONFIG, codex_server, read_codex_config
+from pegboard_setup._hooks import HookEvent, ShellHook, read_hooks
 from pegboard_setup._packs import Pack, Packs, packs
 from pegboard_setup._switch import OtherAgents, reads_other_agents
 from pegboard_setup._unused import UnusedReport, not_used
@@ -20,9 +21,11 @@ __all__ = [
     "ClaudeRule",
     "ClaudeRules",
     "ClaudeSettings",
+    "HookEvent",
     "OtherAgents",
     "Pack",
     "Packs",
+    "ShellHook",
     "UnusedReport",
     "claude_rules",
     "claude_settings",
@@ -30,6 +33,7 @@ __all__ = [
     "not_used",
     "packs",
     "read_codex_config",
+    "read_hooks",
     "reads_other_agents",
     "tool_globs",
 ]
