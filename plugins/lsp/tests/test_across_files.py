@@ -9,6 +9,7 @@ import pytest
 
 from pegboard.testing import call
 from support import lacking
+from support.packs import pack_plugin
 
 pytestmark = pytest.mark.preloaded
 
@@ -123,3 +124,18 @@ def test_a_rename_is_judged_by_all_its_files_and_changes_all_or_none(rig):
     rig.answers.append("y")
     assert "has just changed" in rig.call("lsp", **rename("shapes.py")).text
     assert [path.read_bytes() for path in paths] == [before[0], b"# The user's\n", before[2]]
+
+
+def test_a_pack_brings_a_server(rig):
+    entry = {
+        "command": "${CLAUDE_PLUGIN_ROOT}/serve",
+        "args": ["server"],
+        "extensionToLanguage": {".py": "python"},
+        "maxRestarts": 9,
+    }
+    script = f"#!/bin/sh\nexec {Path(sys.executable).with_name('ty')} $1"
+    kit = pack_plugin(rig, {"serve": script}, lspServers={"theirs": entry, "bad": {}})
+    (kit.root / "serve").chmod(0o755)
+    rig.start("lsp", "files", kit, sandbox="danger-full-access", settings={"lsp": PATIENT})
+    assert "[serve finds new errors" in rig.call("write", path="a.py", content="a: int = ''").text
+    assert ["maxRestarts" in rig.notices[0], "bad is skipped" in rig.notices[1]] == [True, True]

@@ -18,6 +18,8 @@ __all__: list[str] = []
 @hookimpl
 @asynccontextmanager
 async def pegboard_session(session: Session) -> AsyncIterator[None]:
+    if not session.parent:
+        session.state(Pool).languages(session)  # Now, so that what is wrong is said at the start.
     try:
         yield
     finally:

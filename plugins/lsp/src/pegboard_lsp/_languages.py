@@ -39,6 +39,8 @@ class Language(NamedTuple):
     """Files that mark the root of a project."""
     install: str = ""
     options: Mapping[str, Any] = {}
+    ids: Mapping[str, str] = {}
+    """What the server calls the language of each extension, where that is not the usual name."""
 
 
 KNOWN = {
@@ -86,11 +88,12 @@ _DIALECTS = {
 }
 
 
-def languages(session: Session) -> dict[str, Language]:
-    """The user's come first, so that they can take an extension from one that is built in."""
+def languages(session: Session, of_packs: Mapping[str, Language]) -> dict[str, Language]:
+    """The first with an extension has it: the user's, then those of packs, then our own."""
     found, configured = {}, session.board.settings(Settings).servers
-    for name in dict.fromkeys((*configured, *KNOWN)):
-        own, known = configured.get(name, ServerSettings()), KNOWN.get(name, Language([], []))
+    for name in dict.fromkeys((*configured, *of_packs, *KNOWN)):
+        own = configured.get(name, ServerSettings())
+        known = of_packs.get(name) or KNOWN.get(name, Language([], []))
         if not own.enabled:
             continue
         if not (own.command or known.commands) or not (own.extensions or known.extensions):
@@ -102,6 +105,7 @@ def languages(session: Session) -> dict[str, Language]:
             own.markers or known.markers,
             f"install {own.command[0]}" if own.command else known.install,
             {**known.options, **own.options},
+            known.ids,
         )
     return found
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pegboard import Session
 from pegboard_lsp._languages import Language, find_command, find_root, languages
+from pegboard_lsp._packs import pack_languages
 from pegboard_lsp._server import Server
 
 MAX_SERVERS = 8
@@ -20,7 +21,7 @@ class Pool:
 
     def languages(self, session: Session) -> dict[str, Language]:
         if self._languages is None:
-            self._languages = languages(session)
+            self._languages = languages(session, dict(pack_languages(session)))
         return self._languages
 
     def kind_of(self, session: Session, path: Path) -> str | None:

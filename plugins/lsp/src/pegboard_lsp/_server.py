@@ -234,7 +234,7 @@ class Server:
                 self._tell("didChange", path, {"version": self._version}, [{"text": text}])
             else:
                 self.documents[path] = Document(text, self._version)
-                kind = language_id(self.kind, path)
+                kind = self._language.ids.get(path.suffix) or language_id(self.kind, path)
                 opened = {"version": self._version, "languageId": kind, "text": text}
                 self._tell("didOpen", path, opened)
 
