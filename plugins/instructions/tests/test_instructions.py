@@ -114,3 +114,50 @@ def test_the_prompt_has_the_branch_files_and_programs_and_keeps_them_on_resuming
     assert "Branch: none, at commit a1a1a1a1a1\n" in crowded
     assert " (and more)\n" in crowded
     assert len(crowded) < len(prompt) + 350
+
+
+def test_claude_codes_files_are_used_and_one_that_is_passed_over_is_named(cli, server):
+    cli.write(".git/HEAD", "")
+    cli.write("AGENTS.md", "<agents>")
+    cli.write("CLAUDE.md", "<claude> @AGENTS.md")
+    cli.write(".claude/CLAUDE.md", "<inner> See @../docs/a\\ b.md, and use @types/node.")
+    cli.write("docs/a b.md", "<imported> @../CLAUDE.md `@code.md`\n```\n@code.md\n```")
+    cli.write("docs/code.md", "<code>")
+    cli.write("CLAUDE.local.md", "<local>")
+    cli.write(".claude/rules/all/style.md", "<rule>")
+    cli.write("a/AGENTS.md", "<nested>")
+    cli.write("a/CLAUDE.md", "<other>")
+    prompt, told = run(cli, server, "--cd", "a")
+    expected = ["agents", "claude", "inner", "imported", "local", "nested", "rule"]
+    assert re.findall(r"\n<(\w+)>", prompt) == expected
+    assert told == "Found and not used: CLAUDE.md. pegboard doctor says why.\n"
+    prompt, _ = run(cli, server, "--config", "plugins.compat.other_agents=false")
+    assert re.findall(r"\n<(\w+)>", prompt) == ["agents"]
+
+
+def test_a_projects_imports_are_bounded_and_reach_nothing_hidden_or_outside(cli, server, tmp_path):
+    (tmp_path / "own.md").write_text("<own>")
+    (tmp_path / "private").write_text("hunter2")
+    (cli.home / "AGENTS.md").write_text("@~/own.md")
+    (cli.workspace / "link").symlink_to(tmp_path / "private")
+    for name in (".env", ".git/config"):
+        cli.write(name, "hunter2")
+    cli.write("AGENTS.md", "@.env @.git/config @../private @~/private @link @gone.md @d1")
+    for depth in range(1, 8):
+        cli.write(f"d{depth}", f"<d{depth}> @d{depth + 1}")
+    prompt, told = run(cli, server)
+    assert re.findall(r"\n<(\w+)>", prompt) == ["own", "d1", "d2", "d3", "d4", "d5"]
+    assert "hunter2" not in prompt
+    causes = [".env is left out", "in .git", "only its own", "gone.md, which does not", "5 deep"]
+    assert [cause for cause in causes if cause not in told] == []
+
+
+@pytest.mark.parametrize(
+    "paths", ['\n  - "src/**/*.{ts,tsx}"', " lib/*.py, src/**/*.{ts,tsx}", " **/*.tsx", " [src]"]
+)
+def test_a_rule_for_some_paths_comes_once_when_one_is_touched(rig, paths):
+    rig.write(".claude/rules/web.md", f"---\npaths:{paths}\n---\nNo any.")
+    reads = [call("read", path=str(rig.write(name, "x"))) for name in ("a.txt", "src/x/b.tsx")]
+    rig.start("instructions", "files")
+    rig.run("Look", *reads, reads[1], "Seen.")
+    assert [str(request).count("No any.") for request in rig.model.requests] == [0, 0, 1, 1]

@@ -4,15 +4,27 @@ import datetime
 import sys
 from itertools import islice
 
-from pegboard import Action, Command, Prefix, PromptLayer, Session, hookimpl
-from pegboard_instructions._files import Visited, add_nested, instruction_layers
+from pegboard import Action, Board, Command, Prefix, ProjectFile, PromptLayer, Session, hookimpl
+from pegboard_instructions._files import Visited, add_nested, instruction_layers, name_unused
 from pegboard_instructions._project import overview
 from pegboard_instructions._prompts import prompt
 from pegboard_instructions._settings import Settings
+from pegboard_setup import reads_other_agents
 
 __all__: list[str] = []
 
 SYSTEMS = {"linux": "Linux", "darwin": "macOS", "win32": "Windows"}
+
+
+@hookimpl
+def pegboard_project_files(board: Board) -> list[ProjectFile]:
+    names = (".claude/CLAUDE.md", ".claude/rules/") if reads_other_agents(board) else ()
+    return [ProjectFile(name, "is text for the model", needs_trust=False) for name in names]
+
+
+@hookimpl
+def pegboard_session(session: Session) -> None:
+    name_unused(session)
 
 
 @hookimpl
@@ -51,7 +63,7 @@ def pegboard_settings() -> type:
 
 @hookimpl
 def pegboard_before_turn(session: Session) -> None:
-    session.state(Visited).folders.clear()  # An undo may have taken their notes back.
+    session.state(Visited).clear()  # An undo may have taken their notes back.
 
 
 def _earlier_overview(session: Session, environment: str) -> str | None:
