@@ -19,6 +19,10 @@ MENTION = re.compile(
 )
 
 
+class _Told(set[str]):
+    """A session's warnings so far. Files are read again at each turn."""
+
+
 class Reader:
     """Gives each file once, however many others import it."""
 
@@ -43,12 +47,12 @@ class Reader:
             if os.path.realpath(target) in self._seen:
                 continue
             if problem := self._refusal(target, is_own, depth):
-                self._session.warn(f"{path} imports {target}, which is left out: {problem}.")
+                self._warn(f"{path} imports {target}, which is left out: {problem}.")
             else:
                 yield from self.with_imports(target, is_own, depth + 1)
 
     def imports(self, path: Path, text: str) -> Iterator[Path]:
-        """A word that names no file, as @types/node does, is no import. A missing .md is told of."""
+        """A word that names no file, such as @types/node, is no import, unless it ends in .md."""
         home = self._session.board.environ.get("HOME", "~")
         for typed in dict.fromkeys(filter(None, (m["path"] for m in MENTION.finditer(text)))):
             name = typed.replace("\\ ", " ").partition("#")[0].rstrip(".,;:!?)")
@@ -56,7 +60,7 @@ class Reader:
             if os.path.isfile(target := Path(os.path.normpath(path.parent / name))):
                 yield target
             elif name.lower().endswith(".md"):
-                self._session.warn(f"{path} imports {name}, which does not exist.")
+                self._warn(f"{path} imports {name}, which does not exist.")
 
     def text(self, path: Path, is_users: bool) -> str:
         """Empty, with a warning, if it cannot be used."""
@@ -67,15 +71,20 @@ class Reader:
                 raise ToolError("it is a link that leads out of the project")
             if path.stat().st_size > MAX_BYTES:
                 limit = MAX_BYTES >> 10
-                session.warn(f"{path} is over {limit} KiB, so the model is only told of it.")
+                self._warn(f"{path} is over {limit} KiB, so the model is only told of it.")
                 return f"This file is too long to include. Read it in parts: {path}"
             data = path.read_bytes() if is_users else session.files.read(path)
             return data.decode("utf-8-sig").replace("\r\n", "\n").strip()
         except UnicodeDecodeError:
-            session.warn(f"{path} is left out: it is not UTF-8 text. Save it as UTF-8.")
+            self._warn(f"{path} is left out: it is not UTF-8 text. Save it as UTF-8.")
         except (OSError, ToolError) as error:
-            session.warn(f"{path} is left out: {error}")
+            self._warn(f"{path} is left out: {error}")
         return ""
+
+    def _warn(self, text: str) -> None:
+        if text not in (told := self._session.state(_Told)):
+            told.add(text)
+            self._session.warn(text)
 
     def _refusal(self, target: Path, is_users: bool, depth: int) -> str:
         real, project = Path(os.path.realpath(target)), self._session.board.project
