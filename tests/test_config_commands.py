@@ -14,7 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import pegboard
-from pegboard._plugins.saving import with_value
+from pegboard._plugins.toml_editing import with_value
 
 pytestmark = pytest.mark.preloaded
 
@@ -105,6 +105,30 @@ def test_changes_made_at_once_are_all_kept(rig):
 def test_any_text_reads_back_however_the_tables_are_laid_out(layout, text):
     edited = with_value(layout.encode(), ("a", "b", "c", text), text)
     assert tomllib.loads(edited.decode())["a"]["b"]["c"] == {text: text}
+
+
+LAYOUTS = [
+    "a.b.list = [\n  1,  # one\n]\na.z = 0  # two",
+    "[a]  # one\nb.list = [1]\ny.z = 0  # two\nz = 0\n",
+    "[a.b]\nlist = [1  # one\n]\n[z]\n[a.y]  # two\nz = 0",
+    "[[a.b.list]]  # one\nn = 1\n[a.y]\nz = 0\n[[a.b.list]]\nn = 2  # two",
+]
+KEYS = [("top",), ("a", "new"), ("a", "b", "x", "y"), ("a", "y", "/a b.c", "d"), ("a", "b", "list")]
+
+
+@settings(max_examples=60)
+@given(st.sampled_from(LAYOUTS), st.lists(st.sampled_from(KEYS), max_size=3))
+def test_adding_a_key_or_an_item_moves_no_value_and_loses_no_comment(layout, keys):
+    data, expected = layout.encode(), tomllib.loads(layout)
+    for key in keys:
+        table = expected
+        for part in key[:-1]:
+            table = table.setdefault(part, {})
+        item = {"n": 3, "env": {"A": "b"}}
+        table[key[-1]] = [*table[key[-1]], item] if key[-1] == "list" else item
+        data = with_value(data, key, table[key[-1]])
+    assert tomllib.loads(data.decode()) == expected
+    assert data.count(b"# one") == data.count(b"# two") == 1
 
 
 def test_the_schema_covers_plugins_and_profiles(run):

@@ -1,12 +1,11 @@
 """Saving a setting: checked first, written whole, and without loss of trust."""
 
-import codecs
 import tomllib
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 from pegboard._plugins.config import FORMAT, Folders, Layer, lookup, read_layer
+from pegboard._plugins.toml_editing import with_value
 from pegboard._plugins.trust import CONFIG, Trust
 from pegboard._types.errors import ConfigError
 from pegboard._types.supplies import ProjectFile
@@ -61,31 +60,3 @@ def _check(check: Check, below: list[Layer], path: Path, data: bytes, key: Seque
     in_profile = key[0] == "profiles" and key[1:] and isinstance(lookup(values, key[:2]), dict)
     flags = [Layer("", {"profile": key[1]})] if in_profile else []
     check([*below, Layer(f"{path} is left as it was", values)], flags)
-
-
-def with_value(data: bytes, key: Sequence[str], value: object) -> bytes:
-    """The TOML with the key set, or removed if the value is None."""
-    import tomlkit
-
-    text = data.decode("utf-8-sig")
-    document = tomlkit.parse(text.replace("\r\n", "\n"))
-    table: Any = document
-    for depth, part in enumerate(key[:-1], 1):
-        if part not in table:
-            if value is None:
-                return data
-            inline = isinstance(table, tomlkit.items.InlineTable)
-            table[part] = (
-                {}
-                if inline
-                else tomlkit.table(is_super_table=depth < len(key) - 1 or isinstance(value, dict))
-            )
-        table = table[part]
-        if not isinstance(table, dict):
-            raise ConfigError(f"{'.'.join(key[:depth])} is not a table.")
-    if value is None:
-        table.pop(key[-1], None)
-    else:
-        table[key[-1]] = value
-    edited = tomlkit.dumps(document).replace("\n", "\r\n" if "\r\n" in text else "\n")
-    return (codecs.BOM_UTF8 if data.startswith(codecs.BOM_UTF8) else b"") + edited.encode()
