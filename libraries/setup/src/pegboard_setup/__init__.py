@@ -11,7 +11,7 @@ from pegboard_setup._claude_rules import ClaudeRule, ClaudeRules, claude_rules
 from pegboard_setup._codex import CODEX_CONFIG, codex_server, read_codex_config
 from pegboard_setup._hooks import HookEvent, ShellHook, read_hooks
 from pegboard_setup._packs import Pack, Packs, packs
-from pegboard_setup._switch import OtherAgents, reads_other_agents
+from pegboard_setup._switch import OtherAgents, reads_other_agents, users_folder
 from pegboard_setup._unused import UnusedReport, not_used
 
 __all__ = [
@@ -36,4 +36,5 @@ __all__ = [
     "read_hooks",
     "reads_other_agents",
     "tool_globs",
+    "users_folder",
 ]

@@ -54,7 +54,10 @@ def pick(agents: Mapping[str, Agent], name: str) -> Agent:
 def _weakest_first(board: Board, warn: Warn) -> Iterator[Agent]:
     paths = sorted(Path(__file__).with_name("agents").glob(MARKDOWN))
     paths += (Path(path) for each in board.services(AgentFiles) for path in each.agent_files())
-    yield from map(load, [*paths, *sorted((board.folders.config / "agents").glob(MARKDOWN))])
+    yield from map(load, paths)
+    for path in sorted((board.folders.config / "claude" / "agents").rglob(MARKDOWN)):
+        yield load(path, is_claudes=True)
+    yield from map(load, sorted((board.folders.config / "agents").glob(MARKDOWN)))
     for pack in packs(board):
         for place in pack.places("agents", warn):
             for path in [place] if os.path.isfile(place) else sorted(place.rglob(MARKDOWN)):

@@ -47,6 +47,8 @@ class Found(ServerConfig):
 @dataclass(frozen=True)
 class Settings:
     servers: dict[str, ServerConfig] = field(default_factory=dict)
+    projects: dict[str, dict[str, ServerConfig]] = field(default_factory=dict)
+    """More servers by a folder's path, for sessions in that folder or below it in its project."""
     wait: float = 5
     """Seconds that the first request waits for servers."""
     max_tools: int = 30

@@ -1,5 +1,6 @@
 """Which servers there are. The config beats `.mcp.json`, which beats Codex's config."""
 
+import os
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -28,6 +29,7 @@ def configured(board: Board, warn: Warn, not_used: NotUsed) -> dict[str, Found]:
     finder = _Finder(board, warn, not_used)
     own = {name: Found(**vars(each)) for name, each in board.settings(Settings).servers.items()}
     servers = dict([*finder.in_packs(), *finder.in_codex_config(), *finder.in_mcp_json()]) | own
+    servers |= finder.for_this_folder()
     return {name: server for name, server in sorted(servers.items()) if server.enabled}
 
 
@@ -36,6 +38,16 @@ class _Finder:
     board: Board
     warn: Warn
     not_used: NotUsed
+
+    def for_this_folder(self) -> Iterator[tuple[str, Found]]:
+        """Those that the config gives to a folder of this project. The nearest folder's win."""
+        board = self.board
+        projects = board.settings(Settings).projects
+        by_path = {os.path.realpath(os.path.expanduser(key)): projects[key] for key in projects}
+        above = [each for each in board.cwd.parents if each.is_relative_to(board.project)]
+        for folder in (board.project, *reversed(above), board.cwd):
+            for name, server in by_path.get(str(folder), {}).items():
+                yield name, replace(self._placed(server, {}), base=str(folder))
 
     def in_mcp_json(self) -> Iterator[tuple[str, Found]]:
         if FILE not in self.board.trusted_files:

@@ -35,6 +35,7 @@ class Origin(NamedTuple):
     within: Path | None = None
     """It may be no link to outside this folder."""
     may_run: bool = True
+    is_codexs: bool = False
 
 
 @dataclass(frozen=True)
@@ -107,7 +108,12 @@ def _prompt(name: str, about: str, document: Document, origin: Origin, numbered:
     first = 0 if origin.is_claudes and re.search(r"(?<!print )\$0\b", document.body) else 1
     names = re.findall(r"\w+", document.text("arguments"))
     template = Template(
-        document.body, origin.variables, first if numbered else None, names, origin.may_run
+        document.body,
+        origin.variables,
+        first if numbered else None,
+        names,
+        origin.may_run,
+        origin.is_codexs,
     )
     unused = {key: why for key, why in WITHOUT_EFFECT.items() if key in document.fields}
     return Prompt(origin.prefix + name, about, document.text("argument-hint"), template, unused)

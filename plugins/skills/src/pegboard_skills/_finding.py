@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pegboard import Board, PegboardError
-from pegboard_setup import Pack, packs, reads_other_agents
+from pegboard_setup import Pack, packs, reads_other_agents, users_folder
 from pegboard_skills._documents import (
     NAME,
     Origin,
@@ -85,7 +85,9 @@ class Finder:
     async def _loose_skills(self) -> list[tuple[Path, Origin]]:
         board, shared = self.board, shared_skill_folders(self.board)
         home = Path(board.environ.get("HOME") or os.path.expanduser("~"))
-        users = [board.folders.config / "skills", *(home / name for name in shared)]
+        claudes, codexs = (users_folder(board, agent) / "skills" for agent in ("claude", "codex"))
+        users = [board.folders.config / "skills", home / ".agents/skills"]
+        users += [claudes, codexs] if reads_other_agents(board) else []
         above = [each for each in board.cwd.parents if each.is_relative_to(board.project)]
         projects = [
             folder / name
@@ -100,7 +102,7 @@ class Finder:
             self.warn(str(error))
         found = []
         for folder in dict.fromkeys([*projects, *users, *packaged]):
-            origin = self._origin(is_claudes=folder.parent.name == ".claude")
+            origin = self._origin(is_claudes=folder == claudes or folder.parent.name == ".claude")
             if folder in projects and folder not in users:
                 origin = origin._replace(within=board.project, may_run=board.trusted)
             found += [(path, origin) for path in skill_files(folder)]
@@ -119,8 +121,14 @@ class Finder:
             for place in pack.places("commands", self.warn):
                 for relative, path in _markdown(place):
                     yield relative, path, None, self._origin(is_claudes=True, pack=pack)
-        for relative, path in _markdown(board.folders.config / "commands"):
-            yield relative, path, None, self._origin(is_claudes=False)
+        users = {
+            "codex/prompts": Origin(is_codexs=True, prefix="prompts:"),
+            "claude/commands": self._origin(is_claudes=True),
+            "commands": self._origin(is_claudes=False),
+        }
+        for folder, origin in users.items():
+            for relative, path in _markdown(board.folders.config / folder):
+                yield relative, path, None, origin
         for folder in command_folders(board):
             for name, data in board.trusted_files.items():
                 if name.startswith(folder) and name.endswith(".md"):

@@ -18,6 +18,8 @@ PLACE = re.compile(
     r"\\(?P<escaped>\$(?:\d|ARGUMENTS))|\$\{(?P<variable>\w+)\}|\$(?P<name>ARGUMENTS\[\d+\]|\w+)"
 )
 WORD = re.compile(r""""([^"]*)"|'([^']*)'|(\S+)""")
+CODEX_PLACE = re.compile(r"\$(\$|[1-9]|[A-Z][A-Z0-9_]*)")
+CODEX_WORD = re.compile(rf"(?:([A-Z][A-Z0-9_]*)=)?(?:{WORD.pattern}|(?<==))")
 QUOTING = re.compile(r"""\\.|'[^']*+'?|"(?:[^"\\]|\\.)*+"?|[^\\'"]++|\\""", re.DOTALL)
 NOT_RUN = "[Not run, as this project is not trusted: {}]"
 
@@ -32,6 +34,8 @@ class Template:
     names: Sequence[str] = ()
     """For the words in order, as in `$issue`."""
     may_run: bool = True
+    is_codexs: bool = False
+    """Then `NAME=VALUE` fills `$NAME`, `$$` is a dollar sign, and nothing in it is a command."""
 
 
 class Filling:
@@ -53,10 +57,30 @@ class Filling:
 
     async def with_output(self) -> str:
         """Commands are found before anything is filled in, so an argument cannot become one."""
+        if self._template.is_codexs:
+            return self._as_codex_does()
         parts = []
         for text, is_command in _pieces(self._template.text):
             parts.append(await self._run(text) if is_command else self._fill(text))
         return "".join(parts)
+
+    def _as_codex_does(self) -> str:
+        words = [(name, "".join(value)) for name, *value in CODEX_WORD.findall(self._typed or "")]
+        self.unplaced = set(range(len(words)))
+        positions = {str(n + 1): n for n in self.unplaced}
+        positions |= {name: n for n, (name, _) in enumerate(words) if name}
+
+        def filled(place: re.Match[str]) -> str:
+            if place[1] == "ARGUMENTS":
+                self.unplaced.clear()
+                return self._typed or ""
+            if place[1] not in positions:
+                return "$" if place[1] == "$" else place[0]
+            self.unplaced.discard(position := positions[place[1]])
+            name, value = words[position]
+            return f"{name}={value}" if name not in ("", place[1]) else value
+
+        return CODEX_PLACE.sub(filled, self._template.text)
 
     async def _run(self, text: str) -> str:
         command = "".join(self._fill(part, part[0]) for part in QUOTING.findall(text))
