@@ -1,4 +1,5 @@
 import json
+import os
 import select
 import signal
 import socket
@@ -91,6 +92,47 @@ def test_piped_text_joins_the_prompt_and_a_silent_pipe_is_not_waited_for(cli, se
         assert "Standard input was silent" in process.stderr.read()
     said = [request["messages"][1]["content"] for request in server.requests]
     assert said == ["Explain\n\n<stdin>\na log\n</stdin>", "Alone"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+def test_a_pipeline_is_waited_for_however_long_it_is_silent(cli, server):
+    server.script.append("ok")
+    slow = "(until [ -s said ]; do sleep 0.1; done; echo FAILED test_x)"
+    pipeline = ["sh", "-c", f"{slow} | cat | pegboard exec Explain 2> said"]
+    subprocess.run(pipeline, cwd=cli.workspace, env=cli.environ, check=True)
+    assert "FAILED test_x" in server.requests[0]["messages"][1]["content"]
+    assert (cli.workspace / "said").read_text().splitlines()[:2] == [
+        "Waiting for the end of standard input.",
+        "14 bytes of standard input follow the prompt.",
+    ]
+
+
+def test_a_dash_after_the_prompt_waits_for_a_caller_too(cli, server):
+    server.script += ["ok", "ok"]
+    with cli.start("exec", "Explain", "-", stdin=subprocess.PIPE) as patient:
+        # The other process inherits the pipe's open end, which does not make it a pipeline.
+        reading, writing = os.pipe()
+        with subprocess.Popen(["cat"], stdin=subprocess.PIPE, pass_fds=[writing]):
+            with cli.start("exec", "Alone", stdin=reading) as hasty:
+                assert 'pegboard exec "PROMPT" -' in hasty.communicate(timeout=60)[1]
+        os.close(reading)
+        os.close(writing)
+        patient.communicate("late")
+    assert server.requests[1]["messages"][1]["content"] == "Explain\n\n<stdin>\nlate\n</stdin>"
+
+
+def test_an_error_names_its_call_unless_it_is_right_under_it(cli, server):
+    cli.write("here", "text")
+    both = [call("read", path="gone"), call("read", path="here")]
+    server.script += [both, call("read", path="lost"), "ok"]
+    lines = cli("exec", "go").stderr.splitlines()[-5:]
+    assert [line.split(":")[0] for line in lines] == [
+        "> read gone",
+        "> read here",
+        "  error in read gone",
+        "> read lost",
+        "  error",
+    ]
 
 
 def test_a_loop_over_the_lines_of_a_file_keeps_its_input(cli, server):

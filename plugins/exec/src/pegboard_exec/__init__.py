@@ -55,12 +55,12 @@ def pegboard_cli() -> list[Subcommand]:
 
 
 def _arguments(parser: ArgumentParser) -> None:
-    parser.usage = "pegboard exec [OPTIONS] [resume ID] [PROMPT]"
+    parser.usage = "pegboard exec [OPTIONS] [resume ID] [PROMPT] [-]"
     parser.add_argument(
         "words",
         nargs="*",
         metavar="PROMPT",
-        help="piped text is added to it; if left out or -, that is the prompt",
+        help="piped text is added to it, or stands in for it; - always waits for that text",
     )
     parser.add_argument("--json", action="store_true", help="print events, one JSON object a line")
     parser.add_argument(
@@ -84,7 +84,8 @@ def _run(board: Board, arguments: Namespace) -> Awaitable[int]:
     except PegboardError as error:
         output.could_not_start(error)
         raise
-    typed = words not in ([], ["-"])  # Piped text may be anybody's, so it is never a command.
+    # Piped text may be anybody's, so it is never a command.
+    typed = any(word != "-" for word in words)
     return _turn(board, resume, message, typed, schema, output)
 
 

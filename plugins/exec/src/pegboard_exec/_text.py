@@ -4,6 +4,7 @@ import math
 import sys
 
 from pegboard import (
+    Call,
     CallStarted,
     Compaction,
     Entry,
@@ -16,7 +17,6 @@ from pegboard import (
     Retrying,
     Session,
     TurnEnded,
-    View,
     printable,
 )
 
@@ -24,7 +24,8 @@ from pegboard import (
 class TextOutput:
     def __init__(self) -> None:
         self._progress: tuple[str, int] | None = None
-        self._announced: set[str] = set()
+        self._summaries: dict[str, str] = {}  # of the calls that are announced, by id
+        self._last_announced = ""
 
     def opened(self, session: Session) -> None:
         pass
@@ -35,17 +36,14 @@ class TextOutput:
     def show(self, event: Event) -> None:
         match event:
             case Entry(data=Message(role="assistant") as message) if message.calls:
-                lines = [message.text.strip(), *(f"> {call.summary}" for call in message.calls)]
-                say("\n".join(filter(None, lines)))
-                self._announced = {call.id for call in message.calls}
-            case CallStarted(action) if action.call.id not in self._announced:
-                say(f"> {action.call.summary}")  # A plugin's own call, such as a check.
-            case Entry(data=Result() as result) | (Result() as result) if result.status != "ok":
-                say(f"  {result.status}: {result.text.strip().splitlines()[-1][:200]}")
-            case Entry(data=Result(view=View(body, folded=False))) if body:
-                say(body)
-            case Entry(data=Result() as result) if "todos" in result.details:
-                say(result.text)
+                if text := message.text.strip():
+                    say(text)
+                for call in message.calls:
+                    self._announce(call)
+            case CallStarted(action) if action.call.id not in self._summaries:
+                self._announce(action.call)  # A plugin's own call, such as a check.
+            case Entry(data=Result() as result) | (Result() as result):
+                self._report(result)
             case Entry(data=Compaction()):
                 say("The history was shortened.")
             case Notice():
@@ -64,6 +62,30 @@ class TextOutput:
             sys.stdout.buffer.write(answer.removesuffix("\n").encode(errors="replace") + b"\n")
         if ended.reason:
             say(f"pegboard: {ended.reason}")
+
+    def _announce(self, call: Call) -> None:
+        self._summaries[call.id], self._last_announced = call.summary, call.id
+        say(f"> {call.summary}")
+
+    def _report(self, result: Result) -> None:
+        """A step's calls are announced together, so what follows may have to name its own."""
+        summary = self._summaries.pop(result.call_id, "")
+        name = "" if result.call_id == self._last_announced else summary
+        if result.status != "ok":
+            where = f" in {name}" if name else ""
+            say(f"  {result.status}{where}: {result.text.strip().splitlines()[-1][:200]}")
+        elif body := _body(result):
+            say(f"  from {name}:\n{body}" if name else body)
+        else:
+            return
+        self._last_announced = ""
+
+
+def _body(result: Result) -> str:
+    """What is shown of a call that went well."""
+    if result.view and result.view.body and not result.view.folded:
+        return result.view.body
+    return result.text if "todos" in result.details else ""
 
 
 def say(text: str) -> None:
