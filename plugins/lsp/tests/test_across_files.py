@@ -106,7 +106,8 @@ def test_a_rename_is_judged_by_all_its_files_and_changes_all_or_none(rig):
     assert rig.call("lsp", **rename("shapes.py")).status == "denied"
     assert "+def size(" in rig.questions[0].detail
     assert "+print('🙂', size(2))" in rig.questions[0].detail
-    assert "needs line" in rig.call("lsp", **rename("é app.py")).text
+    assert rig.call("lsp", **rename("é app.py")).status == "denied"
+    assert rig.questions[1].detail == rig.questions[0].detail
     assert "needs new_name" in rig.call("lsp", **rename("shapes.py", new_name="a b")).text
     assert "Nothing was changed" in rig.call("lsp", **rename("shapes.py", symbol="return")).text
 
@@ -139,3 +140,38 @@ def test_a_pack_brings_a_server(rig):
     rig.start("lsp", "files", kit, sandbox="danger-full-access", settings={"lsp": PATIENT})
     assert "[serve finds new errors" in rig.call("write", path="a.py", content="a: int = ''").text
     assert ["maxRestarts" in rig.notices[0], "bad is skipped" in rig.notices[1]] == [True, True]
+
+
+@pytest.mark.parametrize("command", [["ty", "server"], ["pyright-langserver", "--stdio"]])
+def test_a_rename_follows_a_re_export_and_needs_a_line_only_for_different_symbols(rig, command):
+    rig.environ["PATH"] = f"{PROGRAMS}{os.pathsep}{os.environ['PATH']}"
+    if not shutil.which(command[0], path=rig.environ["PATH"]):
+        lacking(f"{command[0]} is not installed")
+    files = {
+        "pkg/shapes.py": "# The AREA.\ndef area(): ...\ndef twice():\n    area(), area()\n",
+        "pkg/__init__.py": "from .shapes import area as area\n",
+        "user.py": "import pkg\nfrom pkg import area\narea(), pkg.area()\n",
+        "alias.py": "from pkg.shapes import area as other\nother()\n",
+        "two.py": "AREA = 1\ndef f(AREA):\n    return AREA\nprint(AREA)\n",
+        "lib.py": "from json import dumps as dumps\ndumps(1)\n",
+    }
+    for name, text in files.items():
+        rig.write(name, text.replace("AREA", "area"))
+    settings = {"lsp": PATIENT | {"servers": {"python": {"command": command}}}}
+    rig.start("lsp", "permissions", sandbox="danger-full-access", settings=settings)
+
+    found = rig.call("lsp", action="references", path="pkg/shapes.py", symbol="area", line=2)
+    assert found.text.count("pkg/__init__.py:1:") == 1
+    refused = rig.call("lsp", **rename("two.py")).text
+    assert "2 different symbols in this file (lines 1, 4; lines 2, 3)" in refused
+    assert rig.call("lsp", **rename("pkg/shapes.py")).status == "ok"
+    for name, text in files.items():
+        expected = text.replace("area", "size").replace("AREA", "area")
+        assert (rig.workspace / name).read_text() == expected
+    rig.call("lsp", **rename("lib.py", symbol="dumps", line=2))
+    assert (rig.workspace / "lib.py").read_text().startswith("from json import dumps as ")
+    summaries = [event.action.call.summary for event in rig.events if hasattr(event, "action")]
+    assert summaries[:2] == [
+        "lsp references area in pkg/shapes.py:2",
+        "lsp rename area to size in pkg/shapes.py",
+    ]

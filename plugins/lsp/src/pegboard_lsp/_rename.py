@@ -3,14 +3,20 @@
 import re
 from codecs import BOM_UTF8
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 from pegboard import Json, Session, ToolError
-from pegboard_lsp._documents import path_of
+from pegboard_lsp._documents import path_of, text_of
+from pegboard_lsp._server import Server
+from pegboard_lsp._symbols import Place, defining_files, occurrences, references, units
 
 MAX_FILES = 1000
 MAX_NAMED = 20
+
+Edits = dict[Path, list[Json]]
 
 
 @dataclass
@@ -33,9 +39,50 @@ class Rename:
         return text
 
 
-def planned(session: Session, answer: Json | None, old: str) -> Rename:
-    """Raises `ToolError` unless all of the answer can be applied."""
-    rename, edits = Rename(), _edits_by_file(session, answer or {})
+async def edits_for(
+    session: Session, server: Server, place: Place, old: str, new: str, holders: list[Path]
+) -> Edits:
+    """The server's edits, and one for each reference that it reports and yet leaves out.
+
+    ty leaves out `import x as x`. `holders` are the project's files that have the old name.
+    """
+    answer = await server.request("textDocument/rename", place.asked | {"newName": new})
+    edits = _edits_by_file(session, answer or {})
+    # An edit such as `new as old` keeps the old name alive for its other users, on purpose.
+    if not edits or any(each["newText"] != new for file in edits.values() for each in file):
+        return edits
+
+    async def uses(of: Place) -> set[Place]:
+        found = await references(server, of)
+        return {each._replace(path=session.files.resolve(each.path)) for each in found}
+
+    @cache
+    def named_in(path: Path) -> set[Place]:
+        with suppress(ToolError):
+            return set(occurrences(path, text_of(session, path) or "", old, None))
+        return set()
+
+    ours = set(map(session.files.resolve, holders))
+    homes = set(map(session.files.resolve, await defining_files(server, place)))
+    if not homes or not homes <= ours:
+        return edits  # An import from a library must go on naming what the library has.
+    done = {Place.at(path, e["range"]["start"]) for path, file in edits.items() for e in file}
+    waiting = [place]
+    while waiting:
+        missed = await uses(waiting.pop()) - done
+        done |= missed
+        # Under another name, a reference is an alias, which stays as it is.
+        for each in sorted(e for e in missed if e.path in ours and e in named_in(e.path)):
+            start = each.asked["position"]
+            end = start | {"character": each.column + units(old)}
+            edits[each.path].append({"range": {"start": start, "end": end}, "newText": new})
+            waiting.append(each)  # A name that is passed on has users of its own.
+    return edits
+
+
+def planned(session: Session, edits: Edits, old: str) -> Rename:
+    """Raises `ToolError` unless all of the edits can be applied."""
+    rename = Rename()
     if len(edits) > MAX_FILES:
         raise ToolError(f"it would change over {MAX_FILES} files")
     for path, changes in edits.items():
@@ -50,12 +97,12 @@ def planned(session: Session, answer: Json | None, old: str) -> Rename:
     return rename
 
 
-def _edits_by_file(session: Session, answer: Json) -> dict[Path, list[Json]]:
+def _edits_by_file(session: Session, answer: Json) -> Edits:
     documents = answer.get("documentChanges") or []
     if any("kind" in each for each in documents):
         raise ToolError("it would move or create files")
     listed = [(each["textDocument"]["uri"], each["edits"]) for each in documents]
-    edits: dict[Path, list[Json]] = defaultdict(list)
+    edits: Edits = defaultdict(list)
     for uri, changes in listed or (answer.get("changes") or {}).items():
         edits[session.files.resolve(path_of(uri))] += changes
     return edits

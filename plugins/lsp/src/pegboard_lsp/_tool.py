@@ -9,13 +9,14 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pegboard import CallContext, Effects, Json, Session, Tool, ToolError, tool
+from pegboard import Call, CallContext, Effects, Json, Session, Tool, ToolError, tool
 from pegboard_lsp._documents import path_of, stamp_of, text_of
 from pegboard_lsp._mentions import has_word, holding
 from pegboard_lsp._news import listing
 from pegboard_lsp._pool import pool_of
-from pegboard_lsp._rename import Rename, planned
+from pegboard_lsp._rename import Rename, edits_for, planned
 from pegboard_lsp._server import MAX_OPEN, Server
+from pegboard_lsp._symbols import last_name, lines_of, occurrences, the_symbol
 
 SECONDS = 60
 MAX_RESULTS = 100
@@ -46,10 +47,7 @@ async def _rename_effects(
     if not new_name or re.search(r"[\s.]", new_name):
         raise ToolError("rename needs new_name: one name, without spaces or dots.")
     text = _source(session, path)
-    asked = {"position": _position(text, symbol, line), "newName": new_name}
-    old = _last_name(symbol)
-    if line is None and len(re.findall(rf"(?<!\w){re.escape(old)}(?!\w)", text)) > 1:
-        raise ToolError(f"{old} is in the file more than once, so rename needs line.")
+    places, old = occurrences(path, text, symbol, line), last_name(symbol)
     async with _server(session, path, "Nothing was changed") as server:
         server.disk_in_doubt = True
         await server.sync({path: text})
@@ -57,8 +55,9 @@ async def _rename_effects(
         holders = list(filter(session.limits.can_read, holders))
         # Without a project file, some servers know only the files that are open.
         await server.sync({each: text_of(session, each) for each in [*holders[:MAX_OPEN], path]})
-        asked["textDocument"] = {"uri": path.as_uri()}
-        rename = planned(session, await server.request("textDocument/rename", asked), old)
+        place = places[0] if line else await the_symbol(server, places, old)
+        edits = await edits_for(session, server, place, old, new_name, holders)
+        rename = planned(session, edits, old)
     after = rename.after
     rename.leftovers = [each for each in holders if each not in after or has_word(after[each], old)]
     session.state(_Judged).rename = rename
@@ -70,7 +69,16 @@ def _preview(context: CallContext, action: Query, **_: object) -> str:
     return "".join(context.files.diff(path, data) for path, data in after.items())
 
 
-@tool(preview=_preview)
+def _title(call: Call) -> str:
+    """As in `lsp rename area to size in shapes.py:3`."""
+    given = {key: str(value) for key, value in call.arguments.items() if value is not None}
+    what = " to ".join(filter(None, [given.get("symbol"), given.get("new_name")]))
+    where = ":".join(filter(None, [given.get("path"), given.get("line")]))
+    subject = " in ".join(filter(None, [what, where]))
+    return " ".join(filter(None, [call.name, given.get("action"), subject]))
+
+
+@tool(preview=_preview, title=_title)
 async def lsp(
     context: CallContext,
     action: Query,
@@ -84,21 +92,17 @@ async def lsp(
     if action == "rename":
         rename = session.state(_Judged).rename
         await context.files.apply(rename.after, based_on=rename.before)
-        return rename.report(session, _last_name(symbol), new_name or "")
+        return rename.report(session, last_name(symbol), new_name or "")
     stamp, text = stamp_of(path), _source(session, path)
     asked: Json = {"textDocument": {"uri": path.as_uri()}}
     if action not in ("diagnostics", "symbols"):
-        asked["position"] = _position(text, symbol, line)
+        asked = occurrences(path, text, symbol, line)[0].asked
     async with _server(session, path, "The answer is unknown") as server:
         if action == "diagnostics" and server.pushes:
             server.close(path)  # Its imports may have changed, and only this forces a push.
         await server.sync({path: text})
         server.saved({path: stamp})
         return await _answer(session, server, action, path, asked, symbol)
-
-
-def _last_name(symbol: str | None) -> str:
-    return (symbol or "").rpartition(".")[2]
 
 
 def _source(session: Session, path: Path) -> str:
@@ -140,28 +144,10 @@ async def _answer(
     else:
         found = await server.request("textDocument/documentSymbol", asked) or []
         return "\n".join(_outline(found, 0)) or "Nothing was found."
-    lines = list(_places(session, places[:MAX_RESULTS]))
+    lines = list(dict.fromkeys(_places(session, places[:MAX_RESULTS])))  # A line may have several.
     if len(places) > MAX_RESULTS:
         lines.append(f"[and {len(places) - MAX_RESULTS} more]")
     return "\n".join(lines) or "Nothing was found."
-
-
-def _lines(text: str) -> list[str]:
-    return re.split(r"\r\n|\r|\n", text)
-
-
-def _position(text: str, symbol: str | None, line: int | None) -> Json:
-    if not symbol:
-        raise ToolError("This action needs symbol, a name in the file, and best its line too.")
-    # A method is called Shape.grow also where it is defined.
-    for wanted in filter(None, [symbol, _last_name(symbol)]):
-        name = re.compile(rf"(?<!\w){re.escape(wanted)}(?!\w)")
-        for number, content in enumerate(_lines(text), 1):
-            if line in (None, number) and (found := name.search(content)):
-                before = content[: found.start() + wanted.rfind(".") + 1]
-                # The protocol counts UTF-16 code units.
-                return {"line": number - 1, "character": len(before.encode("utf-16-le")) // 2}
-    raise ToolError(f"{symbol} is not {'in the file' if line is None else f'on line {line}'}.")
 
 
 def _places(session: Session, places: list[Json]) -> Iterator[str]:
@@ -170,7 +156,7 @@ def _places(session: Session, places: list[Json]) -> Iterator[str]:
         path = path_of(place.get("targetUri") or place["uri"])
         line = (place.get("targetSelectionRange") or place["range"])["start"]["line"]
         if path not in sources:
-            sources[path] = _lines(text_of(session, path) or "")
+            sources[path] = lines_of(text_of(session, path) or "")
         code = "".join(sources[path][line : line + 1]).strip()[:200]
         yield f"{session.files.label(path)}:{line + 1}: {code}"
 
