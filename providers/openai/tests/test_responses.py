@@ -75,7 +75,8 @@ def test_items_go_back_as_they_came_until_their_reasoning_is_left_out(rig, wire_
     (patch,) = (tool for tool in replayed["tools"] if tool["name"] == "apply_patch")
     assert (patch["type"], "parameters" in patch) == ("custom", False)
     assert not any("id" in item for item in rebuilt["input"])
-    assert (rebuilt["input"][1]["content"], rebuilt["input"][2]["input"]) == ("First this.", PATCH)
+    said = {"type": "message", "role": "assistant", "content": "First this.", "phase": "commentary"}
+    assert (rebuilt["input"][1], rebuilt["input"][2]["input"]) == (said, PATCH)
 
 
 @pytest.mark.parametrize(

@@ -35,7 +35,7 @@ class Omissions:
         for message in request.messages:
             _, sent = mended.get(id(message), (message, message))
             is_image = error.kind == "image"
-            better = _without_images(sent, REFUSED) if is_image else _without_thinking(sent)
+            better = _without_images(sent, REFUSED) if is_image else _without_signatures(sent)
             if better != sent:
                 mended[id(message)], learnt = (message, better), True
         return learnt
@@ -47,6 +47,18 @@ def _has_content(message: Message) -> bool:
 
 def _without_thinking(message: Message) -> Message:
     blocks = (unsigned(block) for block in message.blocks if not isinstance(block, Thinking))
+    return replace(message, blocks=tuple(blocks))
+
+
+def _without_signatures(message: Message) -> Message:
+    """For the model that made it, so a text keeps what its provider has marked as unsigned."""
+
+    def plain(block: Block) -> Block:
+        if isinstance(block, Text) and block.opaque and "unsigned" in block.opaque:
+            return replace(block, opaque={"unsigned": block.opaque["unsigned"]})
+        return unsigned(block)
+
+    blocks = (plain(block) for block in message.blocks if not isinstance(block, Thinking))
     return replace(message, blocks=tuple(blocks))
 
 

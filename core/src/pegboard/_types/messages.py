@@ -1,7 +1,8 @@
 """What is said in a conversation, in no provider's format.
 
 `opaque` holds whatever a provider must get back, such as a signature. It is replayed only to the
-model that made it.
+model that made it. If the server refuses a signature, all of it is left out, apart from what a
+`Text` has under the key `unsigned`.
 """
 
 import binascii

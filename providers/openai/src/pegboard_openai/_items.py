@@ -21,10 +21,11 @@ def blocks_from(items: Iterable[Json], freeform: Freeform) -> Iterator[Block]:
         if item["type"] == "reasoning":
             reasoned = True
             yield _thinking(item)
-        elif (block := _said(item, freeform)) and item.get("id"):
-            yield replace(block, opaque={"item": item, "after_reasoning": reasoned})
-        elif block:
-            yield replace(block, opaque=_phase(item) or None)
+        elif block := _said(item, freeform):
+            kept = {"item": item, "after_reasoning": reasoned} if item.get("id") else {}
+            # OpenAI wants the phase back on every message, also once its reasoning is refused.
+            kept |= {"unsigned": phase} if (phase := _phase(item)) else {}
+            yield replace(block, opaque=kept or None)
 
 
 def assistant_items(message: Message, freeform: Freeform) -> list[Json]:
@@ -41,7 +42,7 @@ def assistant_items(message: Message, freeform: Freeform) -> list[Json]:
             case Text() | Call() if may_replay and _is_unchanged(block, kept["item"], freeform):
                 items.append(kept["item"])
             case Text(text=text) if text:
-                phase = _phase(kept.get("item", kept))
+                phase = _phase(kept.get("unsigned") or kept.get("item", kept))
                 items.append({"type": "message", "role": "assistant", "content": text, **phase})
             case Call():
                 items.append(_rebuilt_call(block, freeform))
