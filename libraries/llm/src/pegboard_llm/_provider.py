@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import asyncio
-import json
 from abc import abstractmethod
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import aclosing, asynccontextmanager, suppress
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from contextlib import aclosing, suppress
 from dataclasses import replace
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 from urllib.parse import urlsplit
 
 from pegboard import (
@@ -23,31 +20,24 @@ from pegboard import (
     ProviderError,
     Request,
     Session,
-    TextDelta,
     Usage,
     suggest,
 )
-from pegboard_llm._body import Body, TruncationCheck
 from pegboard_llm._credentials import Credentials
 from pegboard_llm._endpoint import Endpoint, base_url_override, check_base_url, is_local
-from pegboard_llm._errors import MALFORMED, provider_error, redacted
+from pegboard_llm._errors import MALFORMED
 from pegboard_llm._framing import Lines, ServerEvents
-from pegboard_llm._grammar import call_schema, constrain, unwrap_answer
 from pegboard_llm._key_store import address_of
 from pegboard_llm._listing import Listing, checked, is_small, usual_facts
 from pegboard_llm._reader import Delta, Reader, read_stream
+from pegboard_llm._streamer import Streamer
 from pegboard_llm._table import table_facts
-from pegboard_llm._text_calls import calls_as_text, tools_as_text, with_calls_from_text
-from pegboard_llm._think_tags import ThinkTags, without_think_tags
-
-if TYPE_CHECKING:
-    from pegboard_llm._connection import Connection, Response
+from pegboard_llm._transport import Transport
 
 LOOKUP_SECONDS = 15
 LOCAL_LOOKUP_SECONDS = 3
 EMBEDDING_SECONDS = 60
 LOCAL_STALL_SECONDS = 900
-OPTIONAL_FIELDS = ("stream_options", "eager_input_streaming", "prompt_cache_key")
 MODEL_SETTINGS = ("context_window", "small", "images", "freeform_tools")
 
 
@@ -89,10 +79,9 @@ class HttpProvider(Provider):
         self.address = address_of(self.base_url)
         """The base URL as it may be shown. A stored key is sent only to the one that it is for."""
         self._credentials = Credentials(session, name, endpoint, token, self.address)
-        self._bodies: dict[tuple[str, bool], Body] = {}
+        self._transport = Transport(self, self._credentials)
+        self._streamer = Streamer(self)
         self._listing = Listing(session.board.folders.cache, name, self.base_url)
-        self._truncation = TruncationCheck(session, name)
-        self._refuses_schemas = False
         self.omitted = set(endpoint.omit or ())
         """The fields that the user has said to leave out, or that the server has refused."""
         if self._override or not self._credentials.required:
@@ -160,7 +149,7 @@ class HttpProvider(Provider):
         """Post the body, and feed the response to the reader. Override it to use an SDK."""
         framing = ServerEvents() if self.stream_format == "sse" else Lines()
         async with (
-            self._open(self.path, body) as response,
+            self._transport.open(self.path, body) as response,
             aclosing(read_stream(response, framing, reader)) as deltas,
         ):
             async for delta in deltas:
@@ -183,12 +172,12 @@ class HttpProvider(Provider):
         """GET the JSON at a path, or POST `fields` for it. `ValueError` if it is not JSON."""
         seconds = LOCAL_LOOKUP_SECONDS if self._is_local else LOOKUP_SECONDS
         try:
-            return await self._fetch(path, fields, seconds)
+            return await self._transport.fetch(path, fields, seconds)
         except TimeoutError:
-            silent = f"{self._connection.address} does not answer."
+            silent = f"{self._transport.connection.address} does not answer."
             raise ProviderError(silent, "transient") from None
         except ProviderError as error:
-            raise self._redacted(error) from None
+            raise self._transport.redacted(error) from None
 
     async def key(self) -> str:
         """The key or token, or "" if none is needed. `ConfigError` if it is missing."""
@@ -236,66 +225,28 @@ class HttpProvider(Provider):
         except (ProviderError, *MALFORMED) as error:
             if self._is_own_server:
                 return []  # Nothing is running there, or something else is.
-            raise self._redacted(error) from None
+            raise self._transport.redacted(error) from None
 
     async def stream(self, request: Request) -> AsyncGenerator[Piece, None]:
-        native, constraint = self.endpoint.native_calls, {}
-        if request.model.small and request.tools and not (native or self._refuses_schemas):
-            constraint = self._schema_fields(call_schema(request))
-        if constraint:
-            request, native = constrain(request), False
-        elif native is None:
-            native = self.has_native_calls(request.model.id)
-        body, reader = self._body(request, bool(native), constraint), self.reader()
-        tags = ThinkTags()
-        try:
-            async with aclosing(self.exchange(body, reader)) as deltas:
-                async for delta in deltas:
-                    self._refresh_listing()
-                    if not isinstance(delta, TextDelta):
-                        yield delta
-                        continue
-                    # Constrained text is JSON, which is not for showing.
-                    for part in [TextDelta("")] if constraint else tags.feed(delta):
-                        yield part
-            reply = reader.reply()
-        except (ProviderError, *MALFORMED) as error:
-            self._refresh_listing()
-            failed = await self._with_advice(self._redacted(error), request.model.id)
-            # The session retries, now without what the server has refused.
-            refused = {name for name in OPTIONAL_FIELDS if name in str(failed)} - self.omitted
-            if failed.kind == "request" and refused:
-                self.omitted, failed.kind = self.omitted | refused, "transient"
-            elif failed.kind == "request" and constraint:
-                self._refuses_schemas, failed.kind = True, "transient"
-            raise failed from None
-        if not reply:
-            return
-        self._truncation.check(request, reply, len(body))
-        reply = without_think_tags(reply)
-        if self._is_local or not native:
-            reply = with_calls_from_text(reply, request)
-        if constraint:
-            reply = unwrap_answer(reply)
-            yield TextDelta(Message("assistant", reply.blocks).text)
-        yield reply
+        async with aclosing(self._streamer.stream(request)) as pieces:
+            async for piece in pieces:
+                yield piece
 
     async def embed(self, model_id: str, texts: Sequence[str]) -> tuple[list[list[float]], Usage]:
         fields = {"model": model_id, "input": list(texts)}
         try:
-            answer = await self._fetch(self.embeddings_path, fields, EMBEDDING_SECONDS)
+            answer = await self._transport.fetch(self.embeddings_path, fields, EMBEDDING_SECONDS)
             rows = {row.get("index", at): row["embedding"] for at, row in enumerate(answer["data"])}
             vectors = [list(map(float, rows[at])) for at in range(len(texts))]
             return vectors, Usage(fresh=int((answer.get("usage") or {}).get("prompt_tokens", 0)))
         except TimeoutError:
             raise ProviderError(f"{self.name}/{model_id} has stalled.", "transient") from None
         except (ProviderError, *MALFORMED) as error:
-            raise self._redacted(error) from None
+            raise self._transport.redacted(error) from None
 
     async def close(self) -> None:
         await self._listing.close()
-        if "_connection" in vars(self):
-            await self._connection.close()
+        await self._transport.close()
 
     @property
     def _is_own_server(self) -> bool:
@@ -323,50 +274,3 @@ class HttpProvider(Provider):
         if self.base_url and self._credentials.required:
             return await self._credentials.available()
         return bool(self.base_url) and self._may_probe
-
-    def _body(self, request: Request, native: bool, constraint: Json) -> bytes:
-        def encode(message: Message, previous_role: str) -> list[Json]:
-            return self.encode_message(message if native else calls_as_text(message), previous_role)
-
-        body = self._bodies.setdefault((request.model.id, native), Body(self.history_field, encode))
-        fields = self.request_fields(request if native else tools_as_text(request))
-        fields = {name: value for name, value in fields.items() if name not in self.omitted}
-        return body.encode(fields | constraint | self.endpoint.body, request)
-
-    @cached_property
-    def _connection(self) -> Connection:
-        from pegboard_llm._connection import Connection
-
-        check_base_url(self.base_url, self.name)
-        return Connection(self.base_url, self.session.board.environ)
-
-    @asynccontextmanager
-    async def _open(self, path: str, body: bytes | None) -> AsyncIterator[Response]:
-        """A successful response. After a 401, the request is sent once more with a new token."""
-        for may_refresh in (True, False):
-            key = await self.key()
-            headers = self.headers(key) | self._credentials.headers
-            async with self._connection.open(path, headers, body) as response:
-                if response.status == 200:
-                    yield response
-                    return
-                error = provider_error(await response.text(), response.status, response.headers)
-            if not (response.status == 401 and may_refresh and await self._credentials.renew(key)):
-                raise error
-
-    async def _fetch(self, path: str, fields: Json | None, seconds: float) -> Any:
-        body = None if fields is None else json.dumps(fields).encode()
-        await self.key()  # The time that this takes is not the server's.
-        async with asyncio.timeout(seconds), self._open(path, body) as response:
-            return json.loads(await response.text())
-
-    def _redacted(self, error: Exception) -> ProviderError:
-        if isinstance(error, ProviderError):
-            return redacted(error, self.secrets())
-        return ProviderError(f"{self.name} sent something that is not its API.", "transient")
-
-    async def _with_advice(self, error: ProviderError, model_id: str) -> ProviderError:
-        if error.kind == "auth":
-            fix = self._credentials.rejected(self.hint)
-            return ProviderError(f"{self.name} wants a valid key. {fix} {error}", "auth")
-        return await self.explain_missing_model(model_id, error) if error.kind == "model" else error
