@@ -51,10 +51,7 @@ async def _rename_effects(
     async with _server(session, path, "Nothing was changed") as server:
         server.disk_in_doubt = True
         await server.sync({path: text})
-        holders = await asyncio.to_thread(holding, old, server.sources)
-        holders = list(filter(session.limits.can_read, holders))
-        # Without a project file, some servers know only the files that are open.
-        await server.sync({each: text_of(session, each) for each in [*holders[:MAX_OPEN], path]})
+        holders = await _open_holders(session, server, old, path)
         place = places[0] if line else await the_symbol(server, places, old)
         edits = await edits_for(session, server, place, old, new_name, holders)
         rename = planned(session, edits, old)
@@ -102,7 +99,17 @@ async def lsp(
             server.close(path)  # Its imports may have changed, and only this forces a push.
         await server.sync({path: text})
         server.saved({path: stamp})
+        if action == "references":
+            await _open_holders(session, server, last_name(symbol), path)
         return await _answer(session, server, action, path, asked, symbol)
+
+
+async def _open_holders(session: Session, server: Server, name: str, path: Path) -> list[Path]:
+    """The files that have the name. A server may know only those that are open."""
+    holders = await asyncio.to_thread(holding, name, server.sources)
+    holders = list(filter(session.limits.can_read, holders))
+    await server.sync({each: text_of(session, each) for each in [*holders[:MAX_OPEN], path]})
+    return holders
 
 
 def _source(session: Session, path: Path) -> str:
