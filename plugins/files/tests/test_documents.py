@@ -177,3 +177,20 @@ def test_any_series_of_edits_keeps_each_cell_with_its_id_and_outputs(rig):
             made = json.loads(path.read_bytes())["cells"][index]["id"]
             cells.insert(index, {"cell_type": "raw", "id": made, "metadata": {}, "source": [word]})
         assert path.read_bytes().decode() == STYLES["jupyter"](book)
+
+
+def test_the_outputs_of_an_edited_cell_are_stale_until_it_is_run_again(rig):
+    def marks():
+        lines = rig.call("read", path="a.ipynb").text.split("\n")
+        return {line.partition("\t")[2] for line in lines if "output" in line and "\t" in line}
+
+    path = rig.write("a.ipynb", json.dumps(notebook()))
+    edit(rig, 'x = "a"', 'x = "b"')
+    assert marks() == {"[stale output, from before the cell was changed]"}
+    edit(rig, 'x = "b"', 'x = "a"')
+    assert marks() == {"[output]"}
+    edit(rig, 'x = "a"', 'x = "c"')
+    book = json.loads(path.read_bytes())
+    book["cells"][1]["execution_count"] = 99
+    path.write_text(json.dumps(book))
+    assert marks() == {"[output]"}

@@ -1,7 +1,8 @@
 """The tools that read and change files."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from pegboard import Session, Tool, hookimpl
 from pegboard_files import _mentions
@@ -9,6 +10,7 @@ from pegboard_files._coverage import Coverage
 from pegboard_files._mentions import Unread, attach
 from pegboard_files._patch import apply_patch
 from pegboard_files._read import read
+from pegboard_files._stale import Outputs
 from pegboard_files._write import edit, write
 
 __all__: list[str] = []
@@ -36,3 +38,9 @@ def pegboard_session(session: Session) -> None:
 @hookimpl(tryfirst=True)  # so that what is attached is counted toward the model's window
 async def pegboard_before_request(session: Session) -> None:
     await attach(session)
+
+
+@hookimpl
+def pegboard_before_change(session: Session, paths: Sequence[Path] | None) -> None:
+    for path in paths or ():
+        session.state(Outputs).remember(session, path)

@@ -1,7 +1,7 @@
 """What the file tools do with a notebook. One that is not valid is plain text to them."""
 
 import binascii
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,6 +12,7 @@ MAX_OUTPUT = 2000
 """Characters of each output."""
 MARK = "\U0010ffff"
 """Stands in for a heading. Unicode keeps it out of all text."""
+STALE = "[stale output, from before the cell was changed]"
 HOW_TO_EDIT = (
     "[Edit cells as shown, without outputs. A new line [code cell] or [markdown cell] adds one; "
     "removing a heading with its source deletes one.]"
@@ -56,14 +57,15 @@ def _outputs(notebook: Notebook) -> list[object]:
     return [cell["outputs"] for cell in notebook.cells.values() if cell.get("outputs")]
 
 
-def shown_lines(notebook: Notebook) -> tuple[list[str], dict[int, Image]]:
+def shown_lines(notebook: Notebook, stale: Container[str]) -> tuple[list[str], dict[int, Image]]:
     """The lines of the cells with their outputs, and the image that a line stands for."""
     lines: list[str] = []
     images: dict[int, Image] = {}
     for name, cell in notebook.cells.items():
         lines += notebook.cell_text(name).split("\n")[:-1]
+        heading = STALE if name in stale else "[output]"
         for text, image in _results(cell):
-            lines += ["[output]", *(f"| {line}" for line in _clipped(text).split("\n"))]
+            lines += [heading, *(f"| {line}" for line in _clipped(text).split("\n"))]
             if image:
                 images[len(lines)] = image
     return lines, images

@@ -8,6 +8,7 @@ from pegboard import CallContext, Effects, Image, Json, Result, ToolError, tool
 from pegboard_files._cells import HOW_TO_EDIT, shown_lines
 from pegboard_files._coverage import Coverage
 from pegboard_files._notebook import Notebook
+from pegboard_files._stale import Outputs
 from pegboard_files._text import as_shown, decode, encode, split_bom
 
 PAGE_LINES = 2000
@@ -50,7 +51,9 @@ def read(
     remarks = []
     if path.suffix == ".ipynb" and body:
         try:
-            result = _read_cells(decode(body), label, first, limit, room)
+            notebook = Notebook(decode(body))
+            stale = context.session.state(Outputs).stale_cells(path, notebook)
+            result = _read_cells(notebook, stale, label, first, limit, room)
         except ValueError as error:
             remarks.append(f"[Shown as text and not as cells, because {error}.]")
         else:
@@ -71,8 +74,10 @@ def read(
     return "\n".join([*page, *_more(first, page, total), *remarks]) or f"[{label} is empty.]"
 
 
-def _read_cells(text: str, label: str, first: int, limit: int | None, room: int) -> Result:
-    lines, images = shown_lines(Notebook(text))
+def _read_cells(
+    notebook: Notebook, stale: set[str], label: str, first: int, limit: int | None, room: int
+) -> Result:
+    lines, images = shown_lines(notebook, stale)
     _check_offset(label, first, len(lines))
     rest = io.BytesIO("".join(f"{line}\n" for line in lines[first - 1 :]).encode(errors="replace"))
     # A page ends before the image that would be one too many.
