@@ -1,9 +1,10 @@
 import json
+import threading
 import time
 
 import pytest
 
-from pegboard import Answer, Call, Compactor, PegboardError, Reply, Usage
+from pegboard import Answer, Call, CallStarted, Compactor, PegboardError, Reply, Usage
 from pegboard.testing import call
 from pegboard_goal._goal import seconds_in
 from support import plugin
@@ -172,3 +173,33 @@ def test_times_as_people_type_them():
     for wrong in ("", "0", "-5", "5 days", "inf", "1" * 99):
         with pytest.raises(ValueError, match="like 90s"):
             seconds_in(wrong)
+
+
+def test_the_time_limit_cuts_a_call_and_the_ending_still_has_the_evidence(cli, server):
+    server.script.append(call("bash", command="sleep 30; touch late"))
+    done = cli("exec", "--until", "echo 1 failed; false", "--max-time", 1, "Go")
+    assert done.returncode == 1
+    assert "Stopped at the limit of 1 s. The goal is not met" in done.stderr
+    assert "false` fails:\n  1 failed\n" in done.stderr
+    assert not (cli.workspace / "late").exists()
+
+
+def test_the_time_limit_lets_a_check_finish(rig, monkeypatch):
+    def an_hour_passes(event):
+        if isinstance(event, CallStarted):
+            now = time.monotonic
+            monkeypatch.setattr(time, "monotonic", lambda: now() + 3600)
+
+    goal = {"until": "echo ran >> runs", "max_time": "1h"}
+    rig.start(*PLUGINS, settings={"goal": goal}).subscribe(an_hour_passes)
+    assert rig.run("Go", "Done.").status == "done"
+    assert (rig.workspace / "runs").read_text() == "ran\n"
+
+
+def test_the_time_limit_cuts_a_reply(cli, server):
+    release = threading.Event()
+    server.script.append([lambda: release.wait(30), "Late."])
+    cut = cli("exec", "--until", "true", "--max-time", 1, "Go")
+    release.set()
+    assert (cut.returncode, cut.stdout) == (1, "")
+    assert "Stopped at the limit of 1 s. The goal is not met" in cut.stderr

@@ -15,6 +15,7 @@ from pegboard._agent.approval import ask_yes_or_no
 from pegboard._agent.calls import CallPath
 from pegboard._agent.compaction import compact
 from pegboard._agent.context import CallContext
+from pegboard._agent.deadlines import Deadlines
 from pegboard._agent.events import Events
 from pegboard._agent.fitting import nearest_effort
 from pegboard._agent.history import History
@@ -144,6 +145,7 @@ class Session:
             calls=self._calls,
             hooks=hooks,
             events=events,
+            deadlines=Deadlines(),
         )
 
     # Operations
@@ -179,6 +181,14 @@ class Session:
         if self._turn and not self._turn.cancelling():
             # Deferred: a turn that was cancelled before it began would lose the user's message.
             asyncio.get_running_loop().call_soon(self._turn.cancel)
+
+    def stop_after(self, seconds: float, reason: str) -> Callable[[], None]:
+        """Set a time limit on the running turn. Returns the function that lifts it.
+
+        At the limit, the reply or call that is under way is cut, and the turn ends as `stopped`.
+        Unlike after `cancel`, `pegboard_rewrite_ending` fires.
+        """
+        return self._loop.deadlines.add(seconds, reason)
 
     @property
     def busy(self) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from pegboard._agent.admission import Admission, not_sent
 from pegboard._agent.calls import CallPath
+from pegboard._agent.deadlines import Deadlines
 from pegboard._agent.events import Events
 from pegboard._agent.inbox import Inbox
 from pegboard._agent.log import Log
@@ -33,8 +34,10 @@ class Loop:
     calls: CallPath
     hooks: Hooks
     events: Events
+    deadlines: Deadlines
 
     async def run_turn(self, message: Message) -> TurnEnded:
+        self.deadlines.clear()
         start = self.log.append(TurnStarted())
         admitted = await self.admission.admit(message)
         if isinstance(admitted, Stop):
@@ -44,7 +47,8 @@ class Loop:
         if stop := _stop_in(answers) or _stop_in(await self._before_request()):
             self._take_back(start, self.log.entries[logged:])
             return TurnEnded("stopped", reason=stop.reason)
-        ended = await self.hooks.rewrite("ending", await self._take_steps(), _accept_ending)
+        ended = await self.deadlines.bound(self._take_steps)
+        ended = await self.hooks.rewrite("ending", ended, _accept_ending)
         await self.log.wait_until_saved()
         return ended
 

@@ -38,7 +38,7 @@ class Attempt:
         self._verdict = ""
         self._gave_up = ""
         self._idle_stops = 0
-        self._stopped_at = len(session.log.entries)
+        self._began_at = self._stopped_at = len(session.log.entries)
 
     async def at_stop(self) -> str | None:
         """The note that sends the model back to work, unless it is done or cannot go on."""
@@ -47,7 +47,8 @@ class Attempt:
         self._idle_stops = 1 if self._has_worked else self._idle_stops + 1
         self._stopped_at, self._gave_up = len(self._session.log.entries), ""
         self._verdict = _verdict(self._answer) if self._audit_asked else ""
-        await self._run_check()
+        with self._budget.uncut():  # The ending needs its outcome, and would only run it again.
+            await self._run_check()
         if not (objection := self._objection()):
             return None
         if self._idle_stops >= MAX_IDLE_STOPS:
@@ -116,10 +117,10 @@ class Attempt:
 
     @property
     def _answer(self) -> str:
-        """The model's last reply, unless that made calls."""
-        records = (entry.data for entry in reversed(self._session.log.entries))
-        last = next(r for r in records if isinstance(r, Message) and r.role == "assistant")
-        return "" if last.calls else last.text
+        """The model's last reply in this turn, unless that made calls."""
+        records = (entry.data for entry in reversed(self._session.log.entries[self._began_at :]))
+        last = next((r for r in records if isinstance(r, Message) and r.role == "assistant"), None)
+        return last.text if last and not last.calls else ""
 
 
 def _verdict(answer: str) -> str:

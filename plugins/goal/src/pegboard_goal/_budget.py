@@ -2,7 +2,8 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from pegboard import Charge, Compaction, Prices, Session
@@ -39,6 +40,18 @@ class Budget:
         self._milestone = 0
         self.steps = 0
         self.news_is_due = True
+        self._lift_deadline = self._set_deadline()
+
+    @contextmanager
+    def uncut(self) -> Iterator[None]:
+        """Time goes on being counted in this block, but its limit cuts nothing."""
+        self._lift_deadline()
+        try:
+            yield
+        finally:
+            # Time that has run out meanwhile stops the next request, and not a turn that is done.
+            if time.monotonic() - self._started < self._most_seconds:
+                self._lift_deadline = self._set_deadline()
 
     @property
     def used(self) -> str:
@@ -48,7 +61,7 @@ class Budget:
         """Why no further request may be made, if none may. A sub-agent's steps are its own."""
         for limit in self._limits():
             if limit.used >= limit.most and (count_steps or limit.show is not _steps):
-                return f"Stopped at the limit of {limit.show(limit.most)}."
+                return _stopped_at(limit.show(limit.most))
         if self._unpriced:
             return f"What {self._unpriced} costs is unknown, so the cost limit cannot be kept."
         return ""
@@ -66,6 +79,12 @@ class Budget:
         left = ", ".join(limit.show(max(limit.most - limit.used, 0)) for limit in limits)
         advice = " Finish what matters most, and say what remains." if share >= 0.75 else ""
         return f"Left before you are stopped: {left}.{advice}"
+
+    def _set_deadline(self) -> Callable[[], None]:
+        if self._most_seconds == math.inf:
+            return lambda: None
+        left = self._started + self._most_seconds - time.monotonic()
+        return self._session.stop_after(left, _stopped_at(_duration(self._most_seconds)))
 
     def _limits(self) -> list[Limit]:
         self._read_log()
@@ -91,6 +110,10 @@ class Budget:
         if cost is None or (charge.finished and not charge.usage.input):  # A server may not count.
             self._unpriced = charge.model
         self._dollars += cost or 0
+
+
+def _stopped_at(limit: str) -> str:
+    return f"Stopped at the limit of {limit}."
 
 
 def _least(*limits: float | None) -> float:
