@@ -5,6 +5,7 @@ import json
 import re
 import signal
 import subprocess
+import sys
 import threading
 import time
 
@@ -185,9 +186,29 @@ def test_ctrl_c_closes_the_dialog_clears_the_draft_stops_and_leaves(repl, server
 def test_a_result_is_shortened_and_a_key_expands_it(repl, server):
     server.script += [call("bash", command="seq 101 130"), "Counted."]
     terminal = repl("go")
-    terminal.wait_for("  103\n  … 27 more lines\n\nCounted.")
+    terminal.wait_for("  102\n  … 23 more lines\n  126\n  127\n  128\n  129\n  130\n\nCounted.")
     terminal.send("\x0f")
-    terminal.wait_for("129\n130")
+    terminal.wait_for("• bash seq 101 130, in full:\n\n101\n102\n103")
+
+
+def test_what_was_typed_to_a_debugger_is_shown_with_where_it_stopped(repl, server, cli):
+    cli.write("bug.py", "".join(f"step_{n} = {n}\n" for n in range(9)))
+    debug = call("bash", command=f"{sys.executable} -m pdb bug.py", tty=True)
+    server.script += [debug, call("job_input", job=1, text="n\nn\nn\np step_2"), "Seen."]
+    terminal = repl("go")
+    terminal.wait_for("Seen.")
+    assert "• job_input 1: n ⏎ n ⏎ n ⏎ p step_2\n" in terminal.text
+    assert "  -> step_3 = 3\n  (Pdb) p step_2\n  2\n" in terminal.text
+
+
+def test_a_question_and_its_choices_break_between_words(repl, server):
+    words = " ".join(["extraordinarily"] * 8)
+    server.script.append(call("question", text=f"{words}?", choices=[words, "no"]))
+    terminal = repl("go")
+    terminal.wait_for("  no\n")
+    asked = terminal.text.rpartition("Esc stops")[2]
+    assert {word.strip("?") for word in asked.split() if "ord" in word} == {"extraordinarily"}
+    assert asked.count("extraordinarily") >= 16
 
 
 def test_a_long_diff_is_paged_in_its_question(repl, server):

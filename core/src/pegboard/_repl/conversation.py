@@ -7,10 +7,11 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import replace
 
 from pegboard._agent.inbox import Inbox, Unsent
+from pegboard._agent.session import Session
 from pegboard._plugins.dispatch import log
 from pegboard._repl.parts import RemoteSession
 from pegboard._repl.transcript import Transcript
-from pegboard._types.errors import StoreError, explain
+from pegboard._types.errors import PegboardError, StoreError, explain
 from pegboard._types.messages import Message
 from pegboard._types.supplies import Command
 
@@ -24,6 +25,8 @@ class Conversation:
             Command("help", "list the commands", self._help),
             Command("exit", "leave", self._exit),
         ]
+        self.give_back: Callable[[str], None] = lambda line: transcript.say(f"Not sent: {line}")
+        """Gets a message for which there was no model."""
         self._model = model
         self._queue: deque[str] = deque()
         self._transcript = transcript
@@ -130,12 +133,20 @@ class Conversation:
 
     async def _handle(self, line: str) -> None:
         if not (command := self._as_command(line)):
-            await self.session.run(line)
+            await self._send(line)
             return
         name, argument = command
         self._transcript.say(f"> {line.strip()}", "bold")
         if text := await Command.find(self.commands, name).invoke(argument):
             self._transcript.say(text)
+
+    async def _send(self, line: str) -> None:
+        try:
+            await self.session.run(line)
+        except (PegboardError, asyncio.CancelledError):
+            if isinstance(self.session, Session) and not self.session.model.name:
+                self.give_back(line)
+            raise
 
     def _help(self, argument: str) -> str:
         commands = sorted(self.commands.items())

@@ -11,6 +11,7 @@ from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.layout import BufferControl, FormattedTextControl, HSplit, Window
 from prompt_toolkit.layout.processors import BeforeInput
 
+from pegboard._repl.paint import Painter
 from pegboard._types.events import Answer, Choice, Question
 from pegboard._types.text import printable
 
@@ -21,7 +22,10 @@ TYPING_PAUSE_SECONDS = 0.6
 class Dialog:
     """`detail` is painted lines, of which `page` are shown at a time."""
 
-    def __init__(self, question: Question, detail: Sequence[str], page: int) -> None:
+    def __init__(
+        self, question: Question, detail: Sequence[str], page: int, paint: Painter
+    ) -> None:
+        self._paint = paint
         self.answer: asyncio.Future[Answer | None] = asyncio.get_running_loop().create_future()
         self._question = question
         self._detail, self._page, self._top = detail, page, 0
@@ -54,20 +58,27 @@ class Dialog:
             place = f"Lines {self._top + 1}-{self._top + len(shown)} of {len(self._detail)}"
             text += to_formatted_text(ANSI("\n".join(shown)))
             text.append(("dim", f"\n  {place}. Space and the arrows scroll.\n"))
-        text.append(("bold ansiyellow", printable(self._question.text)))
+        text.append(("bold ansiyellow", self._wrapped(self._question.text)))
         if not self._question.is_list:
             for choice in self._question.choices:
-                text += [("bold", f"\n  {printable(choice.key)}  "), ("", printable(choice.label))]
+                key = f"  {printable(choice.key)}  "
+                text += [("bold", f"\n{key}"), ("", self._wrapped(choice.label, len(key)))]
             return text
         first = max(self._selected - LISTED + 1, 0)
         for index, choice in list(enumerate(self._matching))[first : first + LISTED]:
             style, mark = ("bold ansicyan", "›") if index == self._selected else ("", " ")
-            text.append((style, f"\n{mark} {printable(choice.label)}"))
+            text.append((style, f"\n{mark} {self._wrapped(choice.label, 2)}"))
         return text
+
+    def _wrapped(self, text: str, indent: int = 0) -> str:
+        """The window itself would break a line in mid-word."""
+        return "\n".join(self._paint.text(text, lead=" " * indent))[indent:]
 
     def _prompt(self) -> str:
         if self._question.is_list:
-            return f"Type to narrow the {len(self._matching)}, Enter to choose: "
+            count = len(self._matching)
+            more = f" ({count} in all)" if count > LISTED else ""
+            return f"Arrows and Enter choose; type to filter{more}: "
         return "Add a message, or just press Enter: " if self._chosen else "? "
 
     def _move(self, lines: int) -> None:

@@ -85,6 +85,7 @@ class Screen:
 
     async def converse(self, conversation: Conversation) -> None:
         session = conversation.session
+        conversation.give_back = lambda line: self._to_draft([line])
         self.conversation, conversation.over = conversation, self._left
         if isinstance(session, Session):
             hooks = loaded(session.board).hooks.bound(session=session, repl=self)
@@ -130,7 +131,7 @@ class Screen:
             self.say(question.text, "bold yellow")  # It would push its choices off the screen.
             question = replace(question, text="Your answer:")
         self.draft.cancel_completion()
-        self.dialog = Dialog(question, detail if paged else (), page)
+        self.dialog = Dialog(question, detail if paged else (), page, self.transcript.paint)
         self.app.layout.focus(self.dialog.input)
         self.app.invalidate()
         try:
@@ -165,7 +166,7 @@ class Screen:
     def withdraw(self) -> bool:
         waiting = self.conversation.withdraw() if self.conversation else []
         if waiting:
-            self.draft.document = Document("\n".join(filter(None, [*waiting, self.draft.text])))
+            self._to_draft(waiting)
         return bool(waiting)
 
     def interrupt(self) -> None:
@@ -186,6 +187,9 @@ class Screen:
             self.conversation.over = True
             self.conversation.let_go()
             self._wake.set()
+
+    def _to_draft(self, lines: Sequence[str]) -> None:
+        self.draft.document = Document("\n".join(filter(None, [*lines, self.draft.text])))
 
     def _print(self, lines: Sequence[str]) -> None:
         self._scrollback.print(lines)

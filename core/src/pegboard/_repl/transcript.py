@@ -20,6 +20,8 @@ from pegboard._types.messages import Call, Message, Result, View
 from pegboard._types.models import TextDelta, ThinkingDelta
 
 RESULT_LINES = 3
+COMMAND_START_LINES = 2
+END_LINES = 5
 CHANGE_RESULT_LINES = 30
 DIFF_LINES = 40
 VIEW_LINES = 200
@@ -173,7 +175,7 @@ class Transcript:
         return painted + self._more(len(body) - room) if body else []
 
     def _excerpt(self, result: Result) -> list[str]:
-        """The start of a result; of a failure, the end, which is where the cause is."""
+        """The start of a result. A command's summary and a failure's cause are at the end."""
         body = result.text.strip("\n").split("\n")
         if result.details.get("show_all"):
             return self.paint.text(result.text, lead="  ")
@@ -183,10 +185,18 @@ class Transcript:
             # What follows an edit is news for the user too, such as the errors that it brought.
             shown = "\n".join(line[:500] for line in body[:CHANGE_RESULT_LINES] if line)
             return self.paint.text(shown, "dim", "  ") + self._more(len(body) - CHANGE_RESULT_LINES)
-        part = body[:RESULT_LINES] if result.status == "ok" else body[-RESULT_LINES - 1 :]
-        lines = [self.paint.text(line[:500], "dim", "  ", one_line=True)[0] for line in part]
-        more = self._more(len(body) - len(part))
-        return lines + more if result.status == "ok" else more + lines
+        if result.status != "ok":
+            start, end = 0, END_LINES
+        elif result.details.keys() & {"exit_code", "job"}:
+            start, end = COMMAND_START_LINES, END_LINES
+        else:
+            start, end = RESULT_LINES, 0
+        hidden = max(len(body) - start - end, 0)
+        first, last = self._clipped(body[:start]), self._clipped(body[start + hidden :])
+        return first + self._more(hidden) + last
+
+    def _clipped(self, lines: list[str]) -> list[str]:
+        return [self.paint.text(line[:500], "dim", "  ", one_line=True)[0] for line in lines]
 
     def _more(self, count: int) -> list[str]:
         plural = "s" if count > 1 else ""

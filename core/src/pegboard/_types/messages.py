@@ -114,7 +114,8 @@ class Result:
 
     In `details`, `exit_code` is a command's, and `show_all` asks that the text not be shortened.
     `todos` is the task list, each item with `text` and `status`. `waiting` marks a call that only
-    waited for work in the background, and so may be repeated.
+    waited for work in the background, and so may be repeated. `job` is the number of the command in
+    the background whose output the text is.
     """
 
     text: str

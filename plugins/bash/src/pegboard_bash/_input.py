@@ -7,7 +7,17 @@ from dataclasses import replace
 from functools import partial
 from typing import Annotated
 
-from pegboard import CallContext, Effects, Result, SandboxPolicy, Session, Tool, ToolError, tool
+from pegboard import (
+    Call,
+    CallContext,
+    Effects,
+    Result,
+    SandboxPolicy,
+    Session,
+    Tool,
+    ToolError,
+    tool,
+)
 from pegboard_bash._jobs import PROMPT_SECONDS, Job, Jobs
 from pegboard_bash._terminal import Terminal
 
@@ -23,7 +33,13 @@ def job_input_for(session: Session) -> Tool:
     return replace(job_input, effects=partial(_effects, session))
 
 
-@tool()
+def _title(call: Call) -> str:
+    """All the lines, where a summary would have only the first."""
+    typed = " ⏎ ".join(str(call.arguments.get("text", "")).splitlines())
+    return f"{call.name} {call.arguments.get('job', '')}: {typed}"
+
+
+@tool(title=_title)
 async def job_input(
     context: CallContext, job: int, text: Annotated[str, "Enter is added. Or ^C or ^D alone"]
 ) -> Result:

@@ -62,7 +62,8 @@ class Job:
         output = self._output.take()
         output = (as_displayed(output) if self.terminal else output).removesuffix("\n")
         text = f"{output}\n[{state}]" if output else f"[{state}; no new output]"
-        return Result(text, details={} if self.ended.done() or sign else {"waiting": True})
+        waiting = {} if self.ended.done() or sign else {"waiting": True}
+        return Result(text, details={"job": self.number, **waiting})
 
     def _hear(self, data: bytes) -> None:
         self._output.write(data)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 
-from pegboard import Entry, Event, Repl, Result, Session
+from pegboard import Call, CallStarted, Entry, Event, Message, Repl, Result, Session
 from pegboard_tui._pastes import Pastes
 from pegboard_tui._settings import DEFAULT_KEYS, Action, Settings
 
@@ -78,17 +78,24 @@ class _Results:
 
     def __init__(self, repl: Repl) -> None:
         self._repl = repl
-        self._unshown: deque[Result] = deque(maxlen=EXPANDABLE)
+        self._calls: dict[str, Call] = {}
+        self._unshown: deque[tuple[Call, Result]] = deque(maxlen=EXPANDABLE)
 
     def hear(self, event: Event) -> None:
-        if isinstance(event, Entry) and isinstance(event.data, Result):
-            self._unshown.append(event.data)
+        match event:
+            case Entry(data=Message() as message):
+                self._calls |= {call.id: call for call in message.calls}
+            case CallStarted(action):
+                self._calls[action.call.id] = action.call
+            case Entry(data=Result() as result) | (Result() as result):
+                self._unshown.append((self._calls.pop(result.call_id, Call("call")), result))
 
     def expand(self) -> None:
         if not self._unshown:
             self._repl.say("There is no earlier result to show.", "dim")
             return
-        result = self._unshown.pop()
+        call, result = self._unshown.pop()
+        self._repl.say(f"• {call.summary}, in full:", "bold")
         body = result.view.body if result.view and result.view.folded else result.text
         for text in (*(change.diff for change in result.changes), body):
             self._repl.say(text.rstrip("\n"))
