@@ -112,9 +112,9 @@ def test_a_dash_after_the_prompt_waits_for_a_caller_too(cli, server):
     with cli.start("exec", "Explain", "-", stdin=subprocess.PIPE) as patient:
         # The other process inherits the pipe's open end, which does not make it a pipeline.
         reading, writing = os.pipe()
-        with subprocess.Popen(["cat"], stdin=subprocess.PIPE, pass_fds=[writing]):
-            with cli.start("exec", "Alone", stdin=reading) as hasty:
-                assert 'pegboard exec "PROMPT" -' in hasty.communicate(timeout=60)[1]
+        other = subprocess.Popen(["cat"], stdin=subprocess.PIPE, pass_fds=[writing])
+        with other, cli.start("exec", "Alone", stdin=reading) as hasty:
+            assert 'pegboard exec "PROMPT" -' in hasty.communicate(timeout=60)[1]
         os.close(reading)
         os.close(writing)
         patient.communicate("late")
