@@ -25,3 +25,6 @@ class Dependencies(MetadataHookInterface):
         everything = [requirement(folder) for folder in self.config["extras"]]
         metadata["dependencies"] = [requirement(folder) for folder in self.config["default"]]
         metadata["optional-dependencies"] = {**extras, "all": everything}
+        # A user who has no model is told of these extras, and of no others.
+        providers = (Path(each) for each in self.config["extras"] if each.startswith("providers/"))
+        metadata["keywords"] = [f"provider:{folder.name}" for folder in providers]

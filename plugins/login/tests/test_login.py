@@ -14,6 +14,7 @@ import pytest
 
 from pegboard import ConfigError
 from pegboard.testing import Refusal, call
+from pegboard_login._repl import first_run
 from support import eventually, need
 from support.terminal import Terminal
 
@@ -94,6 +95,7 @@ def test_a_key_in_a_file_is_used_and_is_hidden_from_the_agent(cli, wire_server):
 
     assert "is removed" in cli("logout", "anthropic").stdout
     assert KEY not in path.read_text()
+    assert cli("logout", "anthropic").stderr.endswith("so there is none to remove.\n")
     assert "pegboard login anthropic" in cli("exec", "Go").stderr
 
 
@@ -163,6 +165,36 @@ def test_the_first_run_takes_a_key_unseen_and_goes_on_with_the_prompt(cli, wire_
         p.name for p in cli.home.rglob("*") if p.is_file() and KEY.encode() in p.read_bytes()
     ]
     assert holding == ["keys.json"]
+
+
+def test_leaving_the_offer_says_one_line_and_keeps_the_message(cli):
+    told = "No model is chosen. /login stores a key, and /model PROVIDER/MODEL names a model."
+    with Terminal(cli, columns=120) as terminal:
+        terminal.wait_for("Arrows and Enter choose; type to filter:")
+        terminal.send("\x1b")
+        terminal.wait_for(told)
+        terminal.enter("hello")
+        terminal.wait_for("Which model will you use?")
+        terminal.send("\x1b")
+        terminal.wait_for(f"{told}\n\n{told}")
+        terminal.wait_until_idle()
+        terminal.wait_for("> hello")
+        assert "API_KEY" not in terminal.text
+        terminal.send("\r")
+        terminal.wait_for("Which model will you use?")
+        terminal.enter("something")
+        terminal.wait_for("For anthropic, set ANTHROPIC_API_KEY")
+
+
+def test_without_the_extras_the_way_to_the_local_model_is_told(rig, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pegboard_local", None)
+    with pytest.raises(ConfigError, match="plugins add pegboard-local") as headless:
+        rig.start("login", "anthropic", model=None)
+    assert "memory" not in str(headless.value)
+    rig.answers.append("local")
+    stop = rig.wait(first_run(rig.start("login", "anthropic"), None))
+    assert stop.reason.endswith("pegboard plugins add pegboard-local")
+    assert rig.questions[-1].choices[-2].label.endswith("pegboard plugins add pegboard-local")
 
 
 class OpenRouter(BaseHTTPRequestHandler):

@@ -9,9 +9,10 @@ from typing import Protocol
 from pegboard._plugins.board import Loaded
 from pegboard._plugins.config import Config
 from pegboard._plugins.dispatch import Hooks, Warn
-from pegboard._plugins.installing import extras, install_pegboard
+from pegboard._plugins.installing import extra_providers, extras, install_pegboard
 from pegboard._types.errors import ConfigError, explain
 from pegboard._types.models import Model, Provider
+from pegboard._types.supplies import Stop
 from pegboard._types.text import suggest
 
 
@@ -115,14 +116,16 @@ class Models:
         answers = await self._hooks.announce("no_model", self._warn)
         if answers and isinstance(answers[0], str):
             return answers[0]
+        if answers and isinstance(answers[0], Stop):
+            raise ConfigError(answers[0].reason)
         offers = [provider for provider in self.providers.values() if provider.offer]
-        if not answers and (name := await _first_default(offers)):
+        if name := await _first_default(offers):
             return name
         ways = [provider.hint for provider in self.providers.values() if provider.hint]
         ways += [
-            f"For the {name} plugin, run: {install_pegboard(name)}"
-            for name in extras()
-            if name != "all" and all(name != plugin.name for plugin in self._board.plugins)
+            f"For the {name} provider, run: {install_pegboard(name)}"
+            for name in extra_providers()
+            if all(name != plugin.name for plugin in self._board.plugins)
         ]
         raise ConfigError("\n  ".join(["No model is chosen. Pass --model PROVIDER/MODEL.", *ways]))
 

@@ -260,8 +260,8 @@ def pegboard_session(
 def pegboard_no_model(session: api.Session) -> str | api.Stop | None:
     """No model is configured, and no provider has one at hand. A plugin may help the user to one.
 
-    The first answer counts: PROVIDER/MODEL, or a `Stop` if the user wants none. Without any, the
-    providers that have an `offer` are asked for their default.
+    The first answer counts: PROVIDER/MODEL, or a `Stop` if the user wants none, whose reason they
+    are shown. Without any, the providers that have an `offer` are asked for their default.
     """
 
 

@@ -20,6 +20,12 @@ def extras() -> list[str]:
         return []
 
 
+def extra_providers() -> list[str]:
+    """Those of the extras that are model providers. The build hook marks them with keywords."""
+    keywords = distribution("pegboard").metadata.get_all("Keywords", []) if extras() else []
+    return re.findall(r"provider:([\w-]+)", " ".join(keywords))
+
+
 def package_name(requirement: str) -> str:
     """The name that a pip requirement begins with, spelt as indexes compare it."""
     return re.sub(r"[-_.]+", "-", re.split(r"[^\w.-]", requirement.strip())[0]).lower()

@@ -29,9 +29,11 @@ async def login(board: Board, arguments: Namespace) -> None:
 async def logout(board: Board, arguments: Namespace) -> None:
     keys, name = Keys(board), arguments.provider
     stored = sorted({login.provider for login in keys.all()})
+    if not stored:
+        raise ConfigError("No key is stored, so there is none to remove.")
     if name not in stored:
         problem = f"No key of {name} is stored." if name else "Name a provider."
-        raise ConfigError(f"{problem} Those with one: {', '.join(stored) or 'none'}.")
+        raise ConfigError(f"{problem} Keys are stored for {', '.join(stored)}.")
     _say(await keys.remove(name))
     async with open_session(board, save=False) as session:
         if (provider := takers(session).get(name)) and provider.key_source:

@@ -1,5 +1,7 @@
 """Logging in at the REPL: on the first run, and with `/login`."""
 
+from importlib.util import find_spec
+
 from pegboard import Choice, PegboardError, Question, Repl, Session, Stop
 from pegboard_llm import HttpProvider
 from pegboard_login._asking import Console
@@ -7,14 +9,23 @@ from pegboard_login._login import BROWSER_SIGN_IN, ask_for_key, find_provider, s
 
 FIRST_RUN = "No key or model server was found. Which model will you use?"
 OTHER = Choice("", "something else: list the other ways")
+INSTALL_LOCAL = "pegboard plugins add pegboard-local"
+NOT_CHOSEN = "No model is chosen. /login stores a key, and /model PROVIDER/MODEL names a model."
 
 
 async def first_run(session: Session, repl: Repl) -> str | Stop | None:
     if not (hosted := _hosted(session)):
         return None
     offers = [Choice(p.name, _row(p.name, p.offer)) for p in session.providers.values() if p.offer]
+    if "local" not in session.providers and find_spec("pegboard_local") is None:
+        offers.append(Choice("local", _row("local", f"a small model, after: {INSTALL_LOCAL}")))
     question = Question(FIRST_RUN, (*hosted, *offers, OTHER), is_list=True)
-    while (answer := await session.ask(question)) and answer.key:
+    while answer := await session.ask(question):
+        if answer.key == OTHER.key:
+            hints = (each.hint for each in session.providers.values() if each.hint)
+            return Stop("\n  ".join([NOT_CHOSEN, *hints]))
+        if answer.key not in session.providers:
+            return Stop(f"To get the local model, leave with /exit and run: {INSTALL_LOCAL}")
         provider = session.providers[answer.key]
         try:
             is_ready = provider.offer or await _log_in(session, repl, takers(session)[answer.key])
@@ -23,7 +34,7 @@ async def first_run(session: Session, repl: Repl) -> str | Stop | None:
             continue
         if is_ready and (model_id := await provider.default_model()):
             return f"{provider.name}/{model_id}"
-    return Stop("No model was chosen.")
+    return Stop(NOT_CHOSEN)
 
 
 async def login_command(session: Session, repl: Repl, name: str) -> str:
