@@ -80,7 +80,13 @@ class HttpProvider(Provider):
         """The base URL as it may be shown. A stored key is sent only to the one that it is for."""
         self._credentials = Credentials(session, name, endpoint, token, self.address)
         self._transport = Transport(self, self._credentials)
-        self._streamer = Streamer(self)
+        self._streamer = Streamer(
+            self,
+            is_local=self._is_local,
+            schema_fields=self._schema_fields,
+            on_response=self._refresh_listing,
+            explain=self._with_advice,
+        )
         self._listing = Listing(session.board.folders.cache, name, self.base_url)
         self.omitted = set(endpoint.omit or ())
         """The fields that the user has said to leave out, or that the server has refused."""
@@ -274,3 +280,10 @@ class HttpProvider(Provider):
         if self.base_url and self._credentials.required:
             return await self._credentials.available()
         return bool(self.base_url) and self._may_probe
+
+    async def _with_advice(self, cause: Exception, model_id: str) -> ProviderError:
+        error = self._transport.redacted(cause)
+        if error.kind == "auth":
+            fix = self._credentials.rejected(self.hint)
+            return ProviderError(f"{self.name} wants a valid key. {fix} {error}", "auth")
+        return await self.explain_missing_model(model_id, error) if error.kind == "model" else error

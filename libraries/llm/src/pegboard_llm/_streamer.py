@@ -1,29 +1,50 @@
 """One request to a model: choosing its form, reading the reply, and learning from a refusal."""
 
-from __future__ import annotations
-
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing
-from typing import TYPE_CHECKING
+from typing import Protocol
 
-from pegboard import Json, Message, Piece, ProviderError, Request, TextDelta
+from pegboard import Json, Message, Piece, ProviderError, Request, Session, TextDelta
 from pegboard_llm._body import Body, TruncationCheck
+from pegboard_llm._endpoint import Endpoint
 from pegboard_llm._errors import MALFORMED
 from pegboard_llm._grammar import call_schema, constrain, unwrap_answer
+from pegboard_llm._reader import Delta, Reader
 from pegboard_llm._text_calls import calls_as_text, tools_as_text, with_calls_from_text
 from pegboard_llm._think_tags import ThinkTags, without_think_tags
-
-if TYPE_CHECKING:
-    from pegboard_llm._provider import HttpProvider
 
 OPTIONAL_FIELDS = ("stream_options", "eager_input_streaming", "prompt_cache_key")
 
 
-class Streamer:
-    """It asks the provider at each request, since a subclass may override any part."""
+class WireFormat(Protocol):
+    """The part of `HttpProvider` that its subclasses write or may override."""
 
-    def __init__(self, provider: HttpProvider) -> None:
-        self._provider = provider
+    session: Session
+    name: str
+    endpoint: Endpoint
+    history_field: str
+    omitted: set[str]
+
+    def request_fields(self, request: Request) -> Json: ...
+    def encode_message(self, message: Message, previous_role: str) -> list[Json]: ...
+    def reader(self) -> Reader: ...
+    def has_native_calls(self, model_id: str) -> bool: ...
+    def exchange(self, body: bytes, reader: Reader) -> AsyncGenerator[Delta, None]: ...
+
+
+class Streamer:
+    def __init__(
+        self,
+        provider: WireFormat,
+        *,
+        is_local: bool,
+        schema_fields: Callable[[Json], Json],
+        on_response: Callable[[], None],
+        explain: Callable[[Exception, str], Awaitable[ProviderError]],
+    ) -> None:
+        """`explain(error, model_id)` gives the error as the user may see it."""
+        self._provider, self._is_local = provider, is_local
+        self._schema_fields, self._on_response, self._explain = schema_fields, on_response, explain
         self._bodies: dict[tuple[str, bool], Body] = {}
         self._truncation = TruncationCheck(provider.session, provider.name)
         self._refuses_schemas = False
@@ -32,7 +53,7 @@ class Streamer:
         provider = self._provider
         native, constraint = provider.endpoint.native_calls, {}
         if request.model.small and request.tools and not (native or self._refuses_schemas):
-            constraint = provider._schema_fields(call_schema(request))
+            constraint = self._schema_fields(call_schema(request))
         if constraint:
             request, native = constrain(request), False
         elif native is None:
@@ -42,7 +63,7 @@ class Streamer:
         try:
             async with aclosing(provider.exchange(body, reader)) as deltas:
                 async for delta in deltas:
-                    provider._refresh_listing()
+                    self._on_response()
                     if not isinstance(delta, TextDelta):
                         yield delta
                         continue
@@ -51,8 +72,8 @@ class Streamer:
                         yield part
             reply = reader.reply()
         except (ProviderError, *MALFORMED) as error:
-            provider._refresh_listing()
-            failed = await self._with_advice(provider._transport.redacted(error), request.model.id)
+            self._on_response()
+            failed = await self._explain(error, request.model.id)
             # The session retries, now without what the server has refused.
             refused = {name for name in OPTIONAL_FIELDS if name in str(failed)} - provider.omitted
             if failed.kind == "request" and refused:
@@ -64,7 +85,7 @@ class Streamer:
             return
         self._truncation.check(request, reply, len(body))
         reply = without_think_tags(reply)
-        if provider._is_local or not native:
+        if self._is_local or not native:
             reply = with_calls_from_text(reply, request)
         if constraint:
             reply = unwrap_answer(reply)
@@ -85,14 +106,3 @@ class Streamer:
         fields = provider.request_fields(request if native else tools_as_text(request))
         fields = {name: value for name, value in fields.items() if name not in provider.omitted}
         return body.encode(fields | constraint | provider.endpoint.body, request)
-
-    async def _with_advice(self, error: ProviderError, model_id: str) -> ProviderError:
-        provider = self._provider
-        if error.kind == "auth":
-            fix = provider._credentials.rejected(provider.hint)
-            return ProviderError(f"{provider.name} wants a valid key. {fix} {error}", "auth")
-        return (
-            await provider.explain_missing_model(model_id, error)
-            if error.kind == "model"
-            else error
-        )

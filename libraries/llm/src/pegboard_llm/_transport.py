@@ -7,20 +7,31 @@ import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
-from pegboard import Json, ProviderError
+from pegboard import Json, ProviderError, Session
 from pegboard_llm._credentials import Credentials
 from pegboard_llm._endpoint import check_base_url
 from pegboard_llm._errors import provider_error, redacted
 
 if TYPE_CHECKING:
     from pegboard_llm._connection import Connection, Response
-    from pegboard_llm._provider import HttpProvider
+
+
+class Addressed(Protocol):
+    """What a provider says of its server. It is asked each time, as a subclass may change it."""
+
+    session: Session
+    name: str
+    base_url: str
+
+    async def key(self) -> str: ...
+    def headers(self, key: str) -> dict[str, str]: ...
+    def secrets(self) -> list[str]: ...
 
 
 class Transport:
-    def __init__(self, provider: HttpProvider, credentials: Credentials) -> None:
+    def __init__(self, provider: Addressed, credentials: Credentials) -> None:
         self._provider, self._credentials = provider, credentials
 
     @cached_property
