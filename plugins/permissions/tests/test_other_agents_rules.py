@@ -93,6 +93,13 @@ def test_each_form_of_rule(decision, entry, kind, texts):
     assert [(rule.kind, rule.text) for rule in rules(decision, entry)] == [(kind, t) for t in texts]
 
 
+def test_a_denial_pasted_with_a_no_break_space_holds(cli):
+    settings(cli, deny=["Bash(git\xa0push:*)"])
+    (cli.home / "config.toml").write_text('plugins.permissions.deny.execute = ["npm\xa0publish"]')
+    for command in ("git push origin", "npm publish"):
+        assert json.loads(cli("rules", "check", "--json", command).stdout)["decision"] == "deny"
+
+
 @given(st.lists(st.text("ab*", min_size=1, max_size=3), min_size=1, max_size=3), st.data())
 def test_a_denial_matches_every_command_that_its_stars_can_stand_for(words, data):
     pattern = " ".join(words)

@@ -97,7 +97,7 @@ def _translated(entry: str, objects: bool, root: str) -> tuple[Kind, list[str]]:
 
 def _commands(pattern: str, objects: bool) -> list[str]:
     """There a `*` matches spaces too. Here only a lone one does, so one rule may take several."""
-    pattern = re.sub(r":\*$", " *", pattern)
+    pattern = re.sub(r":\*$", " *", pattern).replace("\xa0", " ")  # As pasted from a web page.
     if re.search(r"[|;&<>()`]", re.sub(r"""'[^']*'|"[^"]*"|\\.""", "", pattern)):
         raise ValueError("each part of a line is judged alone, so a rule cannot have an operator")
     try:

@@ -122,6 +122,7 @@ def make_rule(board: Board, decision: Decision, kind: Kind, text: str, source: s
 
 
 def _pattern(text: str, decision: Decision) -> Pattern:
+    text = text.replace("\xa0", " ")  # As pasted from a web page.
     lexer = shlex.shlex(text, punctuation_chars=True)
     lexer.whitespace_split, lexer.commenters = True, ""
     if not re.search("['\"\\\\]", text) and any(set(word) <= set("();<>|&") for word in lexer):
