@@ -1,5 +1,6 @@
 """Adding Claude Code plugins with the real command, from real folders and repositories."""
 
+import gc
 import json
 import os
 import shutil
@@ -73,8 +74,9 @@ def test_it_shows_what_runs_and_adds_nothing_without_a_yes(cli, run, kit, in_use
         "  skills: tidy",
         "  commands: /kit:go",
         "  agents: critic",
-        "It runs these as you, without asking again:",
+        "It runs these in the sandbox, without asking again:",
         "  hook on PreToolUse (Deploy): ${CLAUDE_PLUGIN_ROOT}/check.sh",
+        "It runs these as you, without asking again:",
         '  MCP server db: npx db {"env": {"NODE_OPTIONS": "-r x"}}',
     ]
     (cli.home / "config.toml").write_text("yes = true")
@@ -98,10 +100,40 @@ def test_a_folder_is_pinned_until_an_update_shows_the_difference(run, kit, in_us
     assert "checked" in (pack.root / "check.sh").read_text()
 
     run("update", "kit", "--yes")
+    pack = in_use()["kit"]
     assert "other" in (pack.root / "check.sh").read_text()
     assert not (pack.root / "commands/go.md").exists()
-    assert f"still in {pack.data}" in run("remove", "kit")
+    gc.collect()  # This process has used the pack too, and holds it until then.
+    assert f"still in {pack.data}" in run("remove", "kit@shop")
     assert (in_use(), pack.root.exists(), (pack.data / "notes").read_text()) == ({}, False, "kept")
+
+
+def test_a_command_needs_its_packs_name_only_if_another_has_one_like_it(cli, run, kit, server):
+    run("add", "--yes", kit)
+    server.script.append("Gone.")
+    cli("exec", "/go")
+    assert server.requests[0]["messages"][-1]["content"] == "Go on."
+    run("add", "--yes", f"twin@{kit}")
+    assert "Choose from: /kit:go, /twin:go." in cli("exec", "/go", stdin="").stderr
+
+
+@pytest.mark.parametrize("verb", [("update", "--yes"), ("remove", "kit")])
+def test_an_open_session_goes_on_with_its_pack(cli, run, kit, repl, server, verb):
+    write(kit, {"hooks/hooks.json": {"hooks": {"UserPromptSubmit": [{"hooks": [HOOK]}]}}})
+    run("add", "--yes", kit)
+    (copy,) = cli.home.rglob("check.sh")
+    server.script += ["First.", "Second."]
+    terminal = repl("One")
+    terminal.wait_for("First.")
+    write(kit, {"check.sh": "#!/bin/sh\necho other\n"})
+    run(*verb)
+    terminal.enter("Two")
+    terminal.wait_for("Second.")
+    assert server.requests[-1]["messages"][-1]["content"] == "<note>\nchecked\n</note>"
+    terminal.enter("/exit")
+    terminal.wait_for_exit()
+    run("update")
+    assert not copy.exists()
 
 
 def test_a_git_url_follows_its_branch_or_stays_at_its_tag(run, kit, in_use):
@@ -203,14 +235,14 @@ def test_the_agent_can_run_a_pack_and_change_nothing_of_it(cli, server, run, kit
         cli.environ["PEGBOARD_HOME"] = str(shutil.move(cli.home, cli.workspace))
     run("add", "--yes", write(kit, {".env": "KEY=private"}))
     root = in_use()["kit"].root
-    records = root.parents[1] / "added.json"
+    records = root.parents[2] / "added.json"
     before = records.read_bytes()
     server.script += [
         call("bash", command=f"{root}/check.sh"),
         call("read", path=f"{root}/commands/go.md"),
         call("write", path=f"{root}/commands/new.md", content="Changed."),
         call("bash", command=f"echo changed > {root}/check.sh; mv {root} {root}2; cat {records}"),
-        call("bash", command=f"PEGBOARD_HOME={root.parents[2]} pegboard plugins remove kit"),
+        call("bash", command=f"PEGBOARD_HOME={root.parents[3]} pegboard plugins remove kit"),
         call("bash", command=f"grep -r KEY= {root}"),
         "ok",
     ]

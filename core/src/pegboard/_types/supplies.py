@@ -35,7 +35,7 @@ class Command:
         """The command with this name. Raises `ConfigError`, with a hint, if there is none.
 
         One named `family:` stands for each `family:NAME` that is not listed yet, and gets NAME as
-        the first word of its argument.
+        the first word of its argument. A family may be left out where only one has such a member.
         """
         if name in commands:
             return commands[name]
@@ -43,8 +43,10 @@ class Command:
         if stand_in := commands.get(family + colon):
             return replace(stand_in, run=lambda argument: stand_in.run(f"{member} {argument}"))
         namesakes = [known for known in commands if known.endswith(f":{name}")]
-        wanted = f"/{namesakes[0] if namesakes else name}"
-        hint = suggest(wanted, (f"/{known}" for known in commands))
+        if len(namesakes) == 1:
+            return commands[namesakes[0]]
+        choices = [f"/{known}" for known in namesakes or commands]
+        hint = f" Choose from: {', '.join(choices)}." if namesakes else suggest(f"/{name}", choices)
         raise ConfigError(f"There is no command /{name}.{hint}")
 
     async def invoke(self, argument: str) -> str:

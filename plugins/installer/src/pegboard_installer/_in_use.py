@@ -4,6 +4,7 @@ from dataclasses import replace
 from importlib.metadata import PackageNotFoundError, distribution
 
 from pegboard import Board, ConfigError, Session
+from pegboard_installer._copies import hold
 from pegboard_installer._records import Added, read_records
 from pegboard_setup import Pack
 
@@ -19,8 +20,13 @@ class AddedPacks:
         ]
         self.name = f"packs ({', '.join(each.name for each in self._packs) or 'none'})"
         """As `pegboard plugins` shows it."""
+        self._is_holding = False
 
     def list_packs(self, board: Board) -> list[Pack]:
+        if not self._is_holding:  # Not sooner, or `plugins remove` would hold what it removes.
+            self._is_holding = True
+            for pack in self._packs:
+                hold(pack.root, self)
         return self._packs
 
 

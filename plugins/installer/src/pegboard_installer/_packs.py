@@ -61,20 +61,20 @@ def offer_pack(bench: Bench, source: Source, fetched: Fetched) -> Offer:
     notes = copy_tree(fetched.folder, fetched.whole, files)
     pack = Pack(name, files, files, manifest)
     hooks = list(_hooks(pack, notes.append))
-    programs = [f"hook on {event}: {what}" for event, what in hooks]
-    programs += _servers(pack, notes.append)
+    confined = [f"hook on {event}: {what}" for event, what in hooks]
+    confined += _language_servers(pack, notes.append)
+    free = list(_mcp_servers(pack, notes.append))
     texts = list(_texts(pack, notes.append))
     lines = [
         *described(manifest.get("description")),
         *([f"Fetched from {origin}"] if origin else []),
     ]
     lines += ["It brings, as text for the model:", *texts] if texts else []
-    if programs:
-        lines += [
-            "It runs these as you, without asking again:",
-            *(f"  {each}" for each in programs),
-        ]
-    else:
+    for how, programs in (("in the sandbox", confined), ("as you", free)):
+        if programs:
+            lines.append(f"It runs these {how}, without asking again:")
+            lines += [f"  {each}" for each in programs]
+    if not (confined or free):
         lines.append(
             "Nothing in it runs by itself." if texts else "It brings nothing that is used."
         )
@@ -127,10 +127,13 @@ def _hooks(pack: Pack, warn: Warn) -> Iterator[tuple[str, str]]:
                 yield from ((when, _program(hook)) for hook in group["hooks"])
 
 
-def _servers(pack: Pack, warn: Warn) -> Iterator[str]:
+def _mcp_servers(pack: Pack, warn: Warn) -> Iterator[str]:
     for _, file in pack.tables("mcpServers", warn):
         for name, server in _table(file.values, "mcpServers", "servers").items():
             yield f"MCP server {name}: {_program(server)}"
+
+
+def _language_servers(pack: Pack, warn: Warn) -> Iterator[str]:
     for _, file in pack.tables("lspServers", warn):
         for name, server in _table(file.values, "lspServers").items():
             yield f"language server {name}: {_program(server)}"
@@ -151,7 +154,7 @@ def _program(table: object) -> str:
     """Its command or address, and then every other key that could change what it does."""
     if not isinstance(table, dict):
         return json.dumps(table, ensure_ascii=False)
-    plain = ("type", "timeout", "description", "extensionToLanguage", "statusMessage")
+    plain = ("type", "timeout", "async", "description", "extensionToLanguage", "statusMessage")
     rest = {key: value for key, value in table.items() if key not in plain}
     words = [rest.pop(key) for key in ("command", "url") if key in rest]
     words += rest.pop("args") if isinstance(rest.get("args"), list) else []

@@ -12,6 +12,7 @@ from pegboard import Board, ConfigError, Json, replace_file
 from pegboard_setup import Pack
 
 FORMAT = 1
+PACKS = "packs"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,7 +41,10 @@ class Added:
 
     def files(self, board: Board) -> Path:
         """The copy that was agreed to. A pack runs from it, and an update is compared with it."""
-        return board.folders.data / ("packs" if self.kind == "pack" else "packages") / self.name
+        if self.kind != "pack":
+            return board.folders.data / "packages" / self.name
+        # Each version has its own, as a session that is open goes on with the one it began with.
+        return board.folders.data / PACKS / self.digest[:12] / self.name
 
     def as_pack(self, board: Board) -> Pack:
         root = Path(os.path.realpath(self.files(board)))

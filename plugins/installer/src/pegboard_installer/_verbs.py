@@ -16,6 +16,7 @@ from packaging.utils import canonicalize_name
 
 from pegboard import Board, ConfigError, PegboardError, printable, suggest, unified_diff
 from pegboard_installer import _packages
+from pegboard_installer._copies import sweep
 from pegboard_installer._fetching import Bench, Fetched
 from pegboard_installer._in_use import is_there
 from pegboard_installer._offer import Offer
@@ -89,10 +90,10 @@ def remove(board: Board, arguments: Namespace) -> None:
             return
         if old.kind != "pack":
             _packages.uninstall(bench, old)
+            shutil.rmtree(old.files(board), ignore_errors=True)
         write_records(board, [each for each in read_records(board).values() if each != old])
-        shutil.rmtree(old.files(board), ignore_errors=True)
         switch(bench, old, None)
-        _say(f"Removed {old.name}.")
+        _say(f"Removed {old.name}. A session that is open keeps it until it ends.")
         if old.kind == "pack" and (data := old.as_pack(board).data).is_dir():
             if any(data.iterdir()):
                 _say(f"What it has stored is still in {data}.")
@@ -132,6 +133,7 @@ def _bench(board: Board) -> Iterator[Bench]:
         scratch.mkdir(mode=0o700, exist_ok=True)
         try:
             yield Bench(board, scratch)
+            sweep(board)
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
 
@@ -177,7 +179,8 @@ def _settle(bench: Bench, offer: Offer, old: Added | None) -> int:
         _say("Nothing was changed.")
         return 1
     new = offer.install(new)
-    _keep_files(bench, offer.files, new.files(board))
+    if not (new.kind == "pack" and is_there(board, new)):
+        _keep_files(bench, offer.files, new.files(board))
     if new.kind == "pack":
         new.as_pack(board).data.mkdir(parents=True, exist_ok=True, mode=0o700)
         _save(board, new)
@@ -258,8 +261,8 @@ def _agrees(board: Board, question: str) -> bool:
 
 
 def _find(board: Board, name: str) -> Added:
-    """By its own name, or that of one of its plugins."""
-    records = read_records(board)
+    """By its own name, which may be followed by its marketplace, or by that of a plugin of it."""
+    records, name = read_records(board), name.partition("@")[0]
     found = records.get(name) or records.get(canonicalize_name(name))
     if found := found or next((each for each in records.values() if name in each.plugins), None):
         return found

@@ -108,12 +108,11 @@ async def commands(hosted: Open) -> Any:
 @router.post("/session/{sessionID}/command")
 async def run_command(hosted: Open, body: bodies.CommandLine) -> dict[str, str]:
     """Run a slash command, and answer with its `text`."""
-    known = hosted.session.commands
-    if body.command not in known:
-        raise Refusal(
-            404, f"There is no command {body.command}.{core.suggest(body.command, known)}"
-        )
-    return {"text": await hosted.do(lambda: known[body.command].invoke(body.arguments))}
+    try:
+        command = core.Command.find(hosted.session.commands, body.command)
+    except core.ConfigError as error:
+        raise Refusal(404, str(error)) from error
+    return {"text": await hosted.do(lambda: command.invoke(body.arguments))}
 
 
 @router.post("/markdown", response_model=list[Any])
