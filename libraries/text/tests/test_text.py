@@ -21,6 +21,7 @@ def test_dollars_never_show_a_cost_as_nothing():
         ("name: no\nversion: 1.10", {"name": "no", "version": "1.10"}),
         ('description: Use when: #12 is "open"', {"description": 'Use when: #12 is "open"'}),
         ("description: One\n\n  two", {"description": "One\ntwo"}),
+        ("argument-hint: [ticket] [notes]", {"argument-hint": "[ticket] [notes]"}),
         ("a:\xa0b\nc:\tnull", {"a": "b", "c": "null"}),
         ("a:\nb: ''\nc: {d: [true]}", {"a": None, "b": "", "c": {"d": ["true"]}}),
     ],

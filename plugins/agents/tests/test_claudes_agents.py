@@ -29,10 +29,21 @@ def test_it_runs_on_the_sessions_model_with_our_names_for_its_tools(rig, model):
     told = str(rig.model.requests[-2].messages)
     assert f"See {kit.root}/style.md" in told
     assert ("may not use write" in told, "may not use read" in told) == (True, False)
+    offered = [{spec.name for spec in request.tools} for request in rig.model.requests[-2:]]
+    assert [("read" in names, "write" in names) for names in offered] == [
+        (True, False),
+        (True, True),
+    ]
     unused = "\n".join(rig.notices)
     assert "color in the agent kit:critic is not used" in unused
     assert "Bash(git diff:*) in the agent kit:critic is not used" in unused
     assert ("model in the agent" in unused) == (model == "opus")
+
+
+def test_a_task_may_name_their_general_agent(rig):
+    rig.start("agents")
+    rig.run("Go", call("task", agent="general-purpose", prompt="Count"), "Three.", "Done.")
+    assert rig.results[0].text == "Three."
 
 
 def test_a_projects_agent_needs_trust_and_a_bare_model_can_be_given_a_meaning(cli, server):

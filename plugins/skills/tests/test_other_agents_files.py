@@ -93,6 +93,13 @@ def test_a_packs_parts_have_its_name_and_know_their_folders(rig):
     assert f"Run {kit.root}/skills/tea/brew" in str(rig.model.requests[-1].messages)
 
 
+def test_a_packs_parts_answer_to_the_names_that_its_own_texts_use(rig):
+    files = {"skills/tea/SKILL.md": "---\nname: brew\ndescription: B\n---"}
+    rig.start("skills", pack_plugin(rig, files))
+    rig.run("Tea", *(call("skill", name=name) for name in ("kit:tea", "tea", "brew")), "Done.")
+    assert [result.text[:15] for result in rig.results] == ["Loaded kit:brew"] * 3
+
+
 def test_skills_are_found_on_the_way_from_the_root_and_the_nearest_wins(cli, server):
     (cli.workspace / ".git").mkdir()
     cli.write(".claude/skills/both/SKILL.md", skill("the root's"))

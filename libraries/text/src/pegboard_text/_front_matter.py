@@ -9,7 +9,10 @@ from typing import Any
 from pegboard import not_utf8
 
 _PLAIN_LINE = re.compile(r"(\w[\w-]*):[ \t]+(\w[^#]*)")
-_ONE_LINE_DESCRIPTION = re.compile(r"(?m)^description:[ \t]+(\w.*)$(?!\s*^[ \t]+[^\s#])")
+_ONE_LINE_OF_PROSE = re.compile(
+    r"(?m)^(description:(?=[ \t]+\w)|argument-hint:(?=[ \t]+[\w\[<]))"
+    r"[ \t]+(.*)$(?!\s*^[ \t]+[^\s#])"
+)
 
 
 @dataclass(frozen=True)
@@ -70,9 +73,9 @@ def _fields(front: str) -> tuple[dict[str, Any], list[str]]:
             return None if node.style is None and node.value in ("", "~") else node.value
 
     front = re.sub(r"(?m)^([\w-]+):\t", r"\1: ", front)  # YAML allows no tab there.
-    # People write : and # in a description, which YAML would take for a key or a comment.
-    quoted = _ONE_LINE_DESCRIPTION.sub(
-        lambda found: f"description: {json.dumps(found[1].rstrip(), ensure_ascii=False)}", front
+    # People write : # and [ in these, which YAML would take for a key, a comment or a list.
+    quoted = _ONE_LINE_OF_PROSE.sub(
+        lambda found: f"{found[1]} {json.dumps(found[2].rstrip(), ensure_ascii=False)}", front
     )
     try:
         values = yaml.load(quoted, Loader) or {}

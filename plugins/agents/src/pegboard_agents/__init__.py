@@ -2,14 +2,15 @@
 
 import os
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 from pegboard import (
     Board,
     Command,
     Flag,
+    Gateway,
     Message,
     Notice,
     PegboardError,
@@ -25,7 +26,7 @@ from pegboard_agents._active import Active
 from pegboard_agents._children import inherit_limits
 from pegboard_agents._finding import project_folders
 from pegboard_agents._plan import Plan
-from pegboard_agents._policy import judge
+from pegboard_agents._policy import judge, may_use
 from pegboard_agents._settings import Settings
 from pegboard_agents._task import task_tool
 from pegboard_agents._teams import Meeting, convene
@@ -115,6 +116,20 @@ def pegboard_policies(session: Session) -> list[Policy]:
 @hookimpl
 def pegboard_tools(session: Session) -> list[Tool]:
     return [task_tool(session)]
+
+
+@hookimpl
+def pegboard_rewrite_tools(session: Session, tools: Sequence[Tool]) -> list[Tool] | None:
+    """A sub-agent is offered only what it may use. The user's agent can change, so it gets all."""
+    if not session.parent:
+        return None
+    agent = session.state(Active).agent
+    return [
+        each
+        if isinstance(each, Gateway) or may_use(agent, each.name)
+        else replace(each, offered=False)
+        for each in tools
+    ]
 
 
 class _Agents:

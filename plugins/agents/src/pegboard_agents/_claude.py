@@ -7,6 +7,7 @@ from typing import NamedTuple
 from pegboard import Json
 from pegboard_setup import CLAUDE_TOOLS, tool_globs
 
+OWN_AGENTS = {"general-purpose": "build", "Explore": "explore", "Plan": "plan"}
 RENAMED = {"maxTurns": "max_steps", "disallowedTools": "disallowed_tools"}
 WITHOUT_EFFECT = {
     "color": "agents have no colours",

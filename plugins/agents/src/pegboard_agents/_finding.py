@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Protocol, runtime_checkable
 
 from pegboard import Board, ConfigError, suggest
+from pegboard_agents._claude import OWN_AGENTS
 from pegboard_agents._definitions import Agent, load
 from pegboard_setup import packs, reads_other_agents
 
@@ -42,7 +43,8 @@ def find_agents(board: Board, warn: Warn) -> dict[str, Agent]:
 
 
 def pick(agents: Mapping[str, Agent], name: str) -> Agent:
-    """A pack's agent may be named without its pack, as the pack's own commands do."""
+    """Packs name Claude Code's built-in agents, and their own without the pack's name."""
+    name = name if name in agents else OWN_AGENTS.get(name, name)
     fitting = [name] if name in agents else [each for each in agents if each.endswith(f":{name}")]
     if len(fitting) != 1:
         raise ConfigError(f"There is no agent {name}.{suggest(name, fitting or agents)}")

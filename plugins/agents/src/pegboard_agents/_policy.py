@@ -4,17 +4,22 @@ from fnmatch import fnmatchcase
 
 from pegboard import Action, Session, Verdict
 from pegboard_agents._active import Active, lineage
+from pegboard_agents._definitions import Agent
 
 
 def judge(session: Session, action: Action) -> Verdict | None:
     for each in lineage(session):
         agent = each.state(Active).agent
-        is_listed = agent.tools is None or _is_among(action.call.name, agent.tools)
-        if not is_listed or _is_among(action.call.name, agent.disallowed_tools):
+        if not may_use(agent, action.call.name):
             return Verdict("deny", f"the {agent.name} agent may not use {action.call.name}")
         if agent.read_only and (why := _change(session, action)):
             return Verdict("deny", f"the {agent.name} agent is read-only, and {why}")
     return None
+
+
+def may_use(agent: Agent, tool: str) -> bool:
+    is_listed = agent.tools is None or _is_among(tool, agent.tools)
+    return is_listed and not _is_among(tool, agent.disallowed_tools)
 
 
 def _is_among(name: str, globs: tuple[str, ...]) -> bool:

@@ -8,15 +8,12 @@ from pegboard_agents._active import Active
 from pegboard_agents._children import child_semaphore, report, run_child
 from pegboard_agents._finding import pick
 
-CLAUDES_OWN = {"general-purpose": "build", "Explore": "explore", "Plan": "plan"}
-
 
 def _adapt(arguments: Json) -> Json:
     """Claude Code's names."""
     arguments.pop("description", None)
     if "subagent_type" in arguments:
-        name = str(arguments.pop("subagent_type"))
-        arguments.setdefault("agent", CLAUDES_OWN.get(name, name))
+        arguments.setdefault("agent", arguments.pop("subagent_type"))
     return arguments
 
 

@@ -90,7 +90,7 @@ def pegboard_tools(session: Session) -> list[Tool]:
         """Load a skill's instructions."""
         names = [each.name for each in skills]
         fitting = [each for each in skills if each.name == name]
-        fitting = fitting or [each for each in skills if each.name.endswith(f":{name}")]
+        fitting = fitting or [each for each in skills if name in _other_names(each)]
         if len(fitting) != 1:
             raise ToolError(f"There is no skill {name}.{suggest(name, names)}")
         await _load(session, fitting[0], arguments)
@@ -103,6 +103,12 @@ def pegboard_tools(session: Session) -> list[Tool]:
 
     _, unlisted = listed(skills, _room(session))
     return [skill, skill_search] if unlisted else [skill] if skills else []
+
+
+def _other_names(skill: Skill) -> list[str]:
+    """A pack's own texts may leave out the pack, or call a skill by the name of its folder."""
+    pack, colon, own = skill.name.rpartition(":")
+    return [own, skill.folder.name, pack + colon + skill.folder.name]
 
 
 def _adapt(arguments: Json) -> Json:
