@@ -97,6 +97,17 @@ def test_slash_commands(repl):
     assert terminal.wait_for_exit() == 0
 
 
+def test_the_text_of_a_command_is_sent_and_not_shown(cli, repl, server):
+    cli.write(".pegboard/commands/go.md", "Begin\n" + "A rule.\n" * 80)
+    server.script += ["Followed."]
+    terminal = repl("--trust")
+    terminal.enter("/go")
+    terminal.wait_for("Followed.")
+    assert "Begin … (81 lines)" in terminal.text
+    assert "A rule." not in terminal.text
+    assert server.requests[0]["messages"][-1]["content"].count("A rule.") == 80
+
+
 @pytest.mark.parametrize("way_out", ["\x04", "\x03\x03", signal.SIGTERM, signal.SIGHUP])
 def test_every_way_out_restores_the_terminal(repl, way_out):
     terminal = repl()

@@ -136,7 +136,7 @@ class Conversation:
             await self._send(line)
             return
         name, argument = command
-        self._transcript.say(f"> {line.strip()}", "bold")
+        self._transcript.say_command(line.strip())
         if text := await Command.find(self.commands, name).invoke(argument):
             self._transcript.say(text)
 

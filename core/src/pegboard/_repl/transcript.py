@@ -46,10 +46,16 @@ class Transcript:
         self._previewed = ""
         self._progress: Progress | None = None
         self._retry_at = 0.0
+        self._after_command = False
 
     def say(self, text: str, style: str = "") -> None:
         is_diff = text.startswith("--- ") and "\n+++ " in text
         self._write(["", *(self.paint.diff(text) if is_diff else self.paint.text(text, style))])
+
+    def say_command(self, line: str) -> None:
+        """The line stands for any message that the command sends, which may be pages long."""
+        self.say(f"> {line}", "bold")
+        self._after_command = True
 
     def detail(self, question: Question) -> list[str]:
         """All of what a question is about, however long it is."""
@@ -74,6 +80,11 @@ class Transcript:
                 self._thinking.append(text)
             case Entry(data=Message(origin="attachment")):
                 pass  # The call that read it has been shown.
+            case Entry(data=Message(role="user") as message) if self._after_command:
+                self._after_command = False
+                first, *others = message.text.strip().splitlines() or [""]
+                more = f" … ({len(others) + 1} lines)" if others else ""
+                self._write(self.paint.text(first + more, "dim", "  "))
             case Entry(data=Message(role="user") as message):
                 self._write(["", *self.paint.text(message.text, "bold", "> ")])
             case Entry(data=Message() as message):
@@ -107,7 +118,7 @@ class Transcript:
         """Nothing is running any more."""
         self._end_reply()
         self._output.clear()
-        self._progress, self._retry_at = None, 0
+        self._progress, self._retry_at, self._after_command = None, 0, False
 
     def live(self, height: int, seconds: float) -> list[str]:
         """What is going on, after `seconds` of work, in at most `height` lines."""

@@ -34,6 +34,7 @@ def commands(session: Session, repl: Repl) -> list[Command]:
     shell = partial(_shell, session)
     found = [
         Command("new", "start a new session", lambda _: repl.switch(None)),
+        Command("clear", "the same as /new", lambda _: repl.switch(None)),
         Command("copy", "copy the last answer", partial(_copy, session, repl)),
         Command("status", "show this session's settings", partial(_status, session)),
         Command("keys", "list the keys", lambda _: describe_keys(session)),
