@@ -19,9 +19,19 @@ def test_it_is_said_once_for_each_change_and_doctor_gives_the_reasons(cli, serve
     rows = json.loads(cli("doctor", "--trust", "--json").stdout)
     assert {row["name"]: row["advice"] for row in rows if "not used" in row["section"]} == {
         "color in the agent a": "agents have no colours.",
-        ".claude/output-styles": "no plugin that is loaded reads this.",
+        ".claude/output-styles": "Pegboard does not read it, though a hook or script may.",
         "statusLine in .claude/settings.json": "Pegboard has nothing of this kind.",
     }
+
+
+def test_doctor_names_each_once_and_passes_over_a_packs_own_settings(cli, tmp_path):
+    (tmp_path / "kit/commands").mkdir(parents=True)
+    (tmp_path / "kit/commands/go.md").write_text("Go.")
+    cli("plugins", "add", "--yes", tmp_path / "kit")
+    cli.write(".claude/kit.local.md", "For its hooks.")
+    cli.write(".claude/other.local.md", "For nothing.")
+    report = cli("doctor").stdout
+    assert (report.count("kit.local.md"), report.count("other.local.md")) == (0, 1)
 
 
 def test_a_setting_turns_off_all_reading_of_their_files(cli, server):

@@ -39,8 +39,8 @@ async def _run(board: Board, arguments: Namespace) -> None:
             *hooks.supplies("checkups", Checkup, session.warn),
         ]
         sections = [(checkup.name, await _findings(checkup)) for checkup in checkups]
-    warnings = [Finding("warning", False, e.text) for e in events if isinstance(e, Notice)]
-    sections.append(("Start-up", warnings))
+    warnings = [e.text for e in events if isinstance(e, Notice) and e.level == "warning"]
+    sections.append(("Start-up", [Finding("warning", False, text) for text in warnings]))
     if arguments.json:
         rows = [{"section": name, **asdict(each)} for name, found in sections for each in found]
         print(json.dumps(rows, indent=2))
@@ -56,8 +56,10 @@ async def _findings(checkup: Checkup) -> Sequence[Finding]:
 
 
 def _section(name: str, findings: Sequence[Finding]) -> str:
-    width = max(len(each.name) for each in findings)
-    rows = [f"  {'ok' if f.ok else 'NO'}  {f.name:{width}}  {f.detail}".rstrip() for f in findings]
+    # A gap that has only advice needs no row, as the advice names it.
+    listed = [each for each in findings if each.ok or each.detail or not each.advice]
+    width = max((len(each.name) for each in listed), default=0)
+    rows = [f"  {'ok' if f.ok else 'NO'}  {f.name:{width}}  {f.detail}".rstrip() for f in listed]
     gaps: dict[str, list[str]] = {}
     for finding in findings:
         if finding.advice and not finding.ok:

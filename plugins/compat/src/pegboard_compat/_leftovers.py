@@ -43,7 +43,7 @@ NO_SUCH_FEATURE = "Pegboard has nothing of this kind"
 def name_leftovers(session: Session) -> None:
     board = session.board
     for name in _unclaimed(board) if reads_other_agents(board) else ():
-        not_used(session, name, "no plugin that is loaded reads this")
+        not_used(session, name, "Pegboard does not read it, though a hook or script may")
     for path, file, _ in claude_settings(board, lambda _: None):  # Its readers tell of a fault.
         for key in (key for key in file.values if key not in READ_KEYS):
             not_used(session, f"{key} in {path}", OWN_WAYS.get(key, NO_SUCH_FEATURE))
@@ -57,11 +57,13 @@ def name_leftovers(session: Session) -> None:
 def _unclaimed(board: Board) -> Iterator[str]:
     """A plugin claims a file by declaring it as a `ProjectFile`."""
     claimed = {each.path.rstrip("/") for each in board.project_files}
+    of_packs = tuple(f"{pack.name}." for pack in packs(board))  # As in `.claude/kit.local.md`.
     is_home = str(board.project) == board.environ.get("HOME")  # There they hold the agents' data.
     for folder in () if is_home else FOLDERS:
         if os.path.isdir(board.project / folder) and os.access(board.project / folder, os.R_OK):
             for name in sorted(os.listdir(board.project / folder)):
-                if name not in (*NO_SET_UP, *SCRIPTS) and f"{folder}/{name}" not in claimed:
+                is_known = name in (*NO_SET_UP, *SCRIPTS) or name.startswith(of_packs)
+                if not is_known and f"{folder}/{name}" not in claimed:
                     yield f"{folder}/{name}"
 
 

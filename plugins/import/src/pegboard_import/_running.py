@@ -27,8 +27,9 @@ def offers(board: Board, agents: Sequence[str]) -> Iterator[str]:
     for agent in agents:
         if any(item.bring for item in _find(board, agent)):
             yield (
-                f"You have a set-up for {AGENTS[agent][0]}. To preview it and bring it over, "
-                f"type /import {agent}, or later run: pegboard import {agent}"
+                f"You have a set-up for {AGENTS[agent][0]}, whose rules do not hold here yet. "
+                f"To preview it and bring it over, type /import {agent}, or later run: "
+                f"pegboard import {agent}"
             )
 
 

@@ -14,6 +14,7 @@ MAX_TABLE_BYTES = 128 << 20
 """Older versions of Claude Code keep the history of prompts in `.claude.json`."""
 KINDS: dict[type, str] = {dict: "a table", list: "a list", str: "text", bool: "true or false"}
 NO_SUCH_FEATURE = "Pegboard has nothing of this kind, or keeps its own"
+ONLY_IF_IMPORTED = "it is read in place, if your instructions import it with @"
 SIGN_IN = "sign-ins are never taken: use pegboard login, and pegboard mcp login"
 
 T = TypeVar("T")
@@ -76,7 +77,8 @@ def other_files(
 ) -> Iterator[Item]:
     for name in sorted(os.listdir(folder)) if os.path.isdir(folder) else ():
         if name not in (*known, ".DS_Store", ".git", ".gitignore"):
-            yield left(label(board, folder / name), reasons.get(name, NO_SUCH_FEATURE))
+            usual = ONLY_IF_IMPORTED if name.endswith(".md") else NO_SUCH_FEATURE
+            yield left(label(board, folder / name), reasons.get(name, usual))
 
 
 def other_keys(

@@ -64,15 +64,17 @@ def _rule_matches(session: Session, decision: Decision, action: Action) -> Itera
     # Typing into a job runs commands, so an objection to the shell tool covers it.
     names = [action.call.name] if effects.typed is None else [action.call.name, "bash"]
     for rule in rules_of(session, decision, "tools"):
-        yield from (f"{name} matches {rule}" for name in names if rule.matches_tool(name))
+        yield from (f"`{name}` matches {rule}" for name in names if rule.matches_tool(name))
     touched: dict[Kind, Sequence[Path]] = {"read": effects.reads, "write": effects.writes}
     for kind, paths in touched.items():
         for rule in rules_of(session, decision, kind):
             for path in paths:
                 if rule.paths and rule.paths.matches_in(session, path):
-                    yield f"{session.files.label(path)} matches {rule}"
+                    yield f"`{session.files.label(path)}` matches {rule}"
     for rule in rules_of(session, decision, "domains"):
-        yield from (f"{host} matches {rule}" for host in effects.network if rule.matches_host(host))
+        yield from (
+            f"`{host}` matches {rule}" for host in filter(rule.matches_host, effects.network)
+        )
     if effects.command is not None:
         from pegboard_permissions._shell.judging import objections
         from pegboard_permissions._shell.parsing import parse
