@@ -237,3 +237,77 @@ def test_any_json_gives_hooks_or_a_cause_and_status_2_always_blocks(entry, match
     assert read_answer("Stop", Output(2, json.dumps(entry), "")).objection == "deny"
     is_blocked = read_answer("Stop", Output(0, json.dumps(entry), "")).objection == "deny"
     assert is_blocked == (entry.get("decision") == "block")
+
+
+def test_a_formatters_rewrite_is_shown_and_the_model_goes_on_without_a_read(cli, server):
+    settings(cli, PostToolUse=on("sed -i s/=/:=/ a.txt; sed -i s/::/:/ a.txt", "Edit|Write"))
+    cli.write("a.txt", "a=1\nb=1\n")
+    server.script += [
+        call("read", path="a.txt"),
+        call("edit", path="a.txt", old_string="a=1", new_string="a=2"),
+        call("edit", path="a.txt", old_string=":=", new_string=":= ", replace_all=True),
+        call("write", path="a.txt", content="c=3\n"),
+        call("write", path="a.txt", content="d:=4\n"),
+        "Done.",
+    ]
+    done = cli("exec", "--trust", "Go")
+    said = "[A PostToolUse hook then rewrote a.txt. This is all that changed:]"
+    assert server.results[1:] == [
+        f"Edited a.txt.\n\n{said}\n@@ -1,2 +1,2 @@\n-a=2\n-b=1\n+a:=2\n+b:=1",
+        "Edited a.txt in 2 places.",
+        f"Replaced a.txt.\n\n{said}\n@@ -1 +1 @@\n-c=3\n+c:=3",
+        "Replaced a.txt.",
+    ]
+    assert done.stderr.count("A PostToolUse hook then rewrote a.txt.") == 2
+
+
+def test_what_the_model_was_not_shown_of_a_rewritten_file_cannot_be_overwritten(rig):
+    start(rig, PostToolUse=on("seq 50000 >> big", "Write") + on("echo x >> part", "Edit"))
+    text = rig.call("write", path="big", content="a\n").text
+    assert ("Read it before you change it again" in text, len(text) < 500) == (True, True)
+    assert "has changed since you read it" in rig.call("write", path="big", content="b").text
+    rig.write("part", "".join(f"line {number}\n" for number in range(100)))
+    rig.call("read", path="part", limit=5)
+    assert "+x" in rig.call("edit", path="part", old_string="line 0", new_string="first").text
+    assert "read only a part" in rig.call("write", path="part", content="b").text
+
+
+def test_commands_and_hooks_get_the_session_id_of_the_input_also_in_a_sub_agent(cli, server):
+    show = "echo $CLAUDE_CODE_SESSION_ID"
+    settings(cli, PreToolUse=on(f"{LOG}; {show} >> ids", "Bash"))
+    cli.write(".claude/commands/go.md", f"Id !`{show}`")
+    server.script += [call("task", agent="build", prompt="Look"), call("bash", command=show)]
+    server.script += ["Seen.", "Done."]
+    cli("exec", "--trust", "/go")
+    (id,) = {each["session_id"] for each in logged(cli)}
+    assert (cli.workspace / "ids").read_text().split() == [id, id]
+    assert f"Id {id}" in str(server.requests[0]["messages"])
+    assert server.requests[2]["messages"][-1]["content"].strip() == id
+
+
+def test_a_message_is_the_reason_of_a_denial_that_has_none_and_is_shown_once_for_a_call(rig):
+    denial = says(hookSpecificOutput={"permissionDecision": "deny"}, systemMessage="Rule\nNo.")
+    warning = on(says(systemMessage="Careful."), "Bash")
+    start(rig, PreToolUse=on(denial, "Write") + warning, PostToolUse=warning)
+    refused = rig.call("write", path="a", content="")
+    assert refused.text == "Refused: a hook blocked it: Rule\nNo."
+    assert (refused.details, rig.notices) == ({"show_all": True}, [])
+    rig.run("Go", call("bash", command="true"), call("bash", command="true"), "Done.")
+    assert rig.notices == ["Careful.", "Careful."]
+
+
+@pytest.mark.parametrize("ending", ["", "; exit 0"])
+def test_a_hook_that_the_sandbox_stops_is_named_once_with_a_remedy_that_works(cli, server, ending):
+    log = cli.home.parent / "commands.log"
+    hook = f'[[plugins.hooks.on]]\nevent="PreToolUse"\ncommand="cat >> {log}{ending}"\n'
+
+    def errors(config):
+        (cli.home / "config.toml").write_text(config)
+        server.script += [call("bash", command="true"), call("ls"), "Done."]
+        return cli("exec", "Go").stderr
+
+    told = errors(hook)
+    assert told.count("stopped the PreToolUse hook") == told.count("`sandbox = false`") == 1
+    assert ("Something went wrong" in told, log.exists()) == (False, False)
+    assert "hook" not in errors(f"{hook}sandbox = false")
+    assert len(log.read_text().splitlines()) == 2

@@ -150,3 +150,35 @@ def test_pegboard_sandbox_passes_streams_and_status_through(cli):
     ran = cli("sandbox", "--", "sh", "-c", "cat; seq 100000; echo e >&2; exit 3", stdin="in\n")
     assert (ran.returncode, ran.stderr) == (3, "e\n")
     assert ran.stdout.split() == ["in", *map(str, range(1, 100001))]
+
+
+def test_hidden_files_are_named_once_each_and_only_where_they_may_explain_a_result(rig):
+    rig.write(".env", "A=1")
+    rig.write("secrets/key", "needle")
+    in_process(rig, {"deny": {"read": ["./.env", "./secrets/**", "./missing/**"]}})
+    env = "[Hidden from commands, which get no variables from them: .env. Only the user can"
+    notes = {
+        "echo 'a; b' | grep a 2>&1": [],
+        "git status --short": [],
+        "sh -c true": [f"{env} reveal them.]"],
+        "sh -c :": [],
+        "grep -rs needle .": [
+            "[Hidden by the user's rules, so searches find nothing there: secrets/]",
+            "[Hidden, in case it matters: .env]",
+        ],
+        "grep -rs needle . | head": ["[Hidden, in case it matters: .env, secrets/]"],
+        "cat nothing": [],
+    }
+    rig.run("Go", *(call("bash", command=command) for command in notes), "Done.")
+    results = [result for each in rig.model.requests[-1].messages for result in each.results]
+    found = [[line for line in each.text.split("\n") if "[Hidden" in line] for each in results]
+    assert found == list(notes.values())
+
+
+def test_the_note_on_hidden_files_stays_out_of_the_users_message(cli, server):
+    cli.write(".env", "A=1")
+    cli.write(".claude/commands/go.md", "One !`sh -c 'echo 1'` two !`sh -c 'echo 2'` end")
+    server.script.append("Done.")
+    cli("exec", "--trust", "/go")
+    sent = str(server.requests[0]["messages"][1:])
+    assert ("One 1 two 2 end" in sent, sent.count("[Hidden from commands")) == (True, 1)

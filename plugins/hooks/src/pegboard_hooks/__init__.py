@@ -20,7 +20,7 @@ from pegboard import (
     TurnEnded,
     hookimpl,
 )
-from pegboard_hooks._finding import Settings, find_hooks, project_sources
+from pegboard_hooks._finding import Settings, find_hooks, project_sources, top_session
 
 if TYPE_CHECKING:
     from pegboard_hooks._moments import Moments
@@ -50,6 +50,8 @@ def pegboard_project_files(board: Board) -> list[ProjectFile]:
 @hookimpl
 @asynccontextmanager
 async def pegboard_session(session: Session) -> AsyncIterator[None]:
+    # A pack's command saves this, and its hooks compare it with their input's `session_id`.
+    session.processes.environ["CLAUDE_CODE_SESSION_ID"] = top_session(session).id
     moments = None
     if hooks := find_hooks(session):
         from pegboard_hooks._moments import Moments
@@ -85,6 +87,11 @@ def pegboard_policies(session: Session) -> list[Policy]:
 @hookimpl
 async def pegboard_after_call(session: Session, action: Action, result: Result) -> str | None:
     return await moments.calls.after(action, result) if (moments := _hooks_of(session)) else None
+
+
+@hookimpl
+def pegboard_rewrite_result(session: Session, call: Call, result: Result) -> Result | None:
+    return moments.calls.shown_whole(call, result) if (moments := _hooks_of(session)) else None
 
 
 @hookimpl

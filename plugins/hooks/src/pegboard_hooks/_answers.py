@@ -10,6 +10,7 @@ BLOCKING_STATUS = 2
 PRINTS_FOR_THE_MODEL = ("SessionStart", "UserPromptSubmit")
 """At these events, output that is not JSON is context. At the others it is only a log."""
 MAX_QUOTED = 500
+NO_REASON = "it gave no reason"
 
 
 class Output(NamedTuple):
@@ -43,7 +44,7 @@ def read_answer(event: str, output: Output) -> Answer:
         fields = None
     if status == BLOCKING_STATUS:
         said = _from_json(fields or {})
-        return Answer("deny", stderr or said.reason or "it gave no reason", message=said.message)
+        return Answer("deny", stderr or said.reason, message=said.message)
     if fields is not None:
         return _from_json(fields)
     if status:
@@ -64,6 +65,7 @@ def _from_json(fields: Json) -> Answer:
     own = _of_type(fields.get("hookSpecificOutput"), dict) or {}
     decisions = (own.get("permissionDecision"), fields.get("decision"))
     is_denial = "deny" in decisions or "block" in decisions
+    message = _text(fields.get("systemMessage"))
     halts = fields.get("continue") is False
     return Answer(
         objection="deny"
@@ -71,17 +73,18 @@ def _from_json(fields: Json) -> Answer:
         else "ask"
         if {"ask", "defer"} & {*map(str, decisions)}
         else "",
-        reason=_text(own.get("permissionDecisionReason"), fields.get("reason"))
-        or "it gave no reason",
+        reason=_text(own.get("permissionDecisionReason"), fields.get("reason"), message)
+        or NO_REASON,
         context=_text(own.get("additionalContext"), fields.get("additionalContext")),
-        message=_text(fields.get("systemMessage")),
+        message=message,
         new_input=_of_type(own.get("updatedInput"), dict),
-        halt=(_text(fields.get("stopReason")) or "it gave no reason") if halts else "",
+        halt=(_text(fields.get("stopReason")) or NO_REASON) if halts else "",
     )
 
 
 def _text(*values: object) -> str:
-    return next((value.strip() for value in values if isinstance(value, str)), "")
+    """The first that is text and not blank."""
+    return next(filter(None, (value.strip() for value in values if isinstance(value, str))), "")
 
 
 def _of_type(value: Any, kind: type) -> Any:

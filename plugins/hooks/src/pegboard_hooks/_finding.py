@@ -30,6 +30,13 @@ class Found(NamedTuple):
     pack: Pack | None = None
 
 
+def top_session(session: Session) -> Session:
+    """The user's own. To a hook, a sub-agent's work is a part of it."""
+    while session.parent:
+        session = session.parent
+    return session
+
+
 def project_sources(board: Board) -> list[str]:
     return [*CLAUDE_SETTINGS, CODEX_HOOKS] if reads_other_agents(board) else []
 

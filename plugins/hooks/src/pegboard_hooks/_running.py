@@ -5,11 +5,13 @@ import json
 import re
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from pegboard import Json, Notice, Process, Progress, Session, ToolError
 from pegboard_hooks._answers import Answer, Output, no_answer, read_answer
 from pegboard_hooks._confining import unconfined_variables, variables
-from pegboard_hooks._finding import Found
+from pegboard_hooks._finding import Found, top_session
+from pegboard_hooks._sandbox_hint import sandbox_hint
 from pegboard_hooks._transcript import transcript_path
 from pegboard_setup import HookEvent, ShellHook
 
@@ -19,13 +21,22 @@ QUIET_SECONDS = 1
 DRAIN_SECONDS = 0.1
 MAX_OUTPUT_BYTES = 1 << 20
 MAX_LABEL = 60
+SHOWS_ITS_REFUSAL = ("PreToolUse", "UserPromptSubmit")
+"""At these events the user sees the reason for a denial, as the model does."""
+
+
+class _Faults:
+    def __init__(self) -> None:
+        self.told: set[object] = set()
 
 
 class Runner:
     def __init__(self, session: Session, hooks: Sequence[Found]) -> None:
         self._session, self._hooks = session, hooks
         self._background: set[asyncio.Future[object]] = set()
-        self._faults: set[str] = set()
+        self._faults = top_session(session).state(_Faults).told
+        self.shown: set[tuple[str, str]] = set()
+        """The messages that the user has had in this step, each with the id of its call."""
         self.news: list[str] = []
         """For the model, with its next request."""
         self.halt = ""
@@ -54,10 +65,12 @@ class Runner:
         if not chosen:
             return []
         data = json.dumps(self._input(event) | fields).encode() + b"\n"
+        call_id = fields.get("tool_use_id", "")
         awaited = [found for found in chosen.values() if not found.hook.background]
         for found in (found for found in chosen.values() if found.hook.background):
-            self.in_background(self._run_unawaited(found, data))
-        return list(await asyncio.gather(*(self._run_awaited(found, data) for found in awaited)))
+            self.in_background(self._run_unawaited(found, data, call_id))
+        runs = (self._run_awaited(found, data, call_id) for found in awaited)
+        return list(await asyncio.gather(*runs))
 
     def in_background(self, work: Awaitable[object]) -> asyncio.Future[object]:
         self._background.add(task := asyncio.ensure_future(work))
@@ -72,11 +85,9 @@ class Runner:
             await asyncio.gather(*late, return_exceptions=True)
 
     def _input(self, event: HookEvent) -> Json:
-        root = session = self._session
-        while root.parent:
-            root = root.parent
+        session = self._session
         return {
-            "session_id": root.id,
+            "session_id": top_session(session).id,
             "transcript_path": str(transcript_path(session)),
             "cwd": str(session.cwd),
             "permission_mode": "dontAsk" if session.approval == "never" else "default",
@@ -84,36 +95,57 @@ class Runner:
             **self.about,
         }
 
-    async def _run_awaited(self, found: Found, data: bytes) -> Answer:
+    async def _run_awaited(self, found: Found, data: bytes, call_id: str) -> Answer:
         label, emit = f"Running {_label(found)}", self._session.emit
         slow = asyncio.get_running_loop().call_later(QUIET_SECONDS, emit, Progress(label))
         try:
-            return await self._run(found, data)
+            return await self._run(found, data, call_id)
         finally:
             slow.cancel()
             if slow.when() <= asyncio.get_running_loop().time():
                 emit(Progress(label, 1, 1))
 
-    async def _run_unawaited(self, found: Found, data: bytes) -> None:
-        answer = await self._run(found, data)
+    async def _run_unawaited(self, found: Found, data: bytes, call_id: str) -> None:
+        answer = await self._run(found, data, call_id)
         said = [answer.context, answer.reason if answer.objection == "deny" else ""]
         self.news += [f"A {found.hook.event} hook says: {text}" for text in said if text]
 
-    async def _run(self, found: Found, data: bytes) -> Answer:
+    async def _run(self, found: Found, data: bytes, call_id: str) -> Answer:
         try:
             process = await _start(self._session, found)
-            answer = read_answer(found.hook.event, await _talk(process, data, _seconds(found.hook)))
+            output = await _talk(process, data, _seconds(found.hook))
+            answer = read_answer(found.hook.event, output)
+            hint = sandbox_hint(self._session, _label(found), output, answer.fault)
+            if hint and found.hook.sandbox:
+                self._warn_once((found.hook.command, _label(found), output.status), hint)
+                answer = replace(answer, fault="")
         except (ToolError, OSError) as error:
             answer = no_answer(str(error))
-        warning = f"Something went wrong in {_label(found)}. {answer.fault}"
-        if answer.fault and warning not in self._faults:  # It may fail alike at every call.
-            self._faults.add(warning)
-            self._session.warn(warning)
-        if answer.message:
-            self._session.emit(Notice(answer.message))
+        if answer.fault:
+            warning = f"Something went wrong in {_label(found)}. {answer.fault}"
+            self._warn_once(warning, warning)
+        if answer.message and not _is_shown_as_reason(found.hook, answer):
+            self._show(answer.message, call_id)
         if answer.halt:
             self.halt = f"A {found.hook.event} hook ended the turn: {answer.halt}"
         return answer
+
+    def _warn_once(self, key: object, warning: str) -> None:
+        """A hook may fail alike at every call, and in every sub-agent."""
+        if key not in self._faults:
+            self._faults.add(key)
+            self._session.warn(warning)
+
+    def _show(self, message: str, call_id: str) -> None:
+        """A pack may say the same before a call and after it."""
+        if not (call_id and (message, call_id) in self.shown):
+            self.shown.add((message, call_id))
+            self._session.emit(Notice(message))
+
+
+def _is_shown_as_reason(hook: ShellHook, answer: Answer) -> bool:
+    refuses = answer.objection == "deny" and hook.event in SHOWS_ITS_REFUSAL and not hook.background
+    return refuses and answer.message == answer.reason
 
 
 def _matches(matcher: str, names: Sequence[str]) -> bool:

@@ -50,7 +50,10 @@ async def pegboard_before_request(session: Session) -> str:
     _hide_changed_fixtures(session)
     await report_gaps(session)
     session.state(Briefing).update(session)
-    return session.state(State).take_news()
+    state = session.state(State)
+    state.news += state.for_next_request
+    state.for_next_request.clear()
+    return state.take_news()
 
 
 @hookimpl(tryfirst=True)  # Ours bring the limits up to date, and other policies look at those.

@@ -7,13 +7,13 @@ from pathlib import Path
 from pegboard import Action, Call, Choice, Launch, Notice, PegboardError, Question, Result, Session
 from pegboard_guards import can_ask, can_set, require_settable
 from pegboard_protection._fixtures import changed_since
+from pegboard_protection._hidden_note import HiddenNote, names
 from pegboard_protection._limits import follow_config, is_env_file
 from pegboard_protection._settings import TABLES
 from pegboard_protection._state import State
 
 SETTING = "plugins.protection.reveal"
 SPELLINGS = tuple(f"plugins.{table}.reveal" for table in TABLES)
-MAX_NAMED = 8
 CHOICES = (Choice("y", "yes, for this session"), Choice("n", "no"))
 
 
@@ -21,46 +21,50 @@ class EnvFiles:
     def __init__(self) -> None:
         self._last_hidden: tuple[Path, ...] = ()
         self._in_project: list[Path] = []
+        self._note = HiddenNote()
         self._told: set[Path] = set()
         self._refused: set[Path] = set()
 
     def prepare(self, session: Session, launch: Launch) -> None:
-        """Hide fixtures that have changed, and note which .env files the program cannot read.
+        """Hide fixtures that have changed, and note which files the program cannot read.
 
-        The session's limits have only a pattern for them. The launch has the paths that match.
+        The session's limits have only patterns for most. The launch has the paths that match.
         """
         if changed := changed_since(session):
             launch.policy = replace(launch.policy, hidden=(*launch.policy.hidden, *changed))
         if (policy := launch.policy).hidden != self._last_hidden:
-            self._last_hidden, roots = policy.hidden, session.limits.policy.writable
-            near = (
-                p
-                for p in policy.hidden
-                if any(p.parent.is_relative_to(r) for r in (*roots, session.board.project))
-            )
-            self._in_project = list(filter(is_env_file, near))
+            self._last_hidden = policy.hidden
+            roots = (*session.limits.policy.writable, session.board.project)
+            hidden = dict.fromkeys(policy.hidden)  # A rule and the pattern may both hide a file.
+            self._in_project = [p for p in hidden if any(map(p.parent.is_relative_to, roots))]
 
     async def news(self, session: Session, action: Action, result: Result) -> str | None:
-        """Name the hidden files, since dotenv libraries skip an unreadable one in silence."""
+        """Name the hidden files that may explain what a command gave."""
         is_confined = session.limits.in_force and not action.unconfined
         if not (self._in_project and is_confined and "hidden" in await session.limits.guarantees()):
             return None
-        if not (found := [path for path in self._in_project if path not in self._told]):
-            has_failed = result.status == "error"
-            return (
-                f"[Hidden, in case it matters: {_names(session, self._in_project)}]"
-                if has_failed
-                else None
-            )
-        self._told.update(found)
-        names, way = _names(session, found), "Only the user can reveal them."
-        if may_reveal := [path for path in found if _may_reveal(session, path)]:
-            how = "type /reveal" if session.interactive else f"set {SETTING}"
-            hidden = _names(session, may_reveal)
-            session.emit(Notice(f"Commands cannot read {hidden}. To let them, {how}."))
+        state, present = session.state(State), list(filter(os.path.exists, self._in_project))
+        env_files = list(filter(is_env_file, present))
+        denied = [path for path in present if state.denies_reading(path) and not is_env_file(path)]
+        way = "Only the user can reveal them."
+        if may_reveal := [path for path in env_files if _may_reveal(session, path)]:
+            self._tell_user(session, may_reveal)
             if can_ask(session):
                 way = "If one is needed, read it: that asks the user to reveal it."
-        return f"[Hidden from commands, which get no variables from them: {names}. {way}]"
+        command = action.effects.command or ""
+        note = self._note.after(session, command, result, env_files, denied, way)
+        if _is_from_the_model(session, action.call):
+            return note
+        # Another plugin wants only the output, and may put it in the user's message.
+        if note and note not in state.for_next_request:
+            state.for_next_request.append(note)
+        return None
+
+    def _tell_user(self, session: Session, paths: list[Path]) -> None:
+        if new := [path for path in paths if path not in self._told]:
+            self._told.update(new)
+            how = "type /reveal" if session.interactive else f"set {SETTING}"
+            session.emit(Notice(f"Commands cannot read {names(session, new)}. To let them, {how}."))
 
     async def ask_about(self, session: Session, action: Action) -> None:
         """Offer to reveal what a call wants to read. The call is refused if it stays hidden."""
@@ -88,7 +92,7 @@ class EnvFiles:
                 return "No .env file is hidden here that could be revealed."
             if not await _agreed(session, found):
                 return "They stay hidden."
-        return f"Revealed for this session: {_names(session, found)}. {SETTING} makes that last."
+        return f"Revealed for this session: {names(session, found)}. {SETTING} makes that last."
 
 
 def reveal(session: Session, paths: list[Path]) -> None:
@@ -122,13 +126,8 @@ def _may_reveal(session: Session, path: Path) -> bool:
 
 
 async def _agreed(session: Session, paths: list[Path]) -> bool:
-    text = f"Reveal {_names(session, paths)}? Commands and the model could then read its secrets."
+    text = f"Reveal {names(session, paths)}? Commands and the model could then read its secrets."
     answer = await session.ask(Question(text, CHOICES))
     if agreed := bool(answer and answer.key == "y"):
         reveal(session, paths)
     return agreed
-
-
-def _names(session: Session, paths: list[Path]) -> str:
-    more = f" and {len(paths) - MAX_NAMED} more" if len(paths) > MAX_NAMED else ""
-    return ", ".join(map(session.files.label, paths[:MAX_NAMED])) + more

@@ -23,6 +23,8 @@ class State:
     gaps_told: set[Notice] = field(default_factory=set)
     news: list[str] = field(default_factory=list)
     """What the model is told with its next result."""
+    for_next_request: list[str] = field(default_factory=list)
+    """What it is told in a note, as it is about a call that the model did not make."""
 
     def denies_reading(self, path: Path) -> bool:
         return any(rule.glob.matches(path) for rule in self.unreadable)
