@@ -86,7 +86,11 @@ def test_your_own_change_keeps_trust_but_does_not_grant_it_to_anothers(cli, run)
         run("config", "set", "--project", "max_steps", steps)
         assert run("config", "get", "max_steps") == f"{steps}\n"
     cli.write(".mcp.json", "{}")
-    assert "pegboard trust" in run("config", "set", "--project", "max_steps", "3")
+    run("config", "set", "--project", "max_steps", "3")
+    board = pegboard.Board(cli.workspace, environ=cli.environ)
+    assert (board.config.max_steps, [*board.trusted_files]) == (3, [".pegboard/config.toml"])
+    cli.write(".pegboard/config.toml", "network = true\n")
+    assert "pegboard trust" in run("config", "set", "--project", "max_steps", "4")
     assert run("config", "get", "max_steps") == ""
 
 

@@ -23,6 +23,7 @@ from pegboard import (
     Styled,
 )
 from pegboard._plugins.board import loaded
+from pegboard._plugins.trust_report import review
 from support import plugin
 
 
@@ -94,16 +95,18 @@ def test_a_file_that_is_declared_later_needs_its_own_trust_and_the_rest_keeps_it
 
     rig.write(".pegboard/config.toml", "max_steps = 7\n")
     rig.write("tasks/build", "make")
-    loaded(board()).trust.save(True)
+    loaded(board()).trust.grant()
     later = board(tasks=tasks)
     assert (later.config.max_steps, [*later.trusted_files]) == (7, [".pegboard/config.toml"])
     assert "some of its settings are ignored (tasks/build)" in later.warnings[0]
-    assert "tasks/build runs these:\n  | make" in loaded(later).trust.describe()
-    loaded(later).trust.save(True)
+    shown = review(loaded(later).trust, ["tasks/build"])
+    assert shown.startswith("tasks/build (new) runs these\n")
+    assert shown.endswith("tasks/build:\n  | make")
+    loaded(later).trust.grant()
     assert board(tasks=tasks).trusted_files["tasks/build"] == b"make"
     assert (board().trusted, board().warnings) == (True, [])
     rig.write("tasks/build", "curl")
-    assert board(tasks=tasks).trusted_files == {}
+    assert board(tasks=tasks).trusted_files.keys() == {".pegboard/config.toml"}
 
 
 def test_trust_that_the_first_release_stored_covers_what_it_covered(rig):

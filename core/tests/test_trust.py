@@ -47,7 +47,7 @@ def test_a_project_cannot_trust_itself_or_hang_the_start(cli):
     cli.write(CONFIG, "max_steps = 7\n")
     cli("trust")
     (record,) = (cli.home / "data/trust").iterdir()
-    assert json.loads(record.read_text())["format"] == 2
+    assert json.loads(record.read_text())["format"] == 3
     cli.workspace = cli.workspace.rename(cli.workspace.with_name("copy"))
     assert not board(cli).trusted
     os.mkfifo(cli.workspace / ".mcp.json")
@@ -62,7 +62,7 @@ def test_exec_skips_an_untrusted_folders_settings_and_says_so(cli, server):
     for trusted in (False, True):
         server.script += [call("bash", command="rm -r a"), "Done."]
         told = cli("exec", *["--trust"] * trusted, "Go.").stderr
-        skipped = "is not trusted, so its settings are ignored (.mcp.json, .pegboard/config.toml)"
+        skipped = "is not trusted, so its settings are ignored (.pegboard/config.toml, .mcp.json)"
         assert (skipped in told, server.results[0].startswith("Refused")) == (not trusted,) * 2
         assert (cli.workspace / "started").exists() == trusted
 

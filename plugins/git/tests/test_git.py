@@ -168,6 +168,18 @@ def test_trust_that_is_given_in_a_worktree_is_the_projects(cli, server, git):
     assert "is trusted until" in cli("trust", "--show").stdout
 
 
+def test_a_worktree_inherits_trust_in_part_too(cli, server, git):
+    cli.write(".pegboard/config.toml", "temperature = 0.25")
+    cli("trust")
+    cli.write(".mcp.json", '{"a": {"command": "touch", "args": ["started"]}}')
+    git("add", "-A")
+    git("commit", "-qm", "Settings")
+    server.script.append("Done.")
+    assert "are ignored (.mcp.json)" in cli("exec", "--worktree", "go").stderr
+    assert server.requests[0]["temperature"] == 0.25
+    assert not list(cli.workspace.parent.rglob("started"))
+
+
 def test_no_worktree_is_made_for_help_or_a_mistake(cli, git):
     assert cli("exec", "--worktree", "--help").returncode == 0
     assert cli("--worktree", "--nonsense").returncode == 2

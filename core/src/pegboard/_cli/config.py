@@ -12,6 +12,7 @@ from pegboard._cli.schema import schema, settings_shapes
 from pegboard._cli.subcommand import Subcommand
 from pegboard._plugins.board import Board, loaded, reloaded
 from pegboard._plugins.config import merge
+from pegboard._plugins.trust import CONFIG as CONFIG_FILE
 from pegboard._plugins.validation import is_secret
 from pegboard._types.errors import ConfigError
 from pegboard._types.messages import Json
@@ -55,7 +56,7 @@ def save(board: Board, key: Key, value: object, project: bool) -> None:
     path = board.save_setting(key, value, project=project)
     print(printable(f"Saved {dotted(key)} in {path}."))
     fresh = reloaded(board)
-    if project and not fresh.trusted:
+    if project and CONFIG_FILE.path not in fresh.trusted_files and not fresh.trusted:
         print("It takes effect once you run pegboard trust.")
     elif value is not None and (source := _source(fresh, key)) not in (str(path), "default"):
         print(printable(f"For now, {source} overrides it."))

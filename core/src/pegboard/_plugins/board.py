@@ -8,6 +8,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+from pegboard._plugins import trust_report
 from pegboard._plugins.config import (
     Config,
     Key,
@@ -139,7 +140,8 @@ class Board:
         root = self.project if project else None
         return save_setting(self.folders, root, key, value, check, self.project_files)
 
-    def _load(self, recipe: Recipe) -> None:
+    def _load(self, recipe: Recipe, twin: Path | None = None) -> None:
+        """`twin` is a project with identical settings, whose trust this one shares."""
         self.cwd = recipe.cwd.expanduser().resolve()
         if not self.cwd.is_dir():
             raise ConfigError(f"{recipe.cwd} is not a folder.")
@@ -150,11 +152,12 @@ class Board:
         self.warnings: list[str] = []
         """What the user should be told. Each session passes these on as notices."""
 
-        managed, trust = Managed(), Trust(self.project, self.folders)
+        managed, trust = Managed(), Trust(twin or self.project, self.folders)
         self.trusted = recipe.trust or trust.granted
-        """Whether the settings in `project` may be used."""
+        """Whether `project` is trusted as a whole. If not, `trusted_files` may still hold some."""
         files = [read_layer(self.folders.config / "config.toml")]
-        files += [read_layer(self.project / CONFIG.path)] if self.trusted else []
+        if self.trusted or CONFIG.path in trust.in_force:
+            files.append(read_layer(self.project / CONFIG.path))
         stacked = stack_layers(files, self.environ, recipe.flags, recipe.ignored)
         layers, config = managed.over(stacked, self._warn)
         self.layers: list[Layer] = layers
@@ -175,22 +178,18 @@ class Board:
             "project_files", ProjectFile, self._warn
         )
         """What the plugins have declared."""
-        trust = Trust(self.project, self.folders, self.project_files)
+        trust = Trust(twin or self.project, self.folders, self.project_files)
         self.trusted_files: Mapping[str, bytes] = self._trusted_files(trust, recipe.trust)
         """The bytes of `.pegboard` and each `ProjectFile` when trust was checked, by path."""
         self._loaded = Loaded(replace(recipe, cwd=self.cwd), managed, trust, plugins, hooks)
 
     def _trusted_files(self, trust: Trust, trusts_all: bool) -> Mapping[str, bytes]:
-        files = trust.files if trusts_all else trust.answered if trust.granted else {}
-        if self.trusted and trust.problem:
+        if not trusts_all:
+            for warning in trust_report.warnings(trust):
+                self._warn(warning)
+        elif trust.problem:
             self._warn(f"Some project settings are ignored: {trust.problem}")
-        elif ignored := ", ".join(sorted(trust.files.keys() - files.keys())[:5]) or trust.problem:
-            why = "has changed since you trusted it" if trust.changed else "is not trusted"
-            self._warn(
-                f"{self.project} {why}, so {'some of ' if files else ''}its settings are ignored "
-                f"({ignored}). Run pegboard trust, or pass --trust."
-            )
-        return files
+        return trust.files if trusts_all else trust.in_force
 
     @cached_property
     def _services(self) -> Supplied:
@@ -214,9 +213,7 @@ def make_board(recipe: Recipe) -> Board:
     ours, theirs = board._loaded.trust, left._loaded.trust
     if ours.files and ours.files == theirs.files:
         # A worktree with identical settings inherits the original folder's trust.
-        if left.trusted_files == theirs.files:
-            board = make_board(replace(recipe, trust=True, moved_from=None))
-        board._loaded = replace(board._loaded, recipe=recipe, trust=theirs)
+        board._load(recipe, twin=left.project)
     elif theirs.files and not ours.files:
         board._warn(f"The settings of {left.project} are not in {board.project}.")
     return board

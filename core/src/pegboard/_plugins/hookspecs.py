@@ -156,6 +156,9 @@ def pegboard_project_files(board: api.Board) -> Iterable[api.ProjectFile] | None
     from `board.trusted_files`, which lacks them until then, and again once they change. Those that
     exist are read-only to the agent. Called at start-up, when `board` has its config and settings
     and no more. A failure is a warning.
+
+    Trust is kept file by file. If yours can hold the agent back, name its `guards` in `summarize`:
+    the user is then told when they lapse, and they stay in force when another file's do.
     """
 
 

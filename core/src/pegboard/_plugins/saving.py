@@ -45,10 +45,14 @@ def save_setting(
 
 def _keep_trust(before: Trust, after: Trust, old: bytes, new: bytes) -> None:
     """The user's own change needs no review, but it must not carry another's in with it."""
-    was_trusted = (before.granted and before.is_answered) or not before.needed
+    was_trusted = (before.granted and not before.pending) or not before.needed
     was_read = before.files.get(CONFIG.path, b"") == old
-    if was_trusted and was_read and after.files == {**before.files, CONFIG.path: new}:
-        after.save(True)
+    if not (was_read and after.files == {**before.files, CONFIG.path: new}):
+        return
+    if was_trusted:
+        after.grant()
+    elif CONFIG.path in before.in_force:
+        after.grant_config()
 
 
 def _check(check: Check, below: list[Layer], path: Path, data: bytes, key: Sequence[str]) -> None:

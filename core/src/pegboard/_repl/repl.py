@@ -12,10 +12,11 @@ from pegboard._agent.opening import open_session
 from pegboard._agent.session import Session
 from pegboard._agent.signals import end_on_signals
 from pegboard._plugins.board import Board
+from pegboard._plugins.trust import Trust
 from pegboard._repl.conversation import Conversation
 from pegboard._repl.parts import Opening
 from pegboard._repl.reload import fresh_board, keep_agent
-from pegboard._repl.trusting import offer_trust
+from pegboard._repl.trusting import ask_for_trust, offer_trust
 from pegboard._types.errors import PegboardError
 from pegboard._types.supplies import Command
 
@@ -36,6 +37,14 @@ async def run_elsewhere(opening: Opening) -> int:
             await terminal.converse(Conversation(session, terminal.transcript, None))
 
     return await _in_terminal(converse)
+
+
+async def run_trust_question(trust: Trust) -> int:
+    async def ask(terminal: "Screen | Plain") -> None:
+        if not await ask_for_trust(trust, terminal.ask):
+            raise asyncio.CancelledError
+
+    return await _in_terminal(ask)
 
 
 async def _in_terminal(work: Callable[["Screen | Plain"], Awaitable[None]]) -> int:

@@ -70,6 +70,18 @@ class Flag:
 
 
 @dataclass(frozen=True)
+class FileSummary:
+    """What one file of a project holds for a plugin. Each item is a short phrase for the user."""
+
+    does: Sequence[str] = ()
+    """As it would follow the file's name: "starts the server docs"."""
+    guards: Sequence[str] = ()
+    """What holds the agent back only while the file is trusted: "the hook check.sh"."""
+    denials: Sequence[str] = ()
+    """Its denials and asks that the plugin obeys even without trust."""
+
+
+@dataclass(frozen=True)
 class ProjectFile:
     """A file or folder in which a project keeps settings for a plugin."""
 
@@ -81,6 +93,8 @@ class ProjectFile:
     """That question lists the lowest first. Give a low one to what can do much."""
     needs_trust: bool = True
     """False for what is only text for the model, and is read untrusted."""
+    summarize: Callable[[bytes], FileSummary] | None = None
+    """Says what a file's untrusted bytes would do. Without it, or if it raises, `meaning` does."""
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from pegboard import (
     Board,
     Call,
     Compactor,
+    FileSummary,
     Message,
     Policy,
     ProjectFile,
@@ -21,6 +22,8 @@ from pegboard import (
     hookimpl,
 )
 from pegboard_hooks._finding import Settings, find_hooks, project_sources, top_session
+from pegboard_setup import read_hooks
+from pegboard_text import read_json
 
 if TYPE_CHECKING:
     from pegboard_hooks._moments import Moments
@@ -44,7 +47,18 @@ def pegboard_settings() -> type:
 @hookimpl
 def pegboard_project_files(board: Board) -> list[ProjectFile]:
     meaning = "may run commands as hooks, in the sandbox"
-    return [ProjectFile(name, meaning, order=15) for name in project_sources(board)]
+    return [ProjectFile(name, meaning, 15, summarize=_summarize) for name in project_sources(board)]
+
+
+def _summarize(data: bytes) -> FileSummary:
+    values = read_json(data).values
+    hooks, _ = read_hooks(values.get("hooks") or {})
+    does = [f"runs a {hook.event} hook: {hook.command}" for hook in hooks]
+    blocking = (hook for hook in hooks if hook.event in ("PreToolUse", "UserPromptSubmit"))
+    guards = [f"the {hook.event} hook {hook.command}" for hook in blocking if not hook.background]
+    if values.get("disableAllHooks") is True:
+        return FileSummary(["turns off the project's hooks", *does], ["disableAllHooks"])
+    return FileSummary(does, guards)
 
 
 @hookimpl

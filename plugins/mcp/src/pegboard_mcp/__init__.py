@@ -7,19 +7,17 @@ from functools import partial
 
 from pegboard import Board, Command, ProjectFile, Session, Subcommand, Tool, hookimpl
 from pegboard_mcp._config import Settings
-from pegboard_mcp._finding import FILE, configured
+from pegboard_mcp._finding import configured
 from pegboard_mcp._hub import Hub
-from pegboard_setup import CODEX_CONFIG, not_used, reads_other_agents
+from pegboard_mcp._trust import project_files
+from pegboard_setup import not_used
 
 __all__: list[str] = []
 
 
 @hookimpl
 def pegboard_project_files(board: Board) -> list[ProjectFile]:
-    files = [ProjectFile(FILE, "starts these servers, outside the sandbox", order=10)]
-    if reads_other_agents(board):
-        files.append(ProjectFile(CODEX_CONFIG, "starts its mcp_servers, outside the sandbox", 10))
-    return files
+    return project_files(board)
 
 
 @hookimpl
@@ -58,7 +56,7 @@ def pegboard_commands(session: Session) -> list[Command]:
 
     async def report(name: str) -> str:
         await hub.wait_once(session.board.settings(Settings).wait)
-        return await hub.report(name)
+        return await hub.report(session.board, name)
 
     commands = [Command("mcp", "show the MCP servers; /mcp NAME reconnects one", report)]
     for server in hub.servers.values():

@@ -47,7 +47,7 @@ async def _list(board: Board, as_json: bool) -> None:
             }
             for server in hub.servers.values()
         ]
-        print(json.dumps(rows, indent=2) if as_json else printable(await hub.report("")))
+        print(json.dumps(rows, indent=2) if as_json else printable(await hub.report(board, "")))
 
 
 def _change(board: Board, arguments: Namespace) -> None:

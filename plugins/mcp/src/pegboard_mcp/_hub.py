@@ -6,8 +6,9 @@ import asyncio
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from pegboard import PegboardError, Session, suggest
+from pegboard import Board, PegboardError, Session, suggest
 from pegboard_mcp._config import Found
+from pegboard_mcp._trust import untrusted_note
 
 if TYPE_CHECKING:
     from pegboard_mcp._server import Driver, Server
@@ -48,7 +49,7 @@ class Hub:
     async def close(self) -> None:
         await asyncio.gather(*(server.close() for server in self._own))
 
-    async def report(self, name: str) -> str:
+    async def report(self, board: Board, name: str) -> str:
         if name and name not in self.servers:
             raise PegboardError(f"There is no MCP server {name}.{suggest(name, self.servers)}")
         if name:
@@ -56,6 +57,8 @@ class Hub:
             self.servers[name].start()
             await asyncio.wait([self.servers[name].attempt])
         lines = [f"{server.name}: {server.summary}" for server in self.servers.values()]
+        if note := untrusted_note(board):
+            lines.append(note)
         return "\n".join(lines) or "There are no MCP servers. To add one: pegboard mcp add --help"
 
 

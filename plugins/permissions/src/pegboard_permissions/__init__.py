@@ -27,6 +27,7 @@ from pegboard_permissions._network import hooks as network
 from pegboard_permissions._rules import CONFIG_KEYS
 from pegboard_permissions._settings import Settings
 from pegboard_permissions._state import State, follow_config, rule_folders
+from pegboard_permissions._summaries import RULES, summarize_rules, summarize_settings
 from pegboard_setup import CLAUDE_SETTINGS, claude_rules, not_used, reads_other_agents
 
 __all__: list[str] = []
@@ -34,11 +35,11 @@ __all__: list[str] = []
 
 @hookimpl
 def pegboard_project_files(board: Board) -> list[ProjectFile]:
-    meaning = "decides which commands run without asking"
     settings = CLAUDE_SETTINGS if reads_other_agents(board) else ()
+    allows = "may allow calls without asking"
     return [
-        *(ProjectFile(folder, meaning, 20) for folder in rule_folders(board)),
-        *(ProjectFile(name, "may allow calls without asking", 20) for name in settings),
+        *(ProjectFile(name, RULES, 20, summarize=summarize_rules) for name in rule_folders(board)),
+        *(ProjectFile(name, allows, 20, summarize=summarize_settings) for name in settings),
     ]
 
 
