@@ -17,7 +17,7 @@ def test_it_is_said_once_for_each_change_and_doctor_gives_the_reasons(cli, serve
     cli.write(".claude/output-styles/terse.md", "Be terse.")
     assert ".claude/output-styles" in cli("exec", "--trust", "Hi").stderr
     rows = json.loads(cli("doctor", "--trust", "--json").stdout)
-    assert {row["name"]: row["advice"] for row in rows if "not used" in row["section"]} == {
+    assert {row["name"]: row["detail"] for row in rows if "not used" in row["section"]} == {
         "color in the agent a": "agents have no colours.",
         ".claude/output-styles": "Pegboard does not read it, though a hook or script may.",
         "statusLine in .claude/settings.json": "Pegboard has nothing of this kind.",

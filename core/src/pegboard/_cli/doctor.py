@@ -56,10 +56,8 @@ async def _findings(checkup: Checkup) -> Sequence[Finding]:
 
 
 def _section(name: str, findings: Sequence[Finding]) -> str:
-    # A gap that has only advice needs no row, as the advice names it.
-    listed = [each for each in findings if each.ok or each.detail or not each.advice]
-    width = max((len(each.name) for each in listed), default=0)
-    rows = [f"  {'ok' if f.ok else 'NO'}  {f.name:{width}}  {f.detail}".rstrip() for f in listed]
+    width = max(len(each.name) for each in findings)
+    rows = [f"  {'ok' if f.ok else 'NO'}  {f.name:{width}}  {f.detail}".rstrip() for f in findings]
     gaps: dict[str, list[str]] = {}
     for finding in findings:
         if finding.advice and not finding.ok:

@@ -47,8 +47,9 @@ def tell_of_changes(session: Session) -> None:
 
 
 def findings(session: Session) -> list[Finding]:
-    """The reason is the advice, so that it stands once under all that share it."""
-    return [Finding(what, False, advice=f"{why}.") for what, why in session.state(Unused).found]
+    """Those that share a reason stand together."""
+    found = sorted(session.state(Unused).found, key=lambda each: each[1])
+    return [Finding(what, False, f"{why}.") for what, why in found]
 
 
 def _digest(data: bytes) -> bytes:
