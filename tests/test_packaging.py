@@ -285,10 +285,11 @@ def test_under_pipx_a_guard_from_git_for_one_project_outlasts_a_reinstall(
     (other := tmp_path / "other").mkdir()
     assert "Refused" not in result_of_writing(cli, server, "a.frozen", "--cd", other)
 
-    cli.write(".pegboard/new.md", "This ends the trust that the project's config needs.")
+    config = cli.workspace / ".pegboard/config.toml"
+    config.write_text(f"# This ends the trust that it needs.\n{config.read_text()}")
     stopped = cli("exec", "go")
     assert (stopped.returncode, "guard what the agent does, is off" in stopped.stderr) == (2, True)
     plugins(cli, "remove", "example")
-    for file in (cli.home / "config.toml", cli.workspace / ".pegboard/config.toml"):
+    for file in (cli.home / "config.toml", config):
         assert "example" not in file.read_text()
     assert json.loads((environment / "pipx_metadata.json").read_text())["injected_packages"] == {}

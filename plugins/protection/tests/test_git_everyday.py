@@ -180,7 +180,7 @@ def test_hidden_files_are_left_alone(twins):
     own_mark = "git update-index --skip-worktree data/private/c"
     setup = f"{FIRST}; {secrets}; git add .; git commit -qm two; {own_mark}"
     twins.begin(setup, rules=f'{LOCAL_GIT}deny.read = ["data/private/"]')
-    assert ".env.test" in twins.agent.sh("true"), "the model is told once that it is hidden"
+    assert ".env.test" in twins.agent.sh("sh -c :"), "the model is told once that it is hidden"
     twins.same(
         "echo more >> a.txt && git status && git diff && git diff HEAD --stat",
         "git stash && git stash pop",
@@ -191,7 +191,7 @@ def test_hidden_files_are_left_alone(twins):
     )
     twins.user("echo secret > .env; echo secret2 | tee -a .env.test data/private/a*")
     agent = twins.agent
-    agent.sh("true")
+    agent.sh("sh -c :")
     assert agent.sh("git add -A && git commit -qm five && git stash -u && git status -s") == (
         "No local changes to save\n"
     )
