@@ -118,6 +118,17 @@ def test_nothing_more_is_asked_or_said_for_a_command_that_has_ended(start, own_p
     assert "connect to b.test?" not in agent.terminal.text
 
 
+def test_a_late_answer_that_the_model_has_heard_does_not_prolong_the_turn(cli, start, own_proxy):
+    agent = start(attended=True)
+    assert "has yet to say" in agent.sh("curl -sm 1 http://a.test/")
+    agent.answer("n")
+    job = "until [ -e go ]; do sleep 0.05; done; curl -s http://a.test/; touch done; sleep 60"
+    assert "the user said no" in agent.sh(job, background=True)
+    cli.write("go", "")
+    eventually((cli.workspace / "done").exists)
+    agent.end_turn()
+
+
 def test_a_browser_that_shows_a_local_page_raises_no_question(cli, start, service):
     service(8080)
     agent = start(config=allowing("localhost:8080"), attended=True)

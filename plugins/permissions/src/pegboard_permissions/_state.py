@@ -30,9 +30,11 @@ class State:
     call_times: deque[float] = field(default_factory=deque)
     news: list[str] = field(default_factory=list)
     """What the model is told with its next result."""
+    has_late_answer: bool = False
+    """Among the news is an answer that the model was told to expect."""
 
     def take_news(self) -> str:
-        text = "\n".join(self.news)
+        text, self.has_late_answer = "\n".join(self.news), False
         self.news.clear()
         return text
 

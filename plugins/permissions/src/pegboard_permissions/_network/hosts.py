@@ -66,8 +66,6 @@ class Questions:
     """The id of the message after which those answers were given."""
     postponed: dict[tuple[str, int], str] = field(default_factory=dict)
     """What commands wanted between turns, and which commands they were."""
-    answered_late: set[str] = field(default_factory=set)
-    """The ids of sessions that were told to expect an answer, which has come."""
 
 
 async def check(session: Session, host: str, port: int, client: Client) -> Verdict:
@@ -155,10 +153,8 @@ async def late_answer(session: Session) -> str:
     questions = _questions(session)
     if questions.waiting and session in questions.waiting.sessions:
         await asyncio.wait([questions.waiting.task])
-    if session.id not in questions.answered_late:
-        return ""
-    questions.answered_late.remove(session.id)
-    return session.state(State).take_news()
+    state = session.state(State)
+    return state.take_news() if state.has_late_answer else ""
 
 
 async def ask_postponed(session: Session) -> None:
@@ -277,7 +273,7 @@ async def _ask(session: Session, host: str, port: int, client: Client, waiting: 
     _root(session).emit(Notice(f"{text} You said: {answer}."))
     for each in waiting.sessions:
         if waiting.is_late:
-            _questions(session).answered_late.add(each.id)
+            each.state(State).has_late_answer = True
         if allowed:
             again = " Run again what failed for want of it." if waiting.is_late else ""
             tell_model(each, f"The user allowed connections to {waiting.subject}.{again}")
