@@ -92,10 +92,10 @@ class Files:
             raise ToolError(f"{self.label(path)} has changed since you read it. Read it again.")
         return data
 
-    def diff(self, path: str | Path, after: bytes | None, *, before: bytes | None = None) -> str:
-        """The diff that writing `after` would make, to the file or to the version `before`."""
+    def diff(self, path: str | Path, after: bytes | None) -> str:
+        """The diff that writing `after` would make."""
         path = self.resolve(path)
-        return unified_diff(self.label(path), self._read(path) if before is None else before, after)
+        return unified_diff(self.label(path), self._read(path), after)
 
     async def write(self, path: str | Path, data: bytes) -> Change:
         (change,) = await self.apply({self.resolve(path): data})

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from pegboard import Change, Notice, Session, ToolError
+from pegboard import Change, Notice, Session, ToolError, unified_diff
 
 WORDS_BYTES = 120
 """Kept free for the sentence before each diff, besides its path."""
@@ -43,7 +43,7 @@ class Rewrites:
             what = f"A {event} hook then rewrote {label}"
             if not session.interactive:  # The other front ends show the result.
                 session.emit(Notice(f"{what}."))
-            diff = await asyncio.to_thread(session.files.diff, path, after, before=before)
+            diff = await asyncio.to_thread(unified_diff, label, before, after)
             text = self._paragraph(what, path, after, diff.split("\n", 2)[2], room)
             paragraphs.append(text)
             room -= len(text.encode(errors="replace"))
