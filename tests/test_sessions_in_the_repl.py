@@ -8,9 +8,9 @@ pytestmark = pytest.mark.preloaded
 
 
 @pytest.mark.parametrize(("term", "yes"), [("xterm-256color", "y"), ("dumb", "y\r")])
-def test_a_second_terminal_goes_on_in_a_fork(cli, server, term, yes):
+def test_without_sharing_a_second_terminal_goes_on_in_a_fork(cli, server, term, yes):
     server.script += ["First answer.", "Second answer."]
-    with Terminal(cli, "First question.") as first:
+    with Terminal(cli, "--no-plugin", "sharing", "First question.") as first:
         first.wait_for("First answer.")
         first.wait_until_idle()
         with Terminal(cli, "--continue", "Second question.", TERM=term) as second:

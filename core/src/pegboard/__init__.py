@@ -6,12 +6,13 @@ from pegboard._agent.log import Log
 from pegboard._agent.opening import open_session
 from pegboard._agent.protocols import Agents, Approver, Checkpoints, FileIndex, Restoration, Rules
 from pegboard._agent.session import Session
+from pegboard._agent.sharing import JoinedSession, RemoteSession, Sharing
 from pegboard._agent.tools import Gateway, Replace, Tool, Wrap, tool
 from pegboard._cli.subcommand import Subcommand
 from pegboard._plugins.board import Board
 from pegboard._plugins.config import ApprovalMode, Config, Folders, Layer
 from pegboard._plugins.hookspecs import hookimpl
-from pegboard._repl.parts import RemoteSession, Repl, ReplPart, Styled
+from pegboard._repl.parts import Repl, ReplPart, Styled
 from pegboard._repl.remote import run_remote_repl
 from pegboard._types.catalog import Catalog, SessionBusy, SessionInfo
 from pegboard._types.effects import Action, Effects, Policy, Verdict
@@ -158,6 +159,7 @@ __all__ = [
     "Gateway",
     "Guarantee",
     "Image",
+    "JoinedSession",
     "Journal",
     "Json",
     "Launch",
@@ -203,6 +205,7 @@ __all__ = [
     "Session",
     "SessionBusy",
     "SessionInfo",
+    "Sharing",
     "StandIn",
     "Stop",
     "Store",

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pegboard._agent.protocols import Agents, Approver, Checkpoints, FileIndex
 from pegboard._agent.session import Session, resources
+from pegboard._agent.sharing import Sharing
 from pegboard._agent.signals import undisturbed
 from pegboard._plugins.board import Board, loaded
 from pegboard._plugins.dispatch import fail, settled
@@ -21,7 +22,7 @@ from pegboard._types.text import nearest
 from pegboard._workspace.leftovers import Claim, sweep
 from pegboard._workspace.temporary import temporary_folder
 
-SERVICES = (Store, Catalog, Agents, Approver, Checkpoints, FileIndex, Prices)
+SERVICES = (Store, Catalog, Agents, Approver, Checkpoints, FileIndex, Prices, Sharing)
 FORK = Question("That session is open elsewhere. Go on in a fork of it?", YES_OR_NO)
 RECOVERED = "What was waiting to be sent when this session ended is now part of the conversation."
 
@@ -61,6 +62,8 @@ async def open_session(
         await _enter_plugins(stack, session)
         if await admission.admit_unsent(announced=False):
             session.emit(Notice(RECOVERED))
+        if journal and not parent and (sharing := board.service(Sharing)):
+            await last.enter_async_context(sharing.share(session))
         try:
             yield session
         finally:
@@ -119,6 +122,8 @@ async def _open_journal(
             raise ConfigError("No plugin stores sessions, so none can be resumed.")
         return None
     if resume:
+        if sharing := board.service(Sharing):
+            await sharing.take(resume)
         try:
             return stack.enter_context(store.open_session(resume))
         except SessionBusy:

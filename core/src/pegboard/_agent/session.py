@@ -24,6 +24,7 @@ from pegboard._agent.log import Log, end_turn, new_id
 from pegboard._agent.models import Models
 from pegboard._agent.prefix import build_prefix
 from pegboard._agent.protocols import Approver
+from pegboard._agent.questions import Questions
 from pegboard._agent.replies import Replies
 from pegboard._agent.requests import Sender
 from pegboard._agent.toolbox import Toolbox
@@ -93,8 +94,7 @@ class Session:
         search = PatternSearch(self.warn)
         self.processes = Processes(self.limits, board.environ, self._pool, search, hooks.announce)
 
-        self._ask = ask
-        self._asking = asyncio.Lock()
+        self._questions = Questions(ask, self.emit)
         self._claim = claim
         self._spills = Spills(claim.output)
         self._stash: dict[object, Any] = {}
@@ -290,11 +290,11 @@ class Session:
 
     async def ask(self, question: Question) -> Answer | None:
         """None means that nobody is there, or that the question was dismissed."""
-        async with self._asking:
-            if self._ask is None:
-                return None
-            self.emit(question)
-            return await self._ask(question)
+        return await self._questions.ask(question)
+
+    def also_ask(self, ask: Asker) -> None:
+        """Put the front end's questions to `ask` too. The first to answer cancels the others."""
+        self._questions.others.append(ask)
 
     def emit(self, event: Event) -> None:
         """Tell the front end and the listeners of a `Notice` or `Progress`, from any thread."""

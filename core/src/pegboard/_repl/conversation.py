@@ -8,27 +8,39 @@ from dataclasses import replace
 
 from pegboard._agent.inbox import Inbox, Unsent
 from pegboard._agent.session import Session
+from pegboard._agent.sharing import RemoteSession
 from pegboard._plugins.dispatch import log
-from pegboard._repl.parts import RemoteSession
 from pegboard._repl.transcript import Transcript
 from pegboard._types.errors import PegboardError, StoreError, explain
 from pegboard._types.messages import Message
 from pegboard._types.supplies import Command
 
+POLL_SECONDS = 0.1
+
+Line = str | Message
+"""What was typed here, or a message from another window, which is never taken for a command."""
+
 
 class Conversation:
     def __init__(self, session: RemoteSession, transcript: Transcript, model: str | None) -> None:
         self.session = session
-        self.over = self.switching = False
+        self.over = self.switching = self.given_up = False
         self.next_session: str | None = None
         self.own_commands = [
             Command("help", "list the commands", self._help),
             Command("exit", "leave", self._exit),
         ]
         self.give_back: Callable[[str], None] = lambda line: transcript.say(f"Not sent: {line}")
-        """Gets a message for which there was no model."""
+        """Gets a message for which there was no model, or which another window refused."""
+        self.wake: Callable[[], None] = lambda: None
+        """Has the terminal call `catch_up`."""
+        self.take_over: Callable[[], Awaitable[str | None]] | None = None
+        """Set while another window has the session. Gives its id if that window has let it go."""
+        self.carried: list[Line] = []
+        """What is to be handled once the session that was taken over is open here."""
+        self._is_typing = False
         self._model = model
-        self._queue: deque[str] = deque()
+        self._queue: deque[Line] = deque()
         self._transcript = transcript
         self._work: asyncio.Task[None] | None = None
         self._started = 0.0
@@ -52,16 +64,31 @@ class Conversation:
 
     @property
     def waiting(self) -> list[str]:
-        return [*(message.text for message in self.session.inbox), *self._queue]
+        lines = (*self.session.inbox, *self._queue)
+        return [line if isinstance(line, str) else line.text for line in lines]
 
-    def submit(self, line: str, later: bool = False) -> None:
+    def submit(self, line: Line, later: bool = False) -> None:
         """A message steers the running turn, unless it is for `later`. A command always waits."""
         if self.session.busy and not later and not self._as_command(line):
-            self.session.inbox.append(Message.user(line))
+            self.session.inbox.append(_as_message(line))
             return
         if self._queue or self.seconds_busy is not None:
             self._record(Unsent.accept, [line])
         self._queue.append(line)
+        self.wake()
+
+    def typed(self) -> None:
+        """Take an idle session at the first key, so that plugins' keys and completion work."""
+        if self.take_over and not self.session.busy:
+            self._is_typing = True
+            self.wake()
+
+    def give_up(self) -> bool:
+        """Let another window have the session, if there is nothing to do here."""
+        if not (self.over or self._work or self._queue) and isinstance(self.session, Session):
+            self.switch(self.session.id)
+            self.given_up = True
+        return self.over
 
     def withdraw(self) -> list[str]:
         waiting = self.waiting
@@ -72,6 +99,7 @@ class Conversation:
 
     def switch(self, session_id: str | None) -> None:
         self.over, self.switching, self.next_session = True, True, session_id
+        self.wake()
 
     def interrupt(self) -> None:
         if self.session.busy:
@@ -90,16 +118,36 @@ class Conversation:
 
     async def catch_up(self) -> None:
         """Handle the waiting lines, one by one."""
-        while self._queue and not self.over:
+        while not await self._has_taken_over() and self._queue and not self.over:
             await self._do(self._handle(self._queue.popleft()))
             if not self.over:  # What came too late to steer that turn begins the next.
-                late = [message.text for message in self.session.inbox]
+                late = list(self.session.inbox)
                 self._record(Unsent.accept, late)
                 self._queue.extendleft(reversed(late))
                 self.session.inbox.clear()
 
-    def _as_command(self, line: str) -> tuple[str, str] | None:
+    async def _has_taken_over(self) -> bool:
+        if not self.take_over:
+            return False
+        while self.session.busy and self._needs_session():
+            await asyncio.sleep(POLL_SECONDS)
+        wanted, self._is_typing = self._needs_session() or self._is_typing, False
+        if wanted and not self.over and (session_id := await self.take_over()) and not self.over:
+            self.carried, self._queue = list(self._queue), deque()
+            self.switch(session_id)
+        return self.switching
+
+    def _needs_session(self) -> bool:
+        """Whether a line waits that is not for the terminal alone, as `/exit` is."""
+        if self.over or not self._queue:
+            return False
+        command = self._as_command(self._queue[0])
+        return not (command and any(each.name == command[0] for each in self.own_commands))
+
+    def _as_command(self, line: Line) -> tuple[str, str] | None:
         """The name and the argument, unless the line is a message."""
+        if isinstance(line, Message):
+            return None
         if (parsed := Command.parse(line)) or line[:1].isalnum():
             return parsed
         for each in self.commands.values():
@@ -107,11 +155,11 @@ class Conversation:
                 return each.name, line.removeprefix(each.prefix).strip()
         return None
 
-    def _record(self, change: Callable[[Unsent, Message], None], lines: Iterable[str]) -> None:
+    def _record(self, change: Callable[[Unsent, Message], None], lines: Iterable[Line]) -> None:
         """Queued messages are saved. Commands are not: a resumed session must not run them."""
         for line in lines:
             if isinstance(inbox := self.session.inbox, Inbox) and not self._as_command(line):
-                change(inbox.unsent, Message.user(line))
+                change(inbox.unsent, _as_message(line))
 
     async def _do(self, work: Awaitable[None]) -> None:
         async def reported() -> None:
@@ -129,10 +177,11 @@ class Conversation:
             self.let_go()
             await asyncio.wait([self._work])
             self._work = None
-            self._transcript.settle()
+            if not self.session.busy:  # A turn that runs elsewhere is still being shown.
+                self._transcript.settle()
 
-    async def _handle(self, line: str) -> None:
-        if not (command := self._as_command(line)):
+    async def _handle(self, line: Line) -> None:
+        if isinstance(line, Message) or not (command := self._as_command(line)):
             await self._send(line)
             return
         name, argument = command
@@ -140,12 +189,16 @@ class Conversation:
         if text := await Command.find(self.commands, name).invoke(argument):
             self._transcript.say(text)
 
-    async def _send(self, line: str) -> None:
+    async def _send(self, line: Line) -> None:
+        session, message = self.session, _as_message(line)
         try:
-            await self.session.run(line)
-        except (PegboardError, asyncio.CancelledError):
-            if isinstance(self.session, Session) and not self.session.model.name:
-                self.give_back(line)
+            await (
+                session.run(message) if isinstance(session, Session) else session.run(message.text)
+            )
+        except (PegboardError, asyncio.CancelledError) as error:
+            is_refused = self.take_over and isinstance(error, PegboardError)
+            if is_refused or (isinstance(session, Session) and not session.model.name):
+                self.give_back(message.text)
             raise
 
     def _help(self, argument: str) -> str:
@@ -155,3 +208,7 @@ class Conversation:
 
     def _exit(self, argument: str) -> None:
         self.over = True
+
+
+def _as_message(line: Line) -> Message:
+    return Message.user(line) if isinstance(line, str) else line

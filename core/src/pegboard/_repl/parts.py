@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
+from pegboard._agent.sharing import RemoteSession
 from pegboard._types.events import Asker, Listener
-from pegboard._types.messages import Message
-from pegboard._types.models import Model
 from pegboard._types.supplies import Command
 
 if TYPE_CHECKING:
@@ -65,25 +64,6 @@ class Repl(Protocol):
 
     def switch(self, session_id: str | None) -> None:
         """Leave this session for a stored one, or for a new one."""
-
-
-class RemoteSession(Protocol):
-    """The little that the REPL needs of a session. One that runs elsewhere can offer it too."""
-
-    model: Model
-    inbox: list[Message]
-
-    @property
-    def busy(self) -> bool: ...
-
-    @property
-    def commands(self) -> Mapping[str, Command]: ...
-
-    async def run(self, message: str, /) -> object: ...
-
-    def cancel(self) -> None: ...
-
-    async def use_model(self, name: str | None = None) -> None: ...
 
 
 Opening = Callable[[Asker | None, Listener], AbstractAsyncContextManager[RemoteSession]]

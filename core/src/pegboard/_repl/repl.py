@@ -10,10 +10,12 @@ from typing import TYPE_CHECKING
 
 from pegboard._agent.opening import open_session
 from pegboard._agent.session import Session
+from pegboard._agent.sharing import Sharing
 from pegboard._agent.signals import end_on_signals
 from pegboard._plugins.board import Board
 from pegboard._plugins.trust import Trust
-from pegboard._repl.conversation import Conversation
+from pegboard._repl.conversation import Conversation, Line
+from pegboard._repl.joining import Window
 from pegboard._repl.parts import Opening
 from pegboard._repl.reload import fresh_board, keep_agent
 from pegboard._repl.trusting import ask_for_trust, offer_trust
@@ -23,8 +25,6 @@ from pegboard._types.supplies import Command
 if TYPE_CHECKING:
     from pegboard._repl.plain import Plain
     from pegboard._repl.screen import Screen
-
-REPLAYED_ENTRIES = 60
 
 
 async def run_repl(board: Board, prompt: str | None, resume: str | None) -> int:
@@ -65,6 +65,8 @@ async def _converse(
     ask, say = terminal.ask if sys.stdin.isatty() else None, terminal.transcript.say
     last: Session | None = None
     last_board = board
+    window, given_up = Window(terminal), False
+    lines: list[Line] = [prompt] if prompt else []
     if ask and sys.stdout.isatty():
         if not (answered := await offer_trust(board, ask)):
             raise asyncio.CancelledError  # Ctrl-C here means to leave, not to run the prompt.
@@ -76,8 +78,16 @@ async def _converse(
         conversation.switch(session.id if session.messages else None)
 
     while True:
+        sharing = board.service(Sharing) if ask else None
+        if sharing and resume and (given_up or not await sharing.take(resume)):
+            conversation = await window.join(sharing, resume, lines)
+            if not conversation.switching:
+                return
+            lines, given_up = conversation.carried, False
+            continue
         async with AsyncExitStack() as stack:
-            opening = open_session(board, resume=resume, ask=ask, listener=terminal.show)
+            seen = window.seen
+            opening = open_session(board, resume=resume, ask=ask, listener=window.show)
             try:
                 session = await stack.enter_async_context(opening)
             except PegboardError as error:
@@ -86,7 +96,7 @@ async def _converse(
                     board = last_board
                 elif last and resume:
                     say(f"{error} This is a new session.", "red")
-                    resume = None
+                    resume, window.seen = None, 0
                 else:
                     raise
                 continue
@@ -94,22 +104,22 @@ async def _converse(
                 keep_agent(last, session)
                 say("Reloaded.")
             last_board = board
-            for entry in (
-                () if last and last.id == resume else session.log.path()[-REPLAYED_ENTRIES:]
-            ):
-                terminal.show(entry)
+            window.replay(session.log.entries, seen)
             model = last.model.name if last and last.config.model == board.config.model else None
             conversation = Conversation(session, terminal.transcript, model)
             run = partial(reload, session, conversation)
             conversation.own_commands.append(
                 Command("reload", "read the config, skills and commands again", run)
             )
-            if prompt and not last:
-                conversation.submit(prompt)
+            while lines:
+                conversation.submit(lines.pop(0))
             await terminal.converse(conversation)
         if not conversation.switching:
             return
         last, resume = session, conversation.next_session
+        given_up = conversation.given_up
+        if resume != session.id:
+            window.seen = 0
 
 
 def _terminal() -> "Screen | Plain":

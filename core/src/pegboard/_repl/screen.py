@@ -18,6 +18,7 @@ from prompt_toolkit.output import Output
 from prompt_toolkit.output.vt100 import Vt100_Output
 
 from pegboard._agent.session import Session
+from pegboard._agent.sharing import Sharing
 from pegboard._plugins.board import loaded
 from pegboard._plugins.dispatch import log
 from pegboard._repl.completion import CommandCompleter
@@ -86,8 +87,12 @@ class Screen:
     async def converse(self, conversation: Conversation) -> None:
         session = conversation.session
         conversation.give_back = lambda line: self._to_draft([line])
-        self.conversation, conversation.over = conversation, self._left
+        conversation.wake = self._wake.set
+        self.conversation = conversation
+        conversation.over |= self._left
         if isinstance(session, Session):
+            if sharing := session.board.service(Sharing):
+                sharing.offer(session, give_up=conversation.give_up, submit=conversation.submit)
             hooks = loaded(session.board).hooks.bound(session=session, repl=self)
             found = hooks.collect("repl", ReplPart, session.warn)
             self.owners, self.parts = [name for name, _ in found], [part for _, part in found]
@@ -155,7 +160,6 @@ class Screen:
         if self.conversation and self.draft.text.strip():
             self.conversation.submit(self.clear_draft(), later)
             self._last_typed = 0
-            self._wake.set()
 
     def clear_draft(self) -> str:
         """Move the draft into the history, expanded, and return it."""
@@ -177,7 +181,6 @@ class Screen:
     def switch(self, session_id: str | None) -> None:
         if self.conversation:
             self.conversation.switch(session_id)
-            self._wake.set()
 
     def leave(self) -> None:
         self._left = True
@@ -217,6 +220,8 @@ class Screen:
 
     def _typed(self) -> None:
         self._last_typed, self.about_to_leave = time.monotonic(), False
+        if self.conversation and self.draft.text:
+            self.conversation.typed()
 
     def _completer(self) -> Completer:
         added = [part.completer for part in self.parts if part.completer]

@@ -141,6 +141,11 @@ def pegboard_repl(session: Session) -> list[ReplPart]:
     return [ReplPart(status=status)]
 
 
+@hookimpl(optionalhook=True)
+def pegboard_sharing_keep(session: Session) -> bool:
+    return bool(session.state(Jobs).running)
+
+
 @hookimpl
 def pegboard_settings() -> type:
     return Settings
