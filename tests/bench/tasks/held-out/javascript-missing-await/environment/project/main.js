@@ -1,0 +1,3 @@
+const { totalStock } = require("./lib/stock");
+
+totalStock(["north", "south"]).then((total) => console.log(`In stock: ${total}`));

@@ -1,0 +1,3 @@
+import zlib
+
+print(zlib.crc32(b"release-2.4"))

@@ -1,0 +1,5 @@
+from .templates import RECEIPT
+
+
+def send_receipt(order):
+    print(RECEIPT.format(order))

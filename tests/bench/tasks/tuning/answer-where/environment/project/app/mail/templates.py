@@ -1,0 +1,1 @@
+RECEIPT = "Thank you for order {}"\n

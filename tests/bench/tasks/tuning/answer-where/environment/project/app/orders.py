@@ -1,0 +1,5 @@
+from app.mail import send_receipt
+
+
+def place(order):
+    send_receipt(order)

@@ -1,0 +1,2 @@
+app: main.c area.c
+	cc -o app main.c area.c

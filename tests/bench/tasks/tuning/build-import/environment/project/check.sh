@@ -1,0 +1,1 @@
+python3 -c 'import circle; print(circle.area(1))'

@@ -1,0 +1,5 @@
+#!/bin/sh
+set -e
+cd /app
+
+sed -i '1i import math' circle.py

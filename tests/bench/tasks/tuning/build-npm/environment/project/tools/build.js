@@ -1,0 +1,1 @@
+require("fs").writeFileSync("bundle.txt", "built\n");

@@ -1,0 +1,5 @@
+#!/bin/sh
+set -e
+cd /app
+
+sed -i 's|node build|node tools/build|' package.json

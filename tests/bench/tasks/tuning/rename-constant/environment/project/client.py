@@ -1,0 +1,5 @@
+import settings
+
+
+def options():
+    return {"timeout": settings.TIMEOUT, "retries": settings.RETRIES}

@@ -1,0 +1,3 @@
+from helpers import money
+
+print(money(1250))
