@@ -146,6 +146,7 @@ class Session:
             hooks=hooks,
             events=events,
             deadlines=Deadlines(),
+            confirm_policy=partial(board.managed.confirm, warn_once),
         )
 
     # Operations

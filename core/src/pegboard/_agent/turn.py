@@ -1,7 +1,7 @@
 """The turn loop. It knows nothing of files, terminals or wire formats."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
 from pegboard._agent.admission import Admission, not_sent
@@ -35,6 +35,7 @@ class Loop:
     hooks: Hooks
     events: Events
     deadlines: Deadlines
+    confirm_policy: Callable[[], Awaitable[None]]
 
     async def run_turn(self, message: Message) -> TurnEnded:
         self.deadlines.clear()
@@ -42,6 +43,7 @@ class Loop:
         admitted = await self.admission.admit(message)
         if isinstance(admitted, Stop):
             return TurnEnded("stopped", reason=not_sent(admitted))
+        await self.confirm_policy()
         logged = len(self.log.entries)
         answers = await self._run_hook("before_turn", message=admitted)
         if stop := _stop_in(answers) or _stop_in(await self._before_request()):

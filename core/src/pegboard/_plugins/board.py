@@ -107,7 +107,9 @@ class Board:
         board, managed = copy.copy(self), self._loaded.managed
         board.cwd = cwd.resolve() if cwd else self.cwd
         board.warnings = []
-        layers = [each for each in (*self.layers, layer) if each is not managed.layer]
+        layers = [
+            each for each in (*self.layers, layer) if not any(each is top for top in managed.layers)
+        ]
         board.layers, board.config = managed.over(layers, board._warn)
         board._settings = self._checker.tables(board.config, board.layers, board._warn)
         board._chosen = {}
@@ -152,7 +154,7 @@ class Board:
         self.warnings: list[str] = []
         """What the user should be told. Each session passes these on as notices."""
 
-        managed, trust = Managed(), Trust(twin or self.project, self.folders)
+        managed, trust = Managed(self.folders.data), Trust(twin or self.project, self.folders)
         self.trusted = recipe.trust or trust.granted
         """Whether `project` is trusted as a whole. If not, `trusted_files` may still hold some."""
         files = [read_layer(self.folders.config / "config.toml")]

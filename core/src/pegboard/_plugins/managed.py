@@ -1,13 +1,18 @@
 """The administrator's config. Its keys beat every other layer, and `[allowed]` bounds the rest."""
 
+import asyncio
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from importlib.metadata import entry_points
 from pathlib import Path
+from typing import Any, Protocol
 
-from pegboard._plugins.config import ApprovalMode, Config, Layer, checked, read_layer
+from pegboard._plugins.config import ApprovalMode, Config, Layer, checked, lookup, read_layer
 from pegboard._plugins.dispatch import Warn
 from pegboard._types.errors import ConfigError
+from pegboard._types.messages import Json
 from pegboard._types.sandbox import SandboxMode
 
 # No variable or flag names this file, as the user could then name another.
@@ -25,12 +30,35 @@ class Allowed:
     plugins: tuple[str, ...] | None = None
 
 
+class Fetched(Protocol):
+    """The part of the managed config that comes from the address under `[fleet]`."""
+
+    layer: Layer
+
+    def confirm(self) -> str:
+        """Gives a warning or nothing. Raises `PegboardError` if it is too old to go on with."""
+
+
 class Managed:
-    def __init__(self) -> None:
-        whole = read_layer(PATH)
-        self.in_use = bool(whole.values)
-        self.layer = Layer(whole.source, {k: v for k, v in whole.values.items() if k != "allowed"})
-        self._allowed: Allowed = checked(Allowed, [whole], ("allowed",))
+    def __init__(self, data: Path) -> None:
+        local = read_layer(PATH)
+        self.in_use = bool(local.values)
+        self._fetched = _fetched(local, data) if "fleet" in local.values else None
+        wholes = [self._fetched.layer, local] if self._fetched else [local]
+        self.layers = [Layer(each.source, _config_in(each)) for each in wholes if _config_in(each)]
+        """Weakest first: the local file beats what is fetched."""
+        self.source = " with ".join(each.source for each in reversed(wholes))
+        self._allowed: Allowed = checked(Allowed, wholes, ("allowed",))
+
+    async def confirm(self, warn: Callable[[str], object]) -> None:
+        """A process may run for weeks. This raises if what it fetched is too old to go on with."""
+        if self._fetched and (warning := await asyncio.to_thread(self._fetched.confirm)):
+            warn(warning)
+
+    def fixed(self, *key: str) -> Any:
+        """The value that the administrator has given a key, or None."""
+        values = (lookup(each.values, key) for each in reversed(self.layers))
+        return next((value for value in values if value is not None), None)
 
     def allows(self, key: str, value: str) -> bool:
         return (choices := self._choices(key)) is None or value in choices
@@ -38,15 +66,15 @@ class Managed:
     def require(self, key: str, value: str) -> None:
         if not self.allows(key, value):
             listed = ", ".join(self._choices(key) or ()) or "none"
-            raise ConfigError(f"{PATH} does not allow {value}. Allowed {key}: {listed}.")
+            raise ConfigError(f"{self.source} does not allow {value}. Allowed {key}: {listed}.")
 
     def over(self, layers: Sequence[Layer], warn: Warn) -> tuple[list[Layer], Config]:
-        """The layers with this one on top, and the config that they come to."""
+        """The layers with these on top, and the config that they come to."""
         for layer in layers:
-            for key, value in self.layer.values.items():
-                if not isinstance(value, dict) and layer.values.get(key, value) != value:
-                    warn(f"{layer.source}: {key} is ignored, as {self.layer.source} sets it.")
-        stack = [*layers, self.layer] if self.layer.values else list(layers)
+            for key, value in layer.values.items():
+                if (fixed := self.fixed(key)) not in (None, value) and not isinstance(fixed, dict):
+                    warn(f"{layer.source}: {key} is ignored, as {self.source} sets it.")
+        stack = [*layers, *self.layers]
         return stack, self._bound(checked(Config, stack), stack)
 
     def _bound(self, config: Config, layers: list[Layer]) -> Config:
@@ -62,9 +90,23 @@ class Managed:
         self.require("sandbox", config.sandbox)
         self.require("approval", config.approval or "never")
         if config.yes and not self.allows("approval", "on-request"):
-            raise ConfigError(f"{PATH} does not allow --yes, as it does not allow on-request.")
+            raise ConfigError(
+                f"{self.source} does not allow --yes, as it does not allow on-request."
+            )
         return config
 
     def _choices(self, key: str) -> tuple[str, ...] | None:
-        fixed = self.layer.values.get(key) if key in ("approval", "sandbox") else None
+        fixed = self.fixed(key) if key in ("approval", "sandbox") else None
         return (fixed,) if fixed else getattr(self._allowed, key)
+
+
+def _config_in(layer: Layer) -> Json:
+    return {key: value for key, value in layer.values.items() if key not in ("allowed", "fleet")}
+
+
+def _fetched(local: Layer, data: Path) -> Fetched:
+    """Not through a hook: what is fetched decides which plugins may load."""
+    for point in entry_points(group="pegboard._managed", name="fleet"):
+        fetched: Fetched = point.load()(partial(checked, layers=[local], table=("fleet",)), data)
+        return fetched
+    raise ConfigError(f"{PATH} has a [fleet] table, and the package that reads it is missing.")

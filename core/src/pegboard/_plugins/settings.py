@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, get_args, get_type_hints
 
-from pegboard._plugins.config import Config, Layer, checked, lookup, place
+from pegboard._plugins.config import Config, Layer, checked, place
 from pegboard._plugins.dispatch import Hooks, PluginError, Warn
 from pegboard._plugins.installing import extras, install_pegboard
 from pegboard._plugins.loading import Plugin, split_from
@@ -54,10 +54,10 @@ class Checker:
         for plugin in self.plugins if managed.in_use else ():
             names = (plugin.name, *split_from(plugin.entry_point))
             is_their_choice = not any(managed.allows("plugins", name) for name in names) or (
-                lookup(managed.layer.values, ("plugins", plugin.name, "enabled")) is not None
+                managed.fixed("plugins", plugin.name, "enabled") is not None
             )
             if plugin.name in off and plugin.is_guard and not is_their_choice:
-                source = managed.layer.source
+                source = managed.source
                 raise ConfigError(f"Under {source}, the {plugin.name} plugin cannot be disabled.")
 
     def _check_roles(self, config: Config, layers: Sequence[Layer], warn: Warn) -> None:

@@ -16,13 +16,15 @@ def require_settable(session: Session, key: str, value: object) -> None:
     wish: Any = value
     for part in reversed(parts):
         wish = {part: wish}
-    # The administrator's layer, if there is one, stays on top of ours.
-    top = session.board.extended(Layer("this session", wish)).layers[-1]
-    fixed: Any = top.values
-    for part in parts:
-        fixed = fixed.get(part) if isinstance(fixed, dict) else None
-    if fixed not in (None, value):
-        raise ConfigError(f"{top.source} sets {key}, so it cannot be changed.")
+    # The administrator's layers, if there are any, stay on top of ours.
+    for top in reversed(session.board.extended(Layer("this session", wish)).layers):
+        fixed: Any = top.values
+        for part in parts:
+            fixed = fixed.get(part) if isinstance(fixed, dict) else None
+        if fixed == value:
+            return
+        if fixed is not None:
+            raise ConfigError(f"{top.source} sets {key}, so it cannot be changed.")
 
 
 def can_set(session: Session, key: str, value: object) -> bool:
