@@ -62,6 +62,7 @@ from pegboard._types.messages import (
     Json,
     Message,
     Origin,
+    Remark,
     Result,
     Text,
     Thinking,
@@ -102,6 +103,7 @@ from pegboard._types.supplies import (
 )
 from pegboard._types.text import not_utf8, printable, suggest
 from pegboard._types.text_calls import calls_in_text
+from pegboard._types.views import view_of
 from pegboard._workspace.capture import Capture
 from pegboard._workspace.database import Database, call_blocking
 from pegboard._workspace.diffs import unified_diff
@@ -186,6 +188,7 @@ __all__ = [
     "ProviderError",
     "Question",
     "Redactor",
+    "Remark",
     "RemoteSession",
     "Repl",
     "ReplPart",
@@ -241,4 +244,5 @@ __all__ = [
     "suggest",
     "tool",
     "unified_diff",
+    "view_of",
 ]

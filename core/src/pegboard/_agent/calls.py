@@ -4,20 +4,22 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from pegboard._agent.approval import judge, why_unconfined
 from pegboard._agent.context import CallContext
 from pegboard._agent.events import Events
+from pegboard._agent.remarks import with_view
 from pegboard._agent.running import failure, invoke, led_by, run_wrapped
 from pegboard._agent.toolbox import Toolbox
 from pegboard._agent.tools import Gateway, Tool, arguments_of, mended
 from pegboard._plugins.dispatch import Hooks, PluginError
+from pegboard._types import views
 from pegboard._types.effects import Action, Effects, Policy, Verdict
 from pegboard._types.errors import StoreError, ToolError, explain
 from pegboard._types.events import CallStarted
-from pegboard._types.messages import Call, Change, Json, Result
+from pegboard._types.messages import Call, Change, Json, Remark, Result
 from pegboard._types.supplies import Stop
 from pegboard._types.text import suggest
 from pegboard._workspace.capture import Capture, capped
@@ -29,7 +31,7 @@ MAX_PARALLEL = 16
 
 SKIPPED = Result("Not run, because an earlier call of this step was refused.", "denied")
 NOT_STARTED = Result("Not run: the turn was interrupted first.", "interrupted")
-INTERRUPTED = Result("Interrupted before it finished.", "interrupted")
+INTERRUPTED = Result(views.INTERRUPTED, "interrupted")
 
 
 class Prepared(NamedTuple):
@@ -161,7 +163,7 @@ class CallPath:
         """The call is answered also if it is interrupted, with what it had written by then."""
         tool, _, action = prepared
         output, changes = self.capture(), list[Change]()
-        result = INTERRUPTED
+        result, added = INTERRUPTED, list[Remark | str]()
         try:
             try:
                 context = self.context(action, output, changes)
@@ -172,11 +174,14 @@ class CallPath:
             for addition in await self.hooks.announce(
                 "after_call", self.events.warn, action=action, result=result
             ):
-                result = replace(result, text=f"{result.text}\n\n{capped(output, str(addition))}")
+                text = capped(output, str(addition))
+                added.append(replace(addition, text=text) if isinstance(addition, Remark) else text)
+                result = replace(result, text=f"{result.text}\n\n{text}")
         finally:
             final = _withheld(result, "The turn was interrupted while a plugin looked at it.")
             try:
-                final = self.toolbox.shown(tool, action.call, await self.final(action.call, result))
+                show = partial(self.toolbox.view, tool, action.call)
+                final = with_view(await self.final(action.call, result), added, show)
             finally:
                 answer(action.call, final)
 

@@ -1,6 +1,6 @@
 """Running the compactors, and accepting only an outcome that is shorter and still valid."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 
 from pegboard._agent.history import History, estimate_tokens
 from pegboard._plugins.dispatch import Warn
@@ -9,9 +9,16 @@ from pegboard._types.errors import StoreError, explain
 from pegboard._types.messages import Message
 from pegboard._types.supplies import CompactionJob, Compactor
 
+Review = Callable[[Sequence[Message]], Awaitable[Sequence[Message] | None]]
+
 
 async def compact(
-    history: History, compactors: Sequence[Compactor], target: int | None, focus: str, warn: Warn
+    history: History,
+    compactors: Sequence[Compactor],
+    target: int | None,
+    focus: str,
+    warn: Warn,
+    review: Review | None = None,
 ) -> Compaction | None:
     pinned = history.pinned
     messages: Sequence[Message] = [each for each in history.messages if each not in pinned]
@@ -33,6 +40,10 @@ async def compact(
         used.append(compactor.name)
         if size <= target:
             break
+    if used and review:
+        if not (reviewed := await review(messages)):
+            return None
+        _check(messages := reviewed)
     return Compaction(tuple(messages), tuple(used)) if used else None
 
 

@@ -38,9 +38,11 @@ class Sender:
         ledgers: Sequence[Log],
         call_ids: set[str],
         warn_once: Callable[[str], object],
+        agent: Callable[[], str],
     ) -> None:
         self.warn_once = warn_once
         self.ledgers = ledgers
+        self._agent = agent
         self._current = current
         self._models = models
         self._call_ids = call_ids
@@ -87,7 +89,8 @@ class Sender:
     def charge(self, request: Request, usage: Usage, finished: bool = True) -> None:
         purpose = request.purpose
         for ledger in self.ledgers:
-            ledger.append(Charge(request.model.name, purpose, usage, finished))
+            agent = "" if ledger is self.ledgers[0] else self._agent()
+            ledger.append(Charge(request.model.name, purpose, usage, finished, agent))
             # To a parent it is no step of the conversation, and says nothing of its context's size.
             purpose = "task" if purpose == "turn" else purpose
 

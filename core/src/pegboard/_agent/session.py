@@ -13,18 +13,18 @@ from typing import Any, TypeVar, cast
 from pegboard._agent.admission import Admission
 from pegboard._agent.approval import ask_yes_or_no
 from pegboard._agent.calls import CallPath
-from pegboard._agent.compaction import compact
+from pegboard._agent.compaction import Review, compact
 from pegboard._agent.context import CallContext
 from pegboard._agent.deadlines import Deadlines
 from pegboard._agent.events import Events
 from pegboard._agent.fitting import nearest_effort
 from pegboard._agent.history import History
 from pegboard._agent.inbox import Inbox, Unsent
-from pegboard._agent.log import Log, end_turn, new_id
+from pegboard._agent.log import Log, end_turn, new_id, priced
 from pegboard._agent.models import Models
 from pegboard._agent.prefix import build_prefix
-from pegboard._agent.protocols import Approver
 from pegboard._agent.questions import Questions
+from pegboard._agent.protocols import Agents, Approver
 from pegboard._agent.replies import Replies
 from pegboard._agent.requests import Sender
 from pegboard._agent.toolbox import Toolbox
@@ -38,7 +38,7 @@ from pegboard._types.entries import Journal, Prefix, TurnEnded
 from pegboard._types.errors import PegboardError, explain
 from pegboard._types.events import Answer, Asker, Event, Listener, Notice, Question
 from pegboard._types.messages import Call, Json, Message, Result
-from pegboard._types.models import Model, Provider, Reply, Request
+from pegboard._types.models import Model, Prices, Provider, Reply, Request, ToolSpec
 from pegboard._types.sandbox import Sandbox, SandboxPolicy
 from pegboard._types.supplies import Command, Compactor
 from pegboard._workspace.capture import Capture, Spills
@@ -109,7 +109,7 @@ class Session:
         ledgers: list[Log] = [self.log, *(self.parent._sender.ledgers if self.parent else ())]
         call_ids = {call.id for message in self.messages for call in message.calls}
         warn_once = self.parent._sender.warn_once if self.parent else cache(self.warn)
-        self._sender: Sender = Sender(self, self._models, ledgers, call_ids, warn_once)
+        self._sender: Sender = Sender(self, self._models, ledgers, call_ids, warn_once, self._agent)
         self._toolbox = Toolbox(hooks, self.warn)
         self._admission = Admission(self.log, self._inbox, hooks, self.warn)
         self._calls = CallPath(
@@ -158,6 +158,7 @@ class Session:
         if self.busy:
             raise PegboardError("A turn is already running.")
         message = Message.user(message) if isinstance(message, str) else message
+        first = len(self.log.entries)
         self._turn = asyncio.create_task(self._loop.run_turn(message))
         ended = TurnEnded("interrupted", reason="Interrupted.")
         try:
@@ -170,6 +171,8 @@ class Session:
             ended = TurnEnded("failed", reason=explain(error))
         finally:
             self._turn = None
+            if self.interactive and not self.parent:  # Prices are slow to load.
+                ended = priced(ended, self.log.entries[first:], self.board.service(Prices))
             ended = end_turn(self.log, ended)
         return ended
 
@@ -247,18 +250,20 @@ class Session:
         system: str = "",
         model: str = "",
         web_search: bool = False,
+        tools: Sequence[ToolSpec] = (),
     ) -> Reply:
         """Ask a model something aside from the conversation. It is counted in the ledger.
 
         Without a `model`, it is the one configured for the role `purpose`, or the session's own.
         With `web_search`, its vendor searches the web for it. No policy is asked about that, so
-        do it only in a tool whose effects say that it uses the network.
+        do it only in a tool whose effects say that it uses the network. No call of `tools` is
+        run: give those of `next_request`, with its system prompt and messages, to use its cache.
         """
         chosen = await self._models.for_aside(purpose, model)
         if web_search and not chosen.web_search:
             raise PegboardError(f"{chosen.name} cannot search the web.")
         effort = nearest_effort(chosen, "low") if web_search else None
-        request = Request(chosen, messages, system, (), purpose, effort, web_search=web_search)
+        request = Request(chosen, messages, system, tools, purpose, effort, web_search=web_search)
         reply = await self._sender.send(request, lambda _: None)
         self._sender.charge(request, reply.usage)
         return reply
@@ -270,10 +275,15 @@ class Session:
         self._sender.charge(request, usage)
         return vectors
 
-    async def compact(self, target: int | None = None, focus: str = "") -> bool:
-        """Shorten the messages toward `target` tokens, or half. False if nothing could be cut."""
+    async def compact(
+        self, target: int | None = None, focus: str = "", review: Review | None = None
+    ) -> bool:
+        """Shorten the messages toward `target` tokens, or half. False if nothing could be cut.
+
+        `review` gets the shorter messages, and returns those to use, or None to keep the old ones.
+        """
         compactors = self._hooks.supplies("compactors", Compactor, self.warn)
-        if shorter := await compact(self._history, compactors, target, focus, self.warn):
+        if shorter := await compact(self._history, compactors, target, focus, self.warn, review):
             self.log.append(shorter)
         return shorter is not None
 
@@ -371,6 +381,10 @@ class Session:
     @property
     def commands(self) -> Mapping[str, Command]:
         return self._hooks.by_name("commands", Command, self.warn)
+
+    def _agent(self) -> str:
+        agents = self.board.service(Agents)
+        return agents.current_agent(self) if agents else ""
 
     async def _approve(self, action: Action, reason: str) -> Verdict:
         if approver := self.board.service(Approver):

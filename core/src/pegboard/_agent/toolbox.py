@@ -54,8 +54,8 @@ class Toolbox:
         title = self._ask(tool, "title", str, call) if tool and not call.problem else None
         return replace(call, title=title or "")
 
-    def shown(self, tool: Tool, call: Call, result: Result) -> Result:
-        return replace(result, view=result.view or self._ask(tool, "show", View, call, result))
+    def view(self, tool: Tool, call: Call, result: Result) -> View | None:
+        return self._ask(tool, "show", View, call, result)
 
     def _gather(self) -> dict[str, Tool]:
         for plugin, hook in self._hooks.each("tools"):

@@ -72,7 +72,7 @@ def tool(
 
     `title(call)` is the line that people see for a call. It gets the arguments as the model wrote
     them, unchecked. `show(call, result)` is what they see of a call that has run, well or badly;
-    None leaves that to the front end.
+    None gives the usual view. Its `result` lacks what plugins have added to the text.
 
     `adapt(arguments)` gets a copy of those that the model wrote, and returns them as the tool takes
     them. Use it to meet the habits that models bring from other agents.

@@ -321,10 +321,13 @@ def pegboard_before_command(
 
 
 @hookspec
-def pegboard_after_call(session: api.Session, action: api.Action, result: api.Result) -> str | None:
+def pegboard_after_call(
+    session: api.Session, action: api.Action, result: api.Result
+) -> str | api.Remark | None:
     """A call has run, well or badly; one that was refused or interrupted does not come here.
 
-    Text is added to the result that the model gets. `pegboard_rewrite_result` follows.
+    Text is added to the result that the model gets, and people see it under the call. If it is
+    only for the model, return a `Remark`. `pegboard_rewrite_result` follows.
     """
 
 

@@ -62,6 +62,10 @@ def bind_keys(screen: Screen) -> KeyBindings:
         else:
             screen.about_to_leave = True
 
+    @keys.add("c-z")
+    def suspend(event: KeyPressEvent) -> None:
+        screen.app.suspend_to_background()
+
     @keys.add("c-d", filter=at_prompt & empty)
     def leave(event: KeyPressEvent) -> None:
         screen.leave()

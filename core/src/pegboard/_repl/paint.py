@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import io
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
@@ -16,7 +16,7 @@ from pegboard._repl.blocks import Block
 from pegboard._types.text import printable
 
 if TYPE_CHECKING:
-    from rich.console import Console, RenderableType
+    from rich.console import Console, OverflowMethod, RenderableType
 
 # A paragraph longer than any real one is shown as it is: some Markdown takes quadratic time.
 MAX_MARKDOWN = 20_000
@@ -28,7 +28,9 @@ _THEME = {
     "markdown.link_url": "underline",
     "markdown.block_quote": "italic",
 }
-_DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan", "\\": "dim"}
+
+Span = tuple[str, str]
+"""Text and its style."""
 
 
 class Painter:
@@ -38,25 +40,27 @@ class Painter:
 
     def text(self, text: str, style: str = "", lead: str = "", one_line: bool = False) -> list[str]:
         """`lead` begins the first line, and the others are indented to match."""
+        return self.spans([(text, style)], (lead, style), one_line)
+
+    def spans(self, spans: Sequence[Span], lead: Span, one_line: bool = False) -> list[str]:
         from rich.text import Text
 
-        lines = self._render(Text(printable(text), style, overflow="fold"), len(lead))
-        if one_line and len(lines) > 1:
-            cut = Text(printable(text), style, no_wrap=True, overflow="ellipsis")
-            lines = self._render(cut, len(lead))[:1]
-        first = self._render(Text(lead.rstrip(), style), 0)[0] if lead.strip() else ""
-        gap = " " * (len(lead) - len(lead.rstrip()))
-        return [(" " * len(lead) if n else first + gap) + line for n, line in enumerate(lines)]
+        sign, indent = lead[0].rstrip(), len(lead[0])
+        text = Text.assemble(*((printable(part), style) for part, style in spans))
+        lines = self._render(text, indent, "ellipsis" if one_line else "fold")
+        first = self._render(Text(sign, lead[1]), 0)[0] if sign else ""
+        first += " " * (indent - len(sign)) + lines[0]
+        return [first] if one_line else [first, *(" " * indent + line for line in lines[1:])]
 
-    def diff(self, diff: str, lead: str = "") -> list[str]:
-        from rich.text import Text
+    def diff(self, diff: str, lead: str = "", named: bool = True) -> list[str]:
+        """Unless it is `named`, its files' names are left out."""
+        from pegboard._repl.diffs import laid_out
 
-        styled = Text(overflow="fold")
-        for line in printable(diff).removesuffix("\n").split("\n"):
-            header = line.startswith(("--- ", "+++ "))
-            styled.append(f"{line}\n", "bold" if header else _DIFF_STYLES.get(line[:1]))
-        styled.remove_suffix("\n")
-        return [lead + line for line in self._render(styled, len(lead))]
+        text = laid_out(printable(diff), self._console(len(lead)), named)
+        return [lead + line for line in self._render(text, len(lead), "fold")] if text else []
+
+    def narrowed(self, columns: int) -> Painter:
+        return Painter(self._colour, lambda: self.columns() - columns)
 
     def view(self, body: str, syntax: str) -> list[str]:
         """Indented, to stand under the line of a call."""
@@ -66,8 +70,7 @@ class Painter:
             return self.diff(body, "  ")
         if syntax != "markdown":
             return self.block(Block(body, language=syntax))
-        narrower = Painter(self._colour, lambda: self.columns() - 2)
-        return [f"  {line}".rstrip() for line in narrower.block(Block(body))]
+        return [f"  {line}".rstrip() for line in self.narrowed(2).block(Block(body))]
 
     def block(self, block: Block) -> list[str]:
         if len(block.text) > MAX_MARKDOWN:
@@ -84,10 +87,15 @@ class Painter:
         filled = [n for n, line in enumerate(lines) if printable(line).strip()]
         return lines[filled[0] : filled[-1] + 1] if filled else []
 
-    def _render(self, renderable: RenderableType, indent: int) -> list[str]:
-        console = _console(max(self.columns() - indent, 10), self._colour)
+    def _console(self, indent: int) -> Console:
+        return _console(max(self.columns() - indent, 10), self._colour)
+
+    def _render(
+        self, renderable: RenderableType, indent: int, overflow: OverflowMethod | None = None
+    ) -> list[str]:
+        console = self._console(indent)
         with console.capture() as page:
-            console.print(renderable)
+            console.print(renderable, overflow=overflow, no_wrap=overflow == "ellipsis" or None)
         # Padding to the full width would wrap when the window is made narrower.
         return [line.rstrip(" ") for line in page.get().removesuffix("\n").split("\n")]
 

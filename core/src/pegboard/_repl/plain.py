@@ -21,7 +21,7 @@ MAX_LINE = 16 << 20
 class Plain:
     def __init__(self) -> None:
         paint = Painter(colour=False, columns=lambda: shutil.get_terminal_size().columns)
-        self.transcript = Transcript(paint, self._print)
+        self.transcript = Transcript(paint, self._print, tallies=sys.stdout.isatty())
         # A pipe may hold any amount, so it is read only as fast as it is used.
         self._lines: asyncio.Queue[str] = asyncio.Queue(0 if sys.stdin.isatty() else 1)
 

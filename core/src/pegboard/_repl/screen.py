@@ -23,7 +23,7 @@ from pegboard._plugins.board import loaded
 from pegboard._plugins.dispatch import log
 from pegboard._repl.completion import CommandCompleter
 from pegboard._repl.conversation import Conversation
-from pegboard._repl.dialog import TYPING_PAUSE_SECONDS, Dialog
+from pegboard._repl.dialog import MARGIN, TYPING_PAUSE_SECONDS, Dialog
 from pegboard._repl.paint import Painter
 from pegboard._repl.parts import ReplPart
 from pegboard._repl.scrollback import Scrollback
@@ -126,17 +126,16 @@ class Screen:
             await asyncio.sleep(wait)
         if self._left:
             return None
-        detail = self.transcript.detail(question)
-        rows = self.app.output.get_size().rows
-        page = max(rows - len(question.choices) - 8, 4)
-        paged = len(detail) > page and not question.is_list
-        if detail and not paged:
-            self._scrollback.print(["", *detail])
-        if len(self.transcript.paint.text(question.text)) > rows // 4:
+        detail = self.transcript.detail(question, MARGIN)
+        paint, rows = self.transcript.paint.narrowed(MARGIN), self.app.output.get_size().rows
+        if len(paint.text(question.text)) > rows // 4:
             self.say(question.text, "bold yellow")  # It would push its choices off the screen.
             question = replace(question, text="Your answer:")
+        if detail and question.is_list:  # The list needs the room.
+            self._print(["", *detail])
+            detail = []
         self.draft.cancel_completion()
-        self.dialog = Dialog(question, detail if paged else (), page, self.transcript.paint)
+        self.dialog = Dialog(question, detail, rows, paint)
         self.app.layout.focus(self.dialog.input)
         self.app.invalidate()
         try:

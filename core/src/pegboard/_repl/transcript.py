@@ -1,11 +1,14 @@
 """A session's events as text: what is finished is printed once, and the rest is a live area."""
 
 import math
+import re
 import time
 from collections.abc import Callable, Sequence
 
 from pegboard._repl.blocks import Block, Blocks
 from pegboard._repl.paint import Painter
+from pegboard._repl.results import is_minor, paint_result, paint_run, paint_title
+from pegboard._repl.tally import Tally, duration
 from pegboard._types.entries import Compaction, Entry, TurnEnded
 from pegboard._types.events import (
     CallOutput,
@@ -16,61 +19,61 @@ from pegboard._types.events import (
     Question,
     Retrying,
 )
-from pegboard._types.messages import Call, Message, Result, View
+from pegboard._types.messages import Call, Message, Result, Thinking
 from pegboard._types.models import TextDelta, ThinkingDelta
 
-RESULT_LINES = 3
-COMMAND_START_LINES = 2
-END_LINES = 5
-CHANGE_RESULT_LINES = 30
-DIFF_LINES = 40
-VIEW_LINES = 200
 OUTPUT_LINES = 5
 BAR_CELLS = 20
 SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 
-_STATUS_STYLES = {"ok": "", "error": "red", "denied": "yellow", "interrupted": "yellow"}
+_DIFF = re.compile(r"(?m)^--- .*\n\+\+\+ .*\n@@ ")
 
 
 class Transcript:
-    def __init__(self, paint: Painter, write: Callable[[Sequence[str]], None]) -> None:
+    """Unless `tallies` is false, a line of figures closes each turn."""
+
+    def __init__(
+        self, paint: Painter, write: Callable[[Sequence[str]], None], tallies: bool = True
+    ) -> None:
         self.paint = paint
         self.failed = False
         """Whether a turn has failed, or something could not be saved."""
-        self._write = write
+        self._write_lines = write
+        self._tally, self._tallies = Tally(), tallies
         self._answer = Blocks()
         self._streamed = False
         self._thinking: list[str] = []
         self._calls: dict[str, Call] = {}
         self._output: dict[str, str] = {}  # the tail of each running call
-        self._previewed = ""
+        self._run: list[tuple[Call, Result]] = []  # minor calls, which wait for more of their kind
         self._progress: Progress | None = None
         self._retry_at = 0.0
         self._after_command = False
 
     def say(self, text: str, style: str = "") -> None:
-        is_diff = text.startswith("--- ") and "\n+++ " in text
+        is_diff = not style and _DIFF.search(text)
         self._write(["", *(self.paint.diff(text) if is_diff else self.paint.text(text, style))])
 
     def say_command(self, line: str) -> None:
         """The line stands for any message that the command sends, which may be pages long."""
-        self.say(f"> {line}", "bold")
+        self.say_typed(line)
         self._after_command = True
 
-    def detail(self, question: Question) -> list[str]:
-        """All of what a question is about, however long it is."""
+    def say_typed(self, line: str) -> None:
+        self._write(["", *self.paint.spans([(line, "bold")], ("> ", "bold cyan"))])
+
+    def detail(self, question: Question, margin: int = 0) -> list[str]:
+        """All of what a question is about, however long it is, with `margin` columns to spare."""
+        self._end_run()
         if not question.detail:
             return []
         # Not even colour is dropped here: to a shell, the `;` in such a code begins a command.
-        detail = question.detail.replace("\x1b", "\\x1b")
-        if question.syntax == "diff":
-            self._previewed = question.detail
-            return self.paint.diff(detail, "  ")
-        if question.syntax == "bash":
-            return self.paint.block(Block(detail, "bash"))
-        return self.paint.text(detail.rstrip("\n"), lead="  ")
+        detail = question.detail.replace("\x1b", "\\x1b").rstrip("\n")
+        return self.paint.narrowed(margin).view(detail, question.syntax)
 
     def show(self, event: Event) -> None:
+        if isinstance(event, Entry):
+            self._tally.add(event)
         match event:
             case TextDelta(text):
                 self._end_thinking()
@@ -80,17 +83,10 @@ class Transcript:
                 self._thinking.append(text)
             case Entry(data=Message(origin="attachment")):
                 pass  # The call that read it has been shown.
-            case Entry(data=Message(role="user") as message) if self._after_command:
-                self._after_command = False
-                first, *others = message.text.strip().splitlines() or [""]
-                more = f" … ({len(others) + 1} lines)" if others else ""
-                self._write(self.paint.text(first + more, "dim", "  "))
             case Entry(data=Message(role="user") as message):
-                self._write(["", *self.paint.text(message.text, "bold", "> ")])
+                self._user_message(message)
             case Entry(data=Message() as message):
-                self._print([] if self._streamed else self._answer.feed(message.text))
-                self._end_reply()
-                self._calls |= {call.id: call for call in message.calls}
+                self._reply(message)
             case CallStarted(action):
                 self._calls[action.call.id] = action.call
                 self._output[action.call.id] = ""
@@ -101,10 +97,7 @@ class Transcript:
             case Entry(data=Compaction()):
                 self.say("The history was shortened to fit the model's window.", "dim")
             case Entry(data=TurnEnded() as ended):
-                self.settle()
-                self.failed |= ended.status == "failed"
-                if ended.reason:
-                    self.say(ended.reason, "red" if ended.status == "failed" else "yellow")
+                self._end_turn(ended, event.time)
             case Retrying(reason, seconds):
                 self._end_reply()
                 self._retry_at = time.monotonic() + seconds
@@ -117,6 +110,7 @@ class Transcript:
     def settle(self) -> None:
         """Nothing is running any more."""
         self._end_reply()
+        self._end_run()
         self._output.clear()
         self._progress, self._retry_at, self._after_command = None, 0, False
 
@@ -129,11 +123,13 @@ class Transcript:
         elif (block := self._answer.unfinished(height, room)).text:
             lines = self.paint.block(block)
         for call_id, output in self._output.items():
-            lines += self.paint.text(self._calls[call_id].summary, "bold", "• ", one_line=True)
+            lines += paint_title(self.paint, self._calls[call_id], "dim")
             for line in output.splitlines()[-OUTPUT_LINES:]:
                 lines += self.paint.text(line, "dim", "  ", one_line=True)
+        if self._run:
+            lines = [*paint_run(self.paint, self._run), *([""] if lines else []), *lines]
         frame = SPINNER[int(seconds * 10) % len(SPINNER)]
-        doing = f"{frame} {self._doing()} · {seconds:.0f} s · Esc stops"
+        doing = f"{frame} {self._doing()} · {duration(seconds)} · Esc stops"
         spinner = self.paint.text(doing, "dim", one_line=True)
         return ["", *lines[-max(height - 3, 1) :], "", *spinner] if lines else ["", *spinner]
 
@@ -163,52 +159,45 @@ class Transcript:
         self._print(self._answer.close())
         self._streamed = False
 
+    def _user_message(self, message: Message) -> None:
+        if not self._after_command:
+            self.say_typed(message.title or message.text)
+        if self._after_command or message.title:
+            first, *others = message.text.strip().splitlines() or [""]
+            more = f" … ({len(others) + 1} lines)" if others else ""
+            self._write(self.paint.text(first + more, "dim", "  "))
+        self._after_command = False
+
+    def _reply(self, message: Message) -> None:
+        if not self._streamed:
+            thoughts = [block.text for block in message.blocks if isinstance(block, Thinking)]
+            self._thinking = self._thinking or thoughts
+            self._end_thinking()
+            self._print(self._answer.feed(message.text))
+        self._end_reply()
+        self._calls |= {call.id: call for call in message.calls}
+
     def _result(self, result: Result) -> None:
         self._output.pop(result.call_id, None)
         call = self._calls.pop(result.call_id, Call("call"))
-        style = _STATUS_STYLES[result.status]
-        lines = ["", *self.paint.text(call.summary, f"bold {style}", "• ", one_line=True)]
-        diff = "".join(change.diff for change in result.changes)
-        if diff and diff != self._previewed:
-            body = diff.removesuffix("\n").split("\n")[2 if len(result.changes) == 1 else 0 :]
-            shown = "\n".join(line[:500] for line in body[:DIFF_LINES])
-            lines += self.paint.diff(shown, "  ") + self._more(len(body) - DIFF_LINES)
-        if result.view:
-            lines += self._view(result.view)
-        elif not diff or diff == self._previewed or "\n" in result.text:
-            lines += self._excerpt(result)
-        self._write(lines)
-
-    def _view(self, view: View) -> list[str]:
-        body = view.body.strip("\n").split("\n") if view.body.strip() else []
-        room = RESULT_LINES if view.folded else VIEW_LINES
-        painted = self.paint.view("\n".join(line[:2000] for line in body[:room]), view.syntax)
-        return painted + self._more(len(body) - room) if body else []
-
-    def _excerpt(self, result: Result) -> list[str]:
-        """The start of a result. A command's summary and a failure's cause are at the end."""
-        body = result.text.strip("\n").split("\n")
-        if result.details.get("show_all"):
-            return self.paint.text(result.text, lead="  ")
-        if result.status != "ok" and len(body) == 1:
-            return self.paint.text(body[0][:1000], "dim", "  ")
-        if result.changes and result.status == "ok":
-            # What follows an edit is news for the user too, such as the errors that it brought.
-            shown = "\n".join(line[:500] for line in body[:CHANGE_RESULT_LINES] if line)
-            return self.paint.text(shown, "dim", "  ") + self._more(len(body) - CHANGE_RESULT_LINES)
-        if result.status != "ok":
-            start, end = 0, END_LINES
-        elif result.details.keys() & {"exit_code", "job"}:
-            start, end = COMMAND_START_LINES, END_LINES
+        if is_minor(result):
+            self._run.append((call, result))
         else:
-            start, end = RESULT_LINES, 0
-        hidden = max(len(body) - start - end, 0)
-        first, last = self._clipped(body[:start]), self._clipped(body[start + hidden :])
-        return first + self._more(hidden) + last
+            self._write(["", *paint_result(self.paint, call, result)])
 
-    def _clipped(self, lines: list[str]) -> list[str]:
-        return [self.paint.text(line[:500], "dim", "  ", one_line=True)[0] for line in lines]
+    def _end_turn(self, ended: TurnEnded, time: float) -> None:
+        self.settle()
+        self.failed |= ended.status == "failed"
+        if ended.reason:
+            self.say(ended.reason, "red" if ended.status == "failed" else "yellow")
+        if (tally := self._tally.close(ended, time)) and self._tallies:
+            self._write(["", *self.paint.text(tally, "dim", "── ")])
 
-    def _more(self, count: int) -> list[str]:
-        plural = "s" if count > 1 else ""
-        return self.paint.text(f"… {count} more line{plural}", "dim", "  ") if count > 0 else []
+    def _end_run(self) -> None:
+        if self._run:
+            run, self._run = self._run, []
+            self._write_lines(["", *paint_run(self.paint, run)])
+
+    def _write(self, lines: Sequence[str]) -> None:
+        self._end_run()
+        self._write_lines(lines)

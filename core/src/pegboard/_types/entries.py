@@ -4,7 +4,7 @@ import dataclasses
 import re
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Literal, Protocol, runtime_checkable
@@ -58,6 +58,8 @@ class Charge:
     usage: Usage
     finished: bool = True
     """False if it failed or was stopped. The counts are then those that had come."""
+    agent: str = field(default="", repr=False, compare=False)
+    """The sub-agent that made it, in the logs of the sessions above that one."""
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,10 @@ class TurnEnded:
     status: Literal["done", "failed", "stopped", "interrupted"]
     answer: str = ""
     reason: str = ""
+    cost: float | None = field(default=None, repr=False, compare=False)
+    """In dollars. Pegboard fills this in if a user is there and every price is known."""
+    files: tuple[str, ...] | None = field(default=None, repr=False, compare=False)
+    """Those that it changed, if a plugin knows more of that than its results tell."""
 
 
 @dataclass(frozen=True)

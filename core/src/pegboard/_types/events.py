@@ -78,6 +78,8 @@ class Question:
     syntax: Literal["text", "diff", "bash"] = "text"
     is_list: bool = False
     """The choices are a list to pick from, with any keys. Otherwise each key is one character."""
+    draft: str = ""
+    """For a free answer: text to begin from, which the user edits."""
 
     @property
     def consents(self) -> Mapping[str, Consent]:

@@ -101,11 +101,32 @@ class Change:
 class View:
     """What people are shown in place of a result's text, in the REPL, the page and editors."""
 
-    body: str
+    body: str = ""
     syntax: str = "text"
     """`text`, `markdown`, `diff`, or the name of a language to colour it as."""
     folded: bool = False
     """Show at most its first lines, until the user asks for the rest."""
+    tail: bool = False
+    """If it is shortened, keep its last lines instead, as for a command's output."""
+    excerpt: int | None = None
+    """In place of `body`: so many characters from the start of the result's text."""
+    marks: tuple[str, ...] = ()
+    """A few words each, to follow the call's title: `exit 1`, `3 matches`."""
+    notes: str = ""
+    """News to show after the body. Pegboard adds the text that `pegboard_after_call` gave."""
+    minor: bool = False
+    """The call only looked at something. If they go well, such calls in a row share one line."""
+
+
+@dataclass(frozen=True)
+class Remark:
+    """Text that `pegboard_after_call` adds for the model. People see only the `marks`."""
+
+    text: str
+    marks: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return self.text
 
 
 @dataclass(frozen=True)
@@ -142,13 +163,15 @@ class Message:
     model: str = ""
     origin: Origin | None = field(default=None, compare=False)
     """Who it is from; by default, its role. A note, summary or attachment has the role `user`."""
+    title: str = field(default="", repr=False, compare=False)
+    """What people know it by, if not by its text: the slash command that sent it."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "origin", self.origin or self.role)
 
     @classmethod
-    def user(cls, text: str, *images: Image) -> "Message":
-        return cls("user", (Text(text), *images))
+    def user(cls, text: str, *images: Image, title: str = "") -> "Message":
+        return cls("user", (Text(text), *images), title=title.strip())
 
     @property
     def text(self) -> str:

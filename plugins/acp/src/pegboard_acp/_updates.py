@@ -94,12 +94,14 @@ def _started(action: core.Action) -> schema.ToolCallProgress:
 
 
 def _ended(result: core.Result) -> schema.ToolCallProgress:
+    view = result.view
     return schema.ToolCallProgress(
         tool_call_id=result.call_id,
         status="completed" if result.status == "ok" else "failed",
         content=[
             *(each for change in result.changes for each in _hunks(change)),
-            shown(_as_markdown(result.view or core.View(result.text))),
+            shown(_as_markdown(view if view and view.body else core.View(result.text))),
+            *([shown(fenced(view.notes, ""))] if view and view.body and view.notes else []),
         ],
     )
 

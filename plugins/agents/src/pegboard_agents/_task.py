@@ -3,7 +3,19 @@
 from dataclasses import replace
 from typing import Annotated
 
-from pegboard import CallContext, CallOutput, Effects, Json, Result, Session, Tool, ToolError, tool
+from pegboard import (
+    Call,
+    CallContext,
+    CallOutput,
+    Effects,
+    Json,
+    Result,
+    Session,
+    Tool,
+    ToolError,
+    View,
+    tool,
+)
 from pegboard_agents._active import Active
 from pegboard_agents._children import child_semaphore, report, run_child
 from pegboard_agents._finding import pick
@@ -17,8 +29,18 @@ def _adapt(arguments: Json) -> Json:
     return arguments
 
 
+def _title(call: Call) -> str:
+    arguments = _adapt(dict(call.arguments))
+    return f"{call.name} {arguments.get('agent', '')}: {arguments.get('prompt', '')}"
+
+
+def _show(call: Call, result: Result) -> View | None:
+    """Its report, also when it has changed files."""
+    return View(folded=True, excerpt=len(result.text)) if result.status == "ok" else None
+
+
 # It touches nothing itself, so tasks overlap. Each call of the child is judged as it is made.
-@tool(effects=Effects(), adapt=_adapt)
+@tool(effects=Effects(), adapt=_adapt, title=_title, show=_show)
 async def task(
     context: CallContext,
     agent: str,

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from pegboard import Session, Tool, hookimpl
-from pegboard_files import _mentions
+from pegboard_files import _mentions, _views
 from pegboard_files._coverage import Coverage
 from pegboard_files._mentions import Unread, attach
 from pegboard_files._patch import apply_patch
@@ -25,8 +26,14 @@ def pegboard_hooks() -> list[Callable[..., object]]:
 def pegboard_tools(session: Session) -> list[Tool]:
     name = session.model.name.rpartition("/")[2].lower()
     trained = "gpt-" in name or "codex" in name  # OpenAI's models know the patch format best.
-    patch = replace(apply_patch, offered=trained, freeform=True)
-    return [read, write, replace(edit, offered=not trained), patch]
+    patch = replace(apply_patch, offered=trained, freeform=True, show=_views.show_change)
+    title = partial(_views.title, session.cwd)
+    return [
+        replace(read, title=title, show=_views.show_read),
+        replace(write, title=title, show=_views.show_change),
+        replace(edit, title=title, show=_views.show_change, offered=not trained),
+        patch,
+    ]
 
 
 @hookimpl

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pegboard import Call, CallContext, Effects, Json, Session, Tool, ToolError, tool
+from pegboard import Call, CallContext, Effects, Json, Result, Session, Tool, ToolError, View, tool
 from pegboard_lsp._documents import path_of, stamp_of, text_of
 from pegboard_lsp._mentions import has_word, holding
 from pegboard_lsp._news import listing
@@ -75,7 +75,12 @@ def _title(call: Call) -> str:
     return " ".join(filter(None, [call.name, given.get("action"), subject]))
 
 
-@tool(preview=_preview, title=_title)
+def _show(call: Call, result: Result) -> View | None:
+    is_news = call.arguments.get("action") in ("rename", "diagnostics")
+    return None if is_news else View(minor=True)
+
+
+@tool(preview=_preview, title=_title, show=_show)
 async def lsp(
     context: CallContext,
     action: Query,

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from pegboard import Effects, Gateway, Json, Session, Tool, ToolError, suggest, tool
+from pegboard import Effects, Gateway, Json, Session, Tool, ToolError, View, suggest, tool
 from pegboard_mcp._config import Settings
 from pegboard_mcp._hub import Hub
 
@@ -23,7 +23,7 @@ def tools(session: Session) -> list[Tool]:
     """The pair is there even if all tools are shown, as a server may add more at any time."""
     hub = session.state(Hub)
 
-    @tool(effects=Effects())
+    @tool(effects=Effects(), show=lambda call, result: View(minor=True))
     async def mcp_search(query: str = "") -> str:
         return _search(hub, query)
 

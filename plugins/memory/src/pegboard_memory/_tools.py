@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pegboard import CallContext, Effects, ToolError, call_blocking, tool
+from pegboard import CallContext, Effects, ToolError, View, call_blocking, tool
 from pegboard_memory._memory import as_lines, memory_of, saved
 from pegboard_memory._shelf import Scope
 
@@ -10,7 +10,7 @@ SHOWN = 5
 PAGE = 10_000
 
 
-@tool(effects=Effects())
+@tool(effects=Effects(), show=lambda call, result: View(minor=True))
 async def memory_search(context: CallContext, query: str) -> str:
     """Search what is remembered from earlier sessions."""
     from pegboard_memory._search import index_of
@@ -21,7 +21,7 @@ async def memory_search(context: CallContext, query: str) -> str:
     return f"{as_lines([hit.item for hit in hits]) or 'Nothing found.'}\n{index.caveat}".strip()
 
 
-@tool(effects=Effects())
+@tool(effects=Effects(), show=lambda call, result: View(minor=True))
 async def memory_read(context: CallContext, id: str, offset: int = 0) -> str:
     """Read a whole memory."""
     text, start = memory_of(context.session).get(id).text, max(offset, 0)

@@ -3,7 +3,17 @@
 import sys
 from collections.abc import Callable
 
-from pegboard import Action, Launch, PromptLayer, Result, RunningSandbox, Session, Verdict, hookimpl
+from pegboard import (
+    Action,
+    Launch,
+    PromptLayer,
+    Remark,
+    Result,
+    RunningSandbox,
+    Session,
+    Verdict,
+    hookimpl,
+)
 from pegboard_ports import _hooks
 from pegboard_ports._settings import Settings
 from pegboard_ports._state import State, published_ports
@@ -45,14 +55,16 @@ async def pegboard_before_command(
 
 
 @hookimpl
-async def pegboard_after_call(session: Session, action: Action, result: Result) -> str | None:
+async def pegboard_after_call(session: Session, action: Action, result: Result) -> Remark | None:
+    """The user hears of these things by notices."""
     effects, state = action.effects, session.state(State)
     # What is left is a confined command, or a look at a job's output.
     may_be_output = not (effects.reads or effects.writes or effects.network or effects.escalate)
     if state.lacks_network and may_be_output:
         from pegboard_ports._blocked import after_output
 
-        return await after_output(session, result.text)
+        blocked = await after_output(session, result.text)
+        return Remark(blocked, ("the sandbox blocked a socket",)) if blocked else None
     if not state.bridges:
         return None
     from pegboard_ports._news import clash, news
@@ -61,7 +73,7 @@ async def pegboard_after_call(session: Session, action: Action, result: Result) 
     lines = [await news(session)]
     if may_be_output:
         lines.append(clash(session, effects.command, result.text))
-    return "\n".join(filter(None, lines))
+    return Remark("\n".join(filter(None, lines))) if any(lines) else None
 
 
 @hookimpl

@@ -14,6 +14,7 @@ from pegboard import (
     Launch,
     Policy,
     PromptLayer,
+    Remark,
     Result,
     SandboxPolicy,
     Session,
@@ -91,19 +92,21 @@ def pegboard_first_after_call(session: Session) -> None:
 
 
 @hookimpl(trylast=True)  # Another plugin may just have had the user open the network.
-async def pegboard_after_call(session: Session, action: Action, result: Result) -> str:
+async def pegboard_after_call(session: Session, action: Action, result: Result) -> str | Remark:
     from pegboard_protection._env_files import EnvFiles
     from pegboard_protection._hints import Hints
     from pegboard_protection._tampering import Tampering
 
-    lines = [
-        session.state(State).take_news(),
-        session.state(Tampering).after(session),
-        session.state(Hints).explain(session, action, result),
-    ]
+    news = [session.state(State).take_news(), session.state(Tampering).after(session)]
+    hints = {
+        "the sandbox may have blocked it": session.state(Hints).explain(session, action, result)
+    }
     if action.effects.command is not None:
-        lines.append(await session.state(EnvFiles).news(session, action, result))
-    return "\n".join(filter(None, lines))
+        hints["some files are hidden"] = await session.state(EnvFiles).news(session, action, result)
+    text = "\n".join(filter(None, [*news, *hints.values()]))
+    if any(news) or not text:
+        return text
+    return Remark(text, tuple(mark for mark, hint in hints.items() if hint))
 
 
 def _hide_changed_fixtures(session: Session) -> None:

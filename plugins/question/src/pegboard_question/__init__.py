@@ -1,12 +1,15 @@
 """The tool with which the model asks the user."""
 
 from pegboard import (
+    Call,
     CallContext,
     Choice,
     Effects,
     Question,
+    Result,
     Tool,
     ToolError,
+    View,
     hookimpl,
     tool,
 )
@@ -14,10 +17,17 @@ from pegboard import (
 __all__: list[str] = []
 
 MAX_CHOICES = 50
+ANSWERED = "The user answered: "
 OTHER = Choice("other", "Something else…", wants_text=True)
 
 
-@tool(effects=Effects())
+def _show(call: Call, result: Result) -> View | None:
+    if result.text.startswith(ANSWERED):
+        return View(f"You answered: {result.text.removeprefix(ANSWERED)}")
+    return View(marks=("no answer",)) if result.status == "ok" else None
+
+
+@tool(effects=Effects(), show=_show)
 async def question(context: CallContext, text: str, choices: list[str] | None = None) -> str:
     """Ask the user something that only they can decide."""
     session = context.session
@@ -31,7 +41,7 @@ async def question(context: CallContext, text: str, choices: list[str] | None = 
     if answer and answer.key == OTHER.key and not answer.text:
         answer = await session.ask(Question(text))
     said = answer and labels.get(answer.key, answer.text)
-    return f"The user answered: {said}" if said else "The user gave no answer."
+    return ANSWERED + said if said else "The user gave no answer."
 
 
 @hookimpl

@@ -4,11 +4,14 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import aclosing, suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 from unicodedata import normalize
 
 from pegboard import CallContext, Effects, FileIndex, Session, Tool, ToolError, hookimpl, tool
+from pegboard_search import _views
 from pegboard_search._habits import from_other_agents
 from pegboard_search._scan import Hit, Query, scan
 
@@ -40,13 +43,13 @@ async def grep(
         raise ToolError(f"context is from 0 to {MAX_CONTEXT} lines. For more, read the file.")
     pattern = pattern.replace("\b", r"\b")  # In JSON, a lone backslash made it a backspace.
     query = Query(pattern, 0 if files_only else context, files_only)
-    return await _search(call, path, glob, query) or "No matches."
+    return await _search(call, path, glob, query) or _views.NO_MATCHES
 
 
 @tool(effects=_reads)
 async def glob(context: CallContext, pattern: str, path: Path = Path()) -> str:
     """Find files by name, such as *.py or src/**/*.{ts,tsx}."""
-    return await _search(context, path, pattern or "*", None) or "No files match."
+    return await _search(context, path, pattern or "*", None) or _views.NO_FILES
 
 
 @tool(effects=_reads)
@@ -72,8 +75,13 @@ def ls(context: CallContext, path: Path = Path()) -> str:
 
 
 @hookimpl
-def pegboard_tools() -> list[Tool]:
-    return [grep, glob, ls]
+def pegboard_tools(session: Session) -> list[Tool]:
+    title = partial(_views.title, session.cwd)
+    return [
+        replace(grep, title=title, show=_views.show_found),
+        replace(glob, title=title, show=_views.show_found),
+        replace(ls, title=title, show=_views.show_listing),
+    ]
 
 
 class _Index:

@@ -9,6 +9,7 @@ from pegboard import (
     Command,
     Effects,
     Json,
+    Message,
     Note,
     ProjectFile,
     PromptLayer,
@@ -16,6 +17,7 @@ from pegboard import (
     Subcommand,
     Tool,
     ToolError,
+    View,
     hookimpl,
     suggest,
     tool,
@@ -85,7 +87,7 @@ def _room(session: Session) -> int:
 def pegboard_tools(session: Session) -> list[Tool]:
     skills = session.state(_Found).on_demand
 
-    @tool(effects=Effects(), adapt=_adapt)
+    @tool(effects=Effects(), adapt=_adapt, show=lambda call, result: View(minor=True))
     async def skill(name: str, arguments: str = "") -> str:
         """Load a skill's instructions."""
         names = [each.name for each in skills]
@@ -96,7 +98,7 @@ def pegboard_tools(session: Session) -> list[Tool]:
         await _load(session, fitting[0], arguments)
         return f"Loaded {fitting[0].name}. Its instructions follow in a note."
 
-    @tool(effects=Effects())
+    @tool(effects=Effects(), show=lambda call, result: View(minor=True))
     async def skill_search(query: str) -> str:
         """Find skills by words."""
         return search(skills, query)
@@ -125,7 +127,7 @@ def pegboard_commands(session: Session) -> list[Command]:
         if not each.model_only
     }
     for name, each in found.commands.items():
-        commands[name] = Command(name, _help(each), partial(_send, session, each))
+        commands[name] = Command(name, _help(each), partial(_send, session, name, each))
     return list(commands.values())
 
 
@@ -136,13 +138,15 @@ def _help(prompt: Prompt) -> str:
 
 async def _use_skill(session: Session, skill: Skill, arguments: str) -> None:
     await _load(session, skill, arguments)
-    await session.run(f"Use the {skill.name} skill. {arguments}".strip())
+    text = f"Use the {skill.name} skill. {arguments}".strip()
+    await session.run(Message.user(text, title=f"/{skill.name} {arguments}"))
 
 
-async def _send(session: Session, command: Prompt, arguments: str) -> None:
+async def _send(session: Session, name: str, command: Prompt, arguments: str) -> None:
     filling = Filling(command.template, arguments, session)
     text = await filling.with_output()
-    await session.run(f"{text}\n\n{arguments}" if filling.unplaced else text)
+    text = f"{text}\n\n{arguments}" if filling.unplaced else text
+    await session.run(Message.user(text, title=f"/{name} {arguments}"))
 
 
 async def _load(session: Session, skill: Skill, arguments: str) -> None:

@@ -14,6 +14,8 @@ EXPANDABLE = 50
 
 def bind_keys(session: Session, repl: Repl, pastes: Pastes) -> KeyBindings:
     keys, draft, results = KeyBindings(), repl.draft, _Results(repl)
+    for entry in session.log.path():
+        results.hear(entry)
     session.subscribe(results.hear)
 
     def edit() -> None:
@@ -96,6 +98,6 @@ class _Results:
             return
         call, result = self._unshown.pop()
         self._repl.say(f"• {call.summary}, in full:", "bold")
-        body = result.view.body if result.view and result.view.folded else result.text
+        body = (result.view and result.view.folded and result.view.body) or result.text
         for text in (*(change.diff for change in result.changes), body):
             self._repl.say(text.rstrip("\n"))

@@ -312,5 +312,5 @@ def user_messages(entries: Sequence[Entry]) -> list[tuple[Entry, Message]]:
 
 
 def headline(message: Message) -> str:
-    line, more, _ = message.text.strip().partition("\n")
+    line, more, _ = (message.title or message.text).strip().partition("\n")
     return f"{line[:70]}{'…' if more or len(line) > 70 else ''}"

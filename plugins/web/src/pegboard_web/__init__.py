@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Annotated
 
-from pegboard import CallContext, Effects, Session, Tool, ToolError, hookimpl, tool
+from pegboard import CallContext, Effects, Session, Tool, ToolError, View, hookimpl, tool
 from pegboard_web import _hooks
 from pegboard_web._addresses import goes_by_port, host_of
 from pegboard_web._settings import Settings
@@ -23,7 +23,7 @@ class _Pages:
         self.texts: dict[str, str] = {}
 
 
-@tool()
+@tool(show=lambda call, result: View(minor=True))
 async def web_fetch(
     context: CallContext, url: str, offset: Annotated[int, "in characters"] = 0
 ) -> str:
@@ -45,7 +45,7 @@ async def web_fetch(
     return part or "[The page has no text.]"
 
 
-@tool()
+@tool(show=lambda call, result: View(minor=True))
 async def web_search(context: CallContext, query: str) -> str:
     """Search the web."""
     from pegboard_web._search import search

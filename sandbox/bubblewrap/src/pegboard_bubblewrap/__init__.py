@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from pegboard import Launch, PromptLayer, Sandbox, Session, hookimpl
+from pegboard import Launch, PromptLayer, Remark, Sandbox, Session, hookimpl
 from pegboard_bubblewrap._backend import Bubblewrap
 from pegboard_bubblewrap._placeholders import Unprotected, remove_if_unused
 from pegboard_bubblewrap._settings import Settings, find_bwrap
@@ -68,11 +68,11 @@ async def pegboard_prepare_command(session: Session, launch: Launch) -> None:
 
 
 @hookimpl
-def pegboard_after_call(session: Session) -> str | None:
+def pegboard_after_call(session: Session) -> Remark | None:
     for path in session.state(Unprotected).taken():
         session.warn(f"A command has made {path}. Look at it before you trust this folder.")
     view = session.state(View)
     if view.tmp_promised and not view.tmp:
         view.tmp_promised = False
-        return TMP_IS_READ_ONLY
+        return Remark(TMP_IS_READ_ONLY, ("/tmp is read-only",))
     return None

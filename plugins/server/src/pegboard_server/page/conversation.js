@@ -76,9 +76,9 @@ function showCall(view, { tool, state }) {
       status && element("span", { className: `status ${status}` }, status),
     ),
     ...changes.map((change) => diff(change.diff)),
-    ...(own ? ownView(own) : text && (!changes.length || text.includes("\n")) ? [code(text)] : []),
+    ...(own?.body ? ownView(own) : text && (!changes.length || text.includes("\n")) ? [code(text)] : []),
   );
-  const isOpen = own ? own.body && !own.folded : showAll;
+  const isOpen = own?.body ? !own.folded : showAll;
   view.open = Boolean(changes.length || isOpen || (state.status === "running" && text) || status === "failed");
 }
 
