@@ -39,11 +39,15 @@ def play(folder):
     cli.environ["PEGBOARD_CONTEXT_WINDOW"] = "32000"
     cli.write("paging.py", SOURCE)
     cli.write("test_paging.py", TEST)
+    prices = '[plugins.costs.prices."openai-compatible/*"]\ninput = 30\noutput = 150\n'
+    (cli.home / "config.toml").write_text(prices)
     (cli.home / "data").mkdir()
     (cli.home / "data/welcomed").touch()
     rounded_up = "(len(items) + per_page - 1) //"
     server.script += [
+        call("grep", pattern="page_count"),
         call("read", path="paging.py"),
+        call("read", path="test_paging.py"),
         call("edit", path="paging.py", old_string="len(items) //", new_string=rounded_up),
         call("bash", command="python3 test_paging.py"),
         ANSWER,
@@ -69,22 +73,34 @@ def draw(raw, columns=COLUMNS, palette=DARK):
         f'<rect {size} rx="8" fill="{palette["background"]}"/>',
     ]
     for row in range(count):
-        cells = (screen.buffer[row][column] for column in range(columns))
-        spans = "".join(
-            f"<tspan {style}>{html.escape(''.join(cell.data for cell in run))}</tspan>"
-            for style, run in itertools.groupby(cells, lambda cell: style_of(cell, palette))
-        )
-        parts.append(f'<text x="16" y="{row * 19 + 16}" style="white-space: pre">{spans}</text>')
+        cells = [screen.buffer[row][column] for column in range(columns)]
+        column, spans = 0, ""
+        for style, group in itertools.groupby(cells, lambda cell: style_of(cell, palette)):
+            run = list(group)
+            # Each run has its own place and width, so that any font keeps to the grid.
+            x, text = 16 + column * 8.5, "".join(cell.data for cell in run).rstrip()
+            if fill := colours_of(run[0], palette)[1]:
+                box = f'x="{x}" y="{row * 19 + 2}" width="{len(run) * 8.5}" height="19"'
+                parts.append(f'<rect {box} fill="{fill}"/>')
+            if text:
+                place = f'x="{x}" textLength="{len(text) * 8.5}"'
+                spans += f"<tspan {place} {style[0]}>{html.escape(text)}</tspan>"
+            column += len(run)
+        parts.append(f'<text y="{row * 19 + 16}" style="white-space: pre">{spans}</text>')
     return "\n".join([*parts, "</svg>\n"])
 
 
+def colours_of(cell, palette):
+    """The text's colour, and that behind it if it is not the terminal's own."""
+    ink = palette.get(cell.fg.removeprefix("bright"), palette["default"])
+    return (palette["background"], ink) if cell.reverse else (ink, None)
+
+
 def style_of(cell, palette):
-    colour = palette.get(cell.fg.removeprefix("bright"), palette["default"])
-    return (
-        f'fill="{colour}"'
-        + ' font-weight="bold"' * cell.bold
-        + ' fill-opacity=".6"' * cell.strikethrough
-    )
+    ink, behind = colours_of(cell, palette)
+    weight = ' font-weight="bold"' if cell.bold else ""
+    opacity = ' fill-opacity=".6"' if cell.strikethrough else ""
+    return f'fill="{ink}"{weight}{opacity}', behind
 
 
 if __name__ == "__main__":

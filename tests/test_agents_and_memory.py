@@ -85,7 +85,7 @@ def test_the_user_approves_a_plan_then_a_childs_call_and_stops_a_loop(cli, serve
     assert not list(cli.workspace.iterdir())
     terminal.send("y")
     answer(terminal, "3 times running. Go on?", "y")
-    eventually(lambda: terminal.text.count("• ls") == 6)
+    eventually(lambda: terminal.text.count("• ls 3 times") == 2)
     answer(terminal, "3 times running. Go on?", "n\r")
     terminal.wait_for("Stopped in a loop")
     assert [path.name for path in cli.workspace.rglob("*")] == ["notes", "a"]
@@ -108,7 +108,9 @@ def test_the_model_and_the_user_share_one_memory(cli, server, repl):
         "Tidied.",
     ]
     terminal = repl("remember", columns=120)
-    eventually(lambda: re.search(r"Indent with tabs.*\?", terminal.text, re.DOTALL))
+    eventually(
+        lambda: re.search(r"┃ Allow memory_write\?.*┃ .*Indent with tabs", terminal.text, re.DOTALL)
+    )
     terminal.send("y")
     answer(terminal, "-The logo is purple.", "y")
     terminal.wait_for("Tidied.")

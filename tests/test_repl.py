@@ -30,7 +30,7 @@ def test_calls_and_diffs_are_shown(repl, cli, server):
     terminal = repl("change it")
     terminal.wait_for("Changed.")
     assert "• read a.py" in terminal.text
-    assert "• edit a.py\n  @@ -1 +1 @@\n  -x = 1\n  +x = 2" in terminal.text
+    assert "• edit a.py · +1 -1\n  1 -x = 1\n  1 +x = 2" in terminal.text
 
 
 def test_an_approval_shows_the_change_takes_one_key_and_keeps_the_draft(repl, cli, server):

@@ -90,7 +90,7 @@ def test_no_sentence_grants_trust_the_config_comes_first_and_ctrl_c_leaves(cli, 
     cli.write(".pegboard/agents/long.md", f"{'padding ' * 8}\n" * 70 + "The last line.\n")
     with Terminal(cli, "go") as terminal:
         terminal.send("yes")
-        terminal.wait_for("Space and the arrows scroll")
+        terminal.wait_for("Space, ← and → turn the page")
         assert "network = true" in terminal.text
         terminal.send("Why not" + " " * 6)
         terminal.wait_for("The last line.")

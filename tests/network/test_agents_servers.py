@@ -1,5 +1,6 @@
 """A server that the agent starts is the user's to open."""
 
+import re
 import signal
 import socket
 import subprocess
@@ -40,7 +41,7 @@ def test_it_opens_on_the_users_loopback_alone_while_it_listens(network, start, b
     assert listening(network) == before
     assert "localhost:8000 is open to the user" in serve(agent, 8000)
     assert browse(8000) == "hello"
-    assert "A command's server is open at localhost:8000." in agent.finish()
+    assert re.search(r"server is open at localhost:8000 \(.*8000.*\)\.", agent.finish())
     assert listening(network) == before
 
 

@@ -133,7 +133,7 @@ def test_a_shell_command_is_shown_and_shared(repl, server):
     server.script.append("Seen.")
     terminal = repl()
     terminal.enter("!echo $((6 * 7)); exit 3")
-    terminal.wait_for("42\n[Exit status 3]")
+    terminal.wait_for("42\n\nexit 3")
     terminal.enter("why?")
     terminal.wait_for("Seen.")
     assert "42\n[Exit status 3]" in last_said(server)[0]
@@ -186,7 +186,7 @@ def test_ctrl_c_closes_the_dialog_clears_the_draft_stops_and_leaves(repl, server
 def test_a_result_is_shortened_and_a_key_expands_it(repl, server):
     server.script += [call("bash", command="seq 101 130"), "Counted."]
     terminal = repl("go")
-    terminal.wait_for("  102\n  … 23 more lines\n  126\n  127\n  128\n  129\n  130\n\nCounted.")
+    terminal.wait_for("  … 24 earlier lines\n  125\n  126\n  127\n  128\n  129\n  130\n\nCounted.")
     terminal.send("\x0f")
     terminal.wait_for("• bash seq 101 130, in full:\n\n101\n102\n103")
 
@@ -215,9 +215,9 @@ def test_a_long_diff_is_paged_in_its_question(repl, server):
     content = "".join(f"line {n}.\n" for n in range(40))
     server.script.append(call("write", path="a", content=content))
     terminal = repl("--approval", "always", "go")
-    terminal.wait_for("of 43. Space and the arrows scroll.")
+    terminal.wait_for("of 41. Space, ← and → turn the page.")
     assert "+line 39." not in terminal.text
-    terminal.send("    ")
+    terminal.send(" " * 9)
     terminal.wait_for("+line 39.")
 
 

@@ -65,7 +65,7 @@ def test_undo_previews_and_does_nothing_without_a_yes(cli, server, repl):
 
     terminal.enter("/undo")
     terminal.wait_for('Undo the changes of "Change it."?')
-    assert "-new\n  +old\n" in terminal.text
+    assert "1 -new\n┃   1 +old\n" in terminal.text
     assert "delete sub/b" in terminal.text
     terminal.send("n")
     terminal.wait_for("Nothing was changed.")

@@ -44,6 +44,13 @@ class Admission:
             self.inbox.unsent.withdraw(message)
         return outcome
 
+    async def screened(self, message: Message) -> Message:
+        """A message as the plugins leave it, without logging it. A refusal is raised."""
+        outcome: Message | Stop = message
+        if isinstance(outcome := await self.hooks.rewrite("message", outcome, _accept), Stop):
+            raise PegboardError(not_sent(outcome))
+        return outcome
+
     async def admit_aside(
         self, message: Message, append: Callable[[Message], object] | None = None
     ) -> bool:

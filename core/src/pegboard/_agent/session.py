@@ -23,8 +23,8 @@ from pegboard._agent.inbox import Inbox, Unsent
 from pegboard._agent.log import Log, end_turn, new_id, priced
 from pegboard._agent.models import Models
 from pegboard._agent.prefix import build_prefix
-from pegboard._agent.questions import Questions
 from pegboard._agent.protocols import Agents, Approver
+from pegboard._agent.questions import Questions
 from pegboard._agent.replies import Replies
 from pegboard._agent.requests import Sender
 from pegboard._agent.toolbox import Toolbox
@@ -241,6 +241,13 @@ class Session:
         Pass output through this before you put it in a note, unless `call` gave it to you.
         """
         return await self._calls.final(call, result)
+
+    async def screened(self, message: Message) -> Message:
+        """A message as `pegboard_rewrite_message` leaves it. A refusal raises `PegboardError`.
+
+        Pass the user's words through this before you give them to `complete`.
+        """
+        return await self._admission.screened(message)
 
     async def complete(
         self,

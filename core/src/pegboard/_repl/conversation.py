@@ -11,7 +11,8 @@ from pegboard._agent.session import Session
 from pegboard._agent.sharing import RemoteSession
 from pegboard._plugins.dispatch import log
 from pegboard._repl.transcript import Transcript
-from pegboard._types.errors import PegboardError, StoreError, explain
+from pegboard._repl.trusting import why_no_command
+from pegboard._types.errors import ConfigError, PegboardError, StoreError, explain
 from pegboard._types.messages import Message
 from pegboard._types.supplies import Command
 
@@ -28,7 +29,8 @@ class Conversation:
         self.next_session: str | None = None
         self.own_commands = [
             Command("help", "list the commands", self._help),
-            Command("exit", "leave", self._exit),
+            Command("exit", "leave", self._exit, at_once=True),
+            Command("quit", "the same as /exit", self._exit, at_once=True),
         ]
         self.give_back: Callable[[str], None] = lambda line: transcript.say(f"Not sent: {line}")
         """Gets a message for which there was no model, or which another window refused."""
@@ -43,6 +45,7 @@ class Conversation:
         self._queue: deque[Line] = deque()
         self._transcript = transcript
         self._work: asyncio.Task[None] | None = None
+        self._asides: set[asyncio.Task[None]] = set()
         self._started = 0.0
 
     @property
@@ -68,10 +71,15 @@ class Conversation:
         return [line if isinstance(line, str) else line.text for line in lines]
 
     def submit(self, line: Line, later: bool = False) -> None:
-        """A message steers the running turn, unless it is for `later`. A command always waits."""
-        if self.session.busy and not later and not self._as_command(line):
-            self.session.inbox.append(_as_message(line))
-            return
+        """A message steers the running turn, unless it is for `later`. Most commands wait."""
+        if self.session.busy and not later:
+            if not (parsed := self._as_command(line)):
+                self.session.inbox.append(_as_message(line))
+                return
+            if (command := self.commands.get(parsed[0])) and command.at_once:
+                self._asides.add(task := asyncio.create_task(self._run_aside(command, parsed[1])))
+                task.add_done_callback(self._asides.discard)
+                return
         if self._queue or self.seconds_busy is not None:
             self._record(Unsent.accept, [line])
         self._queue.append(line)
@@ -109,6 +117,8 @@ class Conversation:
 
     def let_go(self) -> None:
         """Stop waiting for the work. That ends a local turn, and leaves a remote one running."""
+        for task in self._asides if self.over else ():
+            task.cancel()
         if self._work and not self._work.cancelling():
             self._work.cancel()
 
@@ -186,8 +196,27 @@ class Conversation:
             return
         name, argument = command
         self._transcript.say_command(line.strip())
-        if text := await Command.find(self.commands, name).invoke(argument):
+        try:
+            found = Command.find(self.commands, name)
+        except ConfigError as error:
+            why = (
+                why_no_command(self.session.board, name)
+                if isinstance(self.session, Session)
+                else ""
+            )
+            raise ConfigError(f"{error}{why}") from None
+        if text := await found.invoke(argument):
             self._transcript.say(text)
+
+    async def _run_aside(self, command: Command, argument: str) -> None:
+        """Beside a running turn. It is printed with its answer, so that nothing comes between."""
+        try:
+            text, style = await command.invoke(argument), ""
+        except Exception as error:
+            text, style = explain(error), "red"
+        self._transcript.say_typed(f"/{command.name} {argument}".strip())
+        if text:
+            self._transcript.say(text, style)
 
     async def _send(self, line: Line) -> None:
         session, message = self.session, _as_message(line)
@@ -208,6 +237,9 @@ class Conversation:
 
     def _exit(self, argument: str) -> None:
         self.over = True
+        self.wake()
+        if self.session.busy:
+            asyncio.get_running_loop().call_soon(self.let_go)
 
 
 def _as_message(line: Line) -> Message:

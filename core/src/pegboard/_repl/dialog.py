@@ -102,8 +102,10 @@ class Dialog:
     def _key_shown(self, choice: Choice) -> str:
         if not self._question.is_list:
             return f"{printable(choice.key)}  "
+        if not choice.key.isdecimal():
+            return "   " * self._question.choices[0].key.isdecimal()
         is_in_label = choice.label.lstrip().startswith(f"{choice.key}  ")
-        return f"{choice.key}  " if choice.key.isdecimal() and not is_in_label else ""
+        return "" if is_in_label else f"{choice.key}  "
 
     def _prompt(self) -> StyleAndTextTuples:
         if self._question.is_list:

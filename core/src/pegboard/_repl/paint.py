@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import io
 import os
+import re
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING
@@ -28,6 +29,8 @@ _THEME = {
     "markdown.link_url": "underline",
     "markdown.block_quote": "italic",
 }
+_PLAIN = re.compile(r"\n*[^\W\d_][^\n\t*_`\[<&\\~|]*\n*")
+"""One line that begins with a letter, and has no sign of Markdown's."""
 
 Span = tuple[str, str]
 """Text and its style."""
@@ -81,6 +84,8 @@ class Painter:
             language = block.language or "text"
             code = Syntax(printable(block.text), language, theme="ansi_light", word_wrap=True)
             return [f"  {line}" for line in self._render(code, 2)]
+        if _PLAIN.fullmatch(block.text):  # Parsing would take most of the time, and find nothing.
+            return self.text(block.text.strip())
         from pegboard._repl.markdown import InertMarkdown
 
         lines = self._render(InertMarkdown(block.text), 0)

@@ -1,5 +1,6 @@
 """A finished call as lines: its title with marks, its diffs, and what its view holds."""
 
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from pegboard._repl.paint import Painter, Span
@@ -25,14 +26,15 @@ def is_minor(result: Result) -> bool:
 
 def paint_run(paint: Painter, run: Sequence[tuple[Call, Result]]) -> list[str]:
     """Minor calls, gathered by the first words of their titles: `read a, b · grep c`."""
-    subjects: dict[str, dict[str, None]] = {}
+    subjects: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for call, result in run:
         verb, _, subject = call.summary.partition(" ")
         marks = ", ".join(view_of(result).marks)
-        subjects.setdefault(verb, {})[f"{subject} ({marks})".strip() if marks else subject] = None
+        subjects[verb][f"{subject} ({marks})".strip() if marks else subject] += 1
     spans: list[Span] = []
     for verb, found in subjects.items():
-        names = [name for name in found if name]
+        counted = (name if count == 1 else f"{name} {count} times" for name, count in found.items())
+        names = [name.strip() for name in counted if name]
         more = f" and {len(names) - NAMED_IN_A_RUN} more" if names[NAMED_IN_A_RUN:] else ""
         listed = f" {', '.join(names[:NAMED_IN_A_RUN])}{more}".rstrip()
         spans += [(" · " if spans else "", "dim"), (verb, "bold"), (listed, "")]

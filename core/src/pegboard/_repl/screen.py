@@ -28,8 +28,10 @@ from pegboard._repl.paint import Painter
 from pegboard._repl.parts import ReplPart
 from pegboard._repl.scrollback import Scrollback
 from pegboard._repl.transcript import Transcript
+from pegboard._types.entries import Store
 from pegboard._types.errors import explain
-from pegboard._types.events import Answer, Event, Question
+from pegboard._types.events import Answer, CallOutput, Event, Question
+from pegboard._types.models import TextDelta, ThinkingDelta
 
 
 class Screen:
@@ -112,12 +114,16 @@ class Screen:
                 await self._wake.wait()
         if conversation.switching:  # On exit, the session saves waiting messages itself.
             self.withdraw()
+        elif isinstance(session, Session) and session.messages:
+            self._say_how_to_resume(session)
         self.draft.text = self._expanded()  # The next session's plugins could not expand it.
         self.conversation, self.parts = None, ()
 
     def show(self, event: Event) -> None:
         self.transcript.show(event)
-        self.app.invalidate()
+        # Streams are drawn at the spinner's pace, and a block at once when it is finished.
+        if not isinstance(event, TextDelta | ThinkingDelta | CallOutput):
+            self.app.invalidate()
 
     async def ask(self, question: Question) -> Answer | None:
         # Wait for a pause in typing, so that a letter meant for the draft cannot be the answer.
@@ -189,6 +195,10 @@ class Screen:
             self.conversation.over = True
             self.conversation.let_go()
             self._wake.set()
+
+    def _say_how_to_resume(self, session: Session) -> None:
+        if session.board.service(Store):
+            self.say(f"To go on later: pegboard --resume {session.id}", "dim")
 
     def _to_draft(self, lines: Sequence[str]) -> None:
         self.draft.document = Document("\n".join(filter(None, [*lines, self.draft.text])))

@@ -26,7 +26,7 @@ class Tally:
         files = list(self._files if ended.files is None else ended.files)
         parts = [_changed(files)] if files else []
         if self._started is not None:  # Otherwise only the end of the turn has been seen.
-            parts.append(duration(time - self._started))
+            parts.append(duration(max(time - self._started, 1)))
         if ended.cost:
             parts.append(f"${ended.cost:.4f}" if ended.cost < 0.1 else f"${ended.cost:,.2f}")
         elif self._tokens and self._started is not None:

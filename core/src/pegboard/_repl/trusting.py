@@ -1,5 +1,7 @@
 """The one question that is asked in a folder with settings of its own."""
 
+from pathlib import PurePosixPath
+
 from pegboard._plugins.board import Board, loaded, reloaded
 from pegboard._plugins.trust import Trust
 from pegboard._plugins.trust_report import review
@@ -31,3 +33,11 @@ async def ask_for_trust(trust: Trust, ask: Asker) -> bool:
     else:
         trust.decline()
     return True
+
+
+def why_no_command(board: Board, name: str) -> str:
+    """A sentence, led by a space, if a file that is not trusted may be what defines a command."""
+    for file in loaded(board).trust.files.keys() - board.trusted_files.keys():
+        if PurePosixPath(file).stem == name.rpartition(":")[2] and file.endswith(".md"):
+            return f" {file} is ignored, as it is not trusted. Run `pegboard trust`, then /reload."
+    return ""

@@ -68,6 +68,11 @@ class Request:
     web_search: bool = False
     """Have the vendor search the web before the model answers."""
 
+    @property
+    def is_conversation(self) -> bool:
+        """A step, or an aside with the same tools. They share a cache, so send them alike."""
+        return self.purpose == "turn" or bool(self.tools)
+
 
 @dataclass(frozen=True)
 class Usage:

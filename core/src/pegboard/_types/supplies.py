@@ -23,6 +23,8 @@ class Command:
     run: Callable[[str], str | Awaitable[str | None] | None]
     prefix: str = ""
     """A sign that stands for the name at the REPL, as in `!ls` for `/shell ls`."""
+    at_once: bool = False
+    """At the REPL it does not wait for a running turn to end. It must not start one."""
 
     @staticmethod
     def parse(line: str) -> tuple[str, str] | None:

@@ -1,5 +1,6 @@
 """The one process supervisor: every command starts here."""
 
+import asyncio
 import os
 import sys
 from collections.abc import Awaitable, Callable, Mapping, Sequence
@@ -10,6 +11,7 @@ from pegboard._types.errors import ToolError
 from pegboard._types.sandbox import SandboxPolicy
 from pegboard._workspace.launch import Launch, Streams
 from pegboard._workspace.limits import Limits
+from pegboard._workspace.listening import TAG, tags_by_port
 from pegboard._workspace.patterns import PatternSearch
 from pegboard._workspace.pool import Pool, Proxy
 from pegboard._workspace.process import Process
@@ -57,7 +59,7 @@ class Processes:
         self._pool = pool
         self._search = search
         self._announce = announce
-        self._of_calls: dict[Process, Action] = {}
+        self._of_calls: dict[str, Action] = {}  # by the tag of each running program
 
     @property
     def shell(self) -> str:
@@ -89,6 +91,12 @@ class Processes:
     def is_running(self, action: Action) -> bool:
         """Whether a program that this call started still runs, as a background job's does."""
         return any(each is action for each in self._of_calls.values())
+
+    async def ports(self) -> Mapping[int, Action]:
+        """The TCP ports on which calls' programs listen, each with its call. Only Linux tells."""
+        running = dict(self._of_calls)
+        found = await asyncio.to_thread(tags_by_port, running)
+        return {port: running[tag] for port, tag in sorted(found.items())}
 
     async def _without_gap(self) -> SandboxPolicy | None:
         """The limits in force, unless the backends cannot hold a command to them."""
@@ -136,10 +144,12 @@ async def start_for_call(
 ) -> Process:
     """Start a program within what was approved for a call. Its own sandbox is the call's id's."""
     limits, effects = processes._limits, action.effects
+    tag = os.urandom(8).hex()
+    env = {TAG: tag, **(env or {})}
     let_out = bool(action.unconfined) and effects.command is not None
     if let_out and effects.escalate:
         # So that it finds the files that confined commands have put in $TMPDIR.
-        env = {"TMPDIR": str(limits.policy.temp), **(env or {})}
+        env = {"TMPDIR": str(limits.policy.temp), **env}
         process = await processes._start(None, argv, cwd, env, streams)
     elif let_out or own_limits:  # Whichever backends do work still confine it.
         owner = action.call.id if own_limits else None
@@ -148,8 +158,8 @@ async def start_for_call(
         )
     else:
         process = await processes._start(await processes._without_gap(), argv, cwd, env, streams)
-    processes._of_calls[process] = action
-    process._exit.add_done_callback(lambda _: processes._of_calls.pop(process))
+    processes._of_calls[tag] = action
+    process._exit.add_done_callback(lambda _: processes._of_calls.pop(tag))
     return process
 
 

@@ -165,12 +165,22 @@ def pegboard_commands(session: Session) -> list[Command]:
             for each in active.agents.values()
         )
 
+    async def plan(task: str) -> str:
+        if not task.strip() and active.agent.name == "plan":
+            return session.state(Plan).draft or "There is no plan yet. Say what to plan."
+        await agent("plan")
+        if not task.strip():
+            return "The agent is now plan, which changes nothing. To go back: /agent build"
+        await session.run(task)
+        return ""
+
     async def team(argument: str) -> None:
         convene(session, argument)  # A mistake is then no part of the conversation.
         await session.run(f"/team {argument}")
 
     return [
         Command("agent", "list the agents, or switch to one: [NAME]", agent),
+        Command("plan", "plan before anything is changed, or show the plan: [TASK]", plan),
         Command("team", "give a task to a team: NAME TASK", team),
     ]
 

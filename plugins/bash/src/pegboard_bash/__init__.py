@@ -1,31 +1,41 @@
 """The shell tool. Each command is a new process, started by the supervisor in the sandbox."""
 
 import os
+import re
 import sys
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Annotated
 
 from pegboard import (
+    Call,
     CallContext,
+    Command,
     Effects,
     Json,
+    Process,
     PromptLayer,
     ReplPart,
     Result,
     Session,
     Tool,
     ToolError,
+    View,
     hookimpl,
     tool,
+    view_of,
 )
+from pegboard_bash._command import jobs_command
 from pegboard_bash._input import job_input_for
-from pegboard_bash._jobs import Jobs, job_output, job_stop
+from pegboard_bash._jobs import Job, Jobs, job_output, job_stop, show_report
 
 __all__: list[str] = []
 
 MAX_COMMAND_BYTES = 900_000
 PIECE = 30_000
 """Characters, of up to four bytes each."""
+ADVICE = "Give it a longer timeout, or run it in the background."
+DETACHED = "The user sent this command to the background, where it runs on."
 
 
 @dataclass(frozen=True)
@@ -71,7 +81,19 @@ def _adapt(arguments: Json) -> Json:
     return arguments
 
 
-@tool(effects=_effects, adapt=_adapt)
+def _show(call: Call, result: Result) -> View | None:
+    """What is said here to the model alone becomes a mark."""
+    if result.details.get("exit_code", 0) is None:
+        usual = view_of(replace(result, text=result.text.removesuffix(ADVICE)))
+        return replace(usual, body="", excerpt=len(usual.body))
+    started = rf"(?m)^(?:{DETACHED} )?Started job (\d+)\. .*\Z"
+    if not result.details and (found := re.search(started, result.text)):
+        mark = f"job {found[1]}, in the background"
+        return View(folded=True, tail=True, excerpt=found.start(), marks=(mark,))
+    return show_report(call, result)
+
+
+@tool(effects=_effects, adapt=_adapt, show=_show)
 async def bash(
     context: CallContext,
     command: str,
@@ -98,13 +120,17 @@ async def bash(
         return await job.first_report(timeout and min(timeout, settings.max_timeout))
 
     seconds = min(timeout or settings.timeout, settings.max_timeout)
-    result = await context.run(argv, seconds)
-    if result.details["exit_code"] is None:
-        advice = "Give it a longer timeout, or run it in the background."
-        return replace(result, text=f"{result.text}\n{advice}")
+    outcome = await jobs.run(context, argv, command, seconds)
+    if isinstance(outcome, Job):
+        return Result(f"{DETACHED} {outcome.greeting}")
+    details: Json = {"exit_code": outcome}
+    if outcome is None:
+        return Result(f"[Stopped after {seconds:g} s]\n{ADVICE}", "error", details=details)
     if command.split()[0] == "sleep" and jobs.running:
-        result.details["waiting"] = True
-    return result
+        details["waiting"] = True
+    if outcome:
+        return Result(f"[{Process.describe(outcome)}]", "error", details=details)
+    return Result("", details=details)
 
 
 @hookimpl
@@ -134,16 +160,15 @@ def pegboard_before_stop(session: Session) -> str | None:
 
 @hookimpl
 def pegboard_repl(session: Session) -> list[ReplPart]:
-    def status() -> str:
-        count = session.state(Jobs).running
-        return f"{count} job{'s' if count > 1 else ''}" if count else ""
+    from pegboard_bash._repl import part
 
-    return [ReplPart(status=status)]
+    return [part(session)]
 
 
-@hookimpl(optionalhook=True)
-def pegboard_sharing_keep(session: Session) -> bool:
-    return bool(session.state(Jobs).running)
+@hookimpl
+def pegboard_commands(session: Session) -> list[Command]:
+    about = "list the background jobs, show one or stop it: [N | stop N | stop all]"
+    return [Command("jobs", about, partial(jobs_command, session), at_once=True)]
 
 
 @hookimpl

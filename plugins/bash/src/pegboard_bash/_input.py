@@ -18,7 +18,7 @@ from pegboard import (
     ToolError,
     tool,
 )
-from pegboard_bash._jobs import PROMPT_SECONDS, Job, Jobs
+from pegboard_bash._jobs import PROMPT_SECONDS, Job, Jobs, show_report
 from pegboard_bash._terminal import Terminal
 
 MAX_LINES = 200
@@ -39,7 +39,7 @@ def _title(call: Call) -> str:
     return f"{call.name} {call.arguments.get('job', '')}: {typed}"
 
 
-@tool(title=_title)
+@tool(title=_title, show=show_report)
 async def job_input(
     context: CallContext, job: int, text: Annotated[str, "Enter is added. Or ^C or ^D alone"]
 ) -> Result:

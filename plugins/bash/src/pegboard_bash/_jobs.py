@@ -1,22 +1,32 @@
 """Commands that run on in the background."""
 
 import asyncio
-from typing import Annotated
+import time
+from collections.abc import Iterator
+from typing import Annotated, Any
 
-from pegboard import CallContext, Effects, Process, Result, ToolError, tool
+from pegboard import Call, CallContext, Effects, Process, Result, ToolError, View, tool
 from pegboard_bash._terminal import PLAIN_PROGRAMS, Sign, Terminal, as_displayed
 
 MAX_JOBS = 32
 MAX_WAIT_SECONDS = 600
+RECENT_BYTES = 16_000
 PROMPT_SECONDS = 30
 """How long a call waits for a job on a terminal to want input."""
 
 
 class Job:
+    """A running command. Until it has a `number`, its output goes to the call that started it."""
+
     def __init__(
-        self, number: int, command: str, context: CallContext, process: Process, limit: float | None
+        self, command: str, context: CallContext, process: Process, limit: float | None
     ) -> None:
-        self.number, self.command, self.process = number, command, process
+        self.number, self.command, self.process = 0, command, process
+        self.context, self.started = context, time.monotonic()
+        self.detached: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self.recent = bytearray()
+        """The end of its output, for the user. To look at it takes nothing from the model."""
+        self.stopped_by_user = False
         self.escalated = context.action.effects.escalate
         self.limits = context.session.limits.in_force
         """Those that it started under. It keeps them, whatever the session's become."""
@@ -24,6 +34,13 @@ class Job:
         self.end_told = False
         self._output = context.session.capture()
         self.ended = asyncio.create_task(process.communicate(self._hear, limit))
+
+    @property
+    def ending(self) -> str:
+        if self.stopped_by_user:
+            return "Stopped by the user"
+        status = self.ended.result()
+        return "Stopped at its timeout" if status is None else Process.describe(status)
 
     @property
     def greeting(self) -> str:
@@ -52,7 +69,7 @@ class Job:
     def report(self, sign: Sign | None = None) -> Result:
         self.end_told = self.ended.done()
         if self.ended.done():
-            state = _ending(self.ended.result())
+            state = self.ending
         elif sign is Sign.WEAK:
             state = f"Job {self.number} is silent, and may be waiting for job_input"
         elif sign:
@@ -66,7 +83,9 @@ class Job:
         return Result(text, details={"job": self.number, **waiting})
 
     def _hear(self, data: bytes) -> None:
-        self._output.write(data)
+        (self._output if self.number else self.context).write(data)
+        self.recent += data
+        del self.recent[:-RECENT_BYTES]
         if self.terminal:
             self.terminal.hear(data)
 
@@ -74,6 +93,11 @@ class Job:
 class Jobs:
     def __init__(self) -> None:
         self._jobs: dict[int, Job] = {}
+        self.foreground: Job | None = None
+        """The command that a call is waiting for."""
+
+    def __iter__(self) -> Iterator[Job]:
+        return iter(self._jobs.values())
 
     @property
     def running(self) -> int:
@@ -82,12 +106,51 @@ class Jobs:
     async def start(
         self, context: CallContext, argv: list[str], command: str, seconds: float | None, tty: bool
     ) -> Job:
+        self._check_room()
+        process = await context.start(argv, env=PLAIN_PROGRAMS if tty else None, terminal=tty)
+        return self._add(Job(command, context, process, seconds))
+
+    async def run(
+        self, context: CallContext, argv: list[str], command: str, seconds: float
+    ) -> Job | int | None:
+        """Its exit status, or None if time ran out, or its job if the user has detached it."""
+        self.foreground = job = Job(command, context, await context.start(argv), None)
+        try:
+            either: list[asyncio.Future[Any]] = [job.ended, job.detached]
+            in_time, _ = await asyncio.wait(either, timeout=seconds, return_when="FIRST_COMPLETED")
+            if job.number:
+                return job
+            self.foreground = None
+            job.process.stop()
+            status = await job.ended
+            return status if in_time else None
+        finally:
+            self.foreground = None
+            if not job.number:
+                job.process.stop()
+                job.ended.cancel()
+
+    def detach(self) -> None:
+        """Let the command in the foreground run on as a job, with no time limit."""
+        if not (job := self.foreground) or job.ended.done():
+            return
+        if job.context.own_limits:
+            raise ToolError("This command was approved to run in the foreground only.")
+        messages, call = job.context.session.messages, job.context.action.call
+        if all(each.id != call.id for message in messages for each in message.calls):
+            raise ToolError("A plugin needs this command's result, so it stays in the foreground.")
+        self._check_room()
+        self.foreground = None
+        self._add(job).detached.set_result(None)
+
+    def _check_room(self) -> None:
         if self.running >= MAX_JOBS:
             raise ToolError(f"{MAX_JOBS} jobs are running. Stop one with job_stop first.")
-        process = await context.start(argv, env=PLAIN_PROGRAMS if tty else None, terminal=tty)
-        number = len(self._jobs) + 1
-        self._jobs[number] = Job(number, command, context, process, seconds)
-        return self._jobs[number]
+
+    def _add(self, job: Job) -> Job:
+        job.number = len(self._jobs) + 1
+        self._jobs[job.number] = job
+        return job
 
     def news(self) -> str | None:
         """The jobs that have ended without the model's knowing."""
@@ -97,7 +160,7 @@ class Jobs:
                 job.end_told = True
                 lines.append(
                     f"Job {number} ({job.command[:60]}) has ended: "
-                    f"{_ending(job.ended.result())}. job_output has what it printed."
+                    f"{job.ending}. job_output has what it printed."
                 )
         return "\n".join(lines) or None
 
@@ -108,11 +171,21 @@ class Jobs:
         return self._jobs[number]
 
 
-def _ending(status: int | None) -> str:
-    return "Stopped at its timeout" if status is None else Process.describe(status)
+def show_report(call: Call, result: Result) -> View | None:
+    """The line in brackets that ends a job's report becomes marks."""
+    output, bracket, state = f"\n{result.text}".rpartition("\n[")
+    if "job" not in result.details or not (bracket and state.endswith("]")):
+        return None
+    state = state[:-1].replace("Exit status", "exit").replace("job_input", "input")
+    marks = (state[:1].lower() + state[1:]).split("; ")
+    return View(folded=True, tail=True, excerpt=max(len(output) - 1, 0), marks=tuple(marks))
 
 
-@tool(effects=Effects())
+def _title(call: Call) -> str:
+    return f"{call.name} {call.arguments.get('job', '')}"
+
+
+@tool(effects=Effects(), title=_title, show=show_report)
 async def job_output(
     context: CallContext, job: int, wait: Annotated[float, "seconds to wait for it to end"] = 0
 ) -> Result:
@@ -121,7 +194,7 @@ async def job_output(
     return found.report(await found.wait(min(max(0, wait), MAX_WAIT_SECONDS), guess=False))
 
 
-@tool(effects=Effects())
+@tool(effects=Effects(), title=_title, show=show_report)
 async def job_stop(context: CallContext, job: int) -> Result:
     """Stop a job."""
     found = context.session.state(Jobs).find(job)

@@ -2,13 +2,16 @@
 
 from functools import partial
 
-from pegboard import Command, Compactor, PegboardError, Session, Stop, hookimpl
+from pegboard import Command, Compactor, PegboardError, ReplPart, Session, Stop, hookimpl
 from pegboard_compaction._budget import Budget, report
 from pegboard_compaction._history import cut, prune
+from pegboard_compaction._review import SummaryReview
 from pegboard_compaction._settings import Settings
 from pegboard_compaction._summary import summarize
 
 __all__: list[str] = []
+
+COMPACT = "shorten the history; say what to keep"
 
 
 @hookimpl
@@ -31,9 +34,15 @@ async def pegboard_before_request(session: Session) -> str | Stop | None:
 @hookimpl
 def pegboard_commands(session: Session) -> list[Command]:
     return [
-        Command("compact", "shorten the history; say what to keep", partial(_compact, session)),
+        Command("compact", COMPACT, partial(_compact, session, False)),
         Command("context", "show what fills the model's window", partial(_context, session)),
     ]
+
+
+@hookimpl
+def pegboard_repl(session: Session) -> list[ReplPart]:
+    """In a terminal, the summary can be edited first."""
+    return [ReplPart(commands=[Command("compact", COMPACT, partial(_compact, session, True))])]
 
 
 @hookimpl
@@ -46,14 +55,17 @@ def pegboard_settings() -> type:
     return Settings
 
 
-async def _compact(session: Session, focus: str) -> str:
+async def _compact(session: Session, editable: bool, focus: str) -> str:
     if session.busy:
         raise PegboardError("A turn is running. Compact once it has ended.")
     if not session.model.name:
         await session.use_model()
     before = session.context_size
-    if not await session.compact(focus=focus):
-        return "There is nothing to compact."
+    review = SummaryReview(session)
+    if not await session.compact(focus=focus, review=review if editable else None):
+        return (
+            "The history stays as it was." if review.cancelled else "There is nothing to compact."
+        )
     return f"Compacted from about {before:,} to {session.context_size:,} tokens."
 
 

@@ -2,9 +2,10 @@
 
 from collections import Counter
 
-from pegboard import Message, Prefix, Session, Stop, estimate_tokens
-from pegboard_compaction._history import prefix_tokens, room, tokens, usable_window
+from pegboard import Session, Stop, estimate_tokens
+from pegboard_compaction._history import prefix_tokens, room, usable_window
 from pegboard_compaction._settings import Settings
+from pegboard_text import WindowParts, bars
 
 WARN_AT = 0.85
 """The share of the threshold at which the model is told."""
@@ -71,25 +72,9 @@ def report(session: Session) -> str:
         head = (
             f"{size:,} tokens. The window of {session.model.name} is unknown: set context_window."
         )
-    rows = [f"{count:>9,}  {name}" for name, count in _parts(session).most_common() if count]
-    return "\n".join([head, "By estimate:", *rows])
+    rows = bars(_parts(session), lambda count: f"{count:,.0f}")
+    return "\n".join([head, "", "By estimate:", *rows])
 
 
 def _parts(session: Session) -> Counter[str]:
-    path = reversed(session.log.path())
-    prefix = next(entry.data for entry in path if isinstance(entry.data, Prefix))
-    parts = Counter({f"{len(prefix.tools)} tool definitions": tokens(str(prefix.tools))})
-    for layer in prefix.layers:
-        parts[f"prompt: {layer.name}"] += tokens(layer.text)
-    tools = {call.id: call.name for message in session.messages for call in message.calls}
-    for message in session.messages:
-        for result in message.results:
-            size = estimate_tokens([Message("tool", (result,))])
-            parts[f"output of {tools[result.call_id]}"] += size
-        if message.role == "assistant":
-            parts["the model's replies and calls"] += estimate_tokens([message])
-        elif message.role == "user":
-            is_note = message.origin in ("note", "summary")
-            name = "notes, summaries and pinned text" if is_note else "your messages"
-            parts[name] += estimate_tokens([message])
-    return parts
+    return WindowParts(session.log.path()).tokens

@@ -44,7 +44,9 @@ def pegboard_session(session: Session) -> None:
 
 @hookimpl
 def pegboard_commands(session: Session) -> list[Command]:
-    return [Command("cost", "show tokens, cost and cache use", lambda _: report(session))]
+    return [
+        Command("cost", "show tokens, cost and cache use", lambda _: report(session), at_once=True)
+    ]
 
 
 @hookimpl

@@ -3,7 +3,9 @@
 from collections import Counter
 
 from pegboard import Session
+from pegboard_costs._causes import by_cause
 from pegboard_costs._ledger import Ledger, Sum
+from pegboard_text import bars, dollars
 
 HEADINGS = ("", "requests", "fresh", "cache read", "cache write", "output", "cost")
 
@@ -21,6 +23,7 @@ def report(session: Session) -> str:
     if not ledger.total.requests:
         return "No request has been made yet."
     lines = _table(ledger)
+    lines += ["", *_chart(session, ledger)]
     lines += ["", f"Context: {_context(session)}. Cache hit rate: {_hit_rate(ledger.total)}."]
     if searches := ledger.total.usage.searches:
         lines.append(f"Web searches, which are counted in the cost: {searches:,}.")
@@ -31,6 +34,16 @@ def report(session: Session) -> str:
     for model in sorted(ledger.total.unpriced):
         lines.append(f'To price {model}, add [plugins.costs.prices."{model}"] to the config.')
     return "\n".join(lines)
+
+
+def _chart(session: Session, ledger: Ledger) -> list[str]:
+    """In tokens, unless everything has a price."""
+    entries, prices = session.log.entries, ledger.prices
+    if ledger.total.cost and not ledger.total.unpriced:
+        spent = by_cause(entries, lambda model, usage: prices.cost(model, usage) or 0)
+        return ["Where the money went, by estimate:", *bars(spent, dollars)]
+    used = by_cause(entries, lambda model, usage: usage.input + usage.output)
+    return ["Where the tokens went, by estimate:", *bars(used, lambda count: f"{count:,.0f}")]
 
 
 def _table(ledger: Ledger) -> list[str]:

@@ -4,7 +4,17 @@ import datetime
 import sys
 from itertools import islice
 
-from pegboard import Action, Board, Command, Prefix, ProjectFile, PromptLayer, Session, hookimpl
+from pegboard import (
+    Action,
+    Board,
+    Command,
+    Message,
+    Prefix,
+    ProjectFile,
+    PromptLayer,
+    Session,
+    hookimpl,
+)
 from pegboard_instructions._files import Visited, add_nested, instruction_layers, name_unused
 from pegboard_instructions._project import overview
 from pegboard_instructions._prompts import prompt
@@ -51,7 +61,9 @@ def pegboard_after_call(session: Session, action: Action) -> None:
 @hookimpl
 def pegboard_commands(session: Session) -> list[Command]:
     async def init(wishes: str) -> None:
-        await session.run(f"{prompt('init.md')}\n\n{wishes}".strip())
+        await session.run(
+            Message.user(f"{prompt('init.md')}\n\n{wishes}".strip(), title=f"/init {wishes}")
+        )
 
     return [Command("init", "draft an AGENTS.md for this project", init)]
 

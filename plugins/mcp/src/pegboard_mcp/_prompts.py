@@ -56,4 +56,5 @@ async def _send(session: Session, server: Server, prompt: Prompt, typed: str) ->
     async with server.using() as client:
         made = await client.get_prompt(prompt.name, arguments)
     text, images = rendered(message.content for message in made.messages)
-    await session.run(Message.user(text if wanted else f"{text}\n\n{typed}".strip(), *images))
+    text = text if wanted else f"{text}\n\n{typed}".strip()
+    await session.run(Message.user(text, *images, title=f"/{_name(server, prompt.name)} {typed}"))

@@ -14,6 +14,7 @@ from pegboard import (
     Policy,
     ProjectFile,
     PromptLayer,
+    Remark,
     Result,
     Session,
     Subcommand,
@@ -104,9 +105,10 @@ def pegboard_before_request(session: Session) -> str:
 
 
 @hookimpl(trylast=True)
-def pegboard_after_call(session: Session, action: Action, result: Result) -> str:
+def pegboard_after_call(session: Session, action: Action, result: Result) -> Remark | None:
     network.after_call(session, action, result)
-    return session.state(State).take_news()
+    news = session.state(State).take_news()
+    return Remark(news, ("the sandbox limits the network",)) if news else None
 
 
 @hookimpl

@@ -167,7 +167,7 @@ class Bridge:
             is_idle = quiet > START_SECONDS and not await self._sandbox.is_busy()
             await self.publish()
             await self._mirror()
-            tell_user_early(self._session, self.servers.values())
+            await tell_user_early(self._session, self.servers.values())
             if self._stirred.is_set():
                 continue
             if not is_idle:

@@ -1,6 +1,7 @@
 """Telling the user and the model what became of a port."""
 
 import re
+import textwrap
 import time
 from collections.abc import Iterable, Iterator
 
@@ -21,12 +22,12 @@ def report(session: Session, problem: str) -> None:
         session.state(State).news.append(f"[{problem}]")
 
 
-def tell_user_early(session: Session, servers: Iterable[Server]) -> None:
+async def tell_user_early(session: Session, servers: Iterable[Server]) -> None:
     """While a command runs. Test suites open many ephemeral ports, each for a moment."""
-    for server in servers:
+    for server in tuple(servers):
         has_lasted = not session.busy and time.monotonic() - server.since > LASTING_SECONDS
         if server.port < FIRST_EPHEMERAL_PORT or has_lasted:
-            _tell_user_of(session, server)
+            await _tell_user_of(session, server)
 
 
 async def news(session: Session, only_problems: bool = False) -> str:
@@ -37,8 +38,8 @@ async def news(session: Session, only_problems: bool = False) -> str:
         may_be_up = state.jobs or time.monotonic() - bridge.last_command > BRIEF_SECONDS
         if bridge.is_watching and may_be_up:
             await bridge.publish()
-        for server in bridge.servers.values():
-            _tell_user_of(session, server)
+        for server in tuple(bridge.servers.values()):
+            await _tell_user_of(session, server)
             if server.model_knows != server.problem and (server.problem or not only_problems):
                 server.model_knows = server.problem
                 lines.append(_for_model(server))
@@ -59,13 +60,16 @@ def _for_model(server: Server) -> str:
     return f"[localhost:{server.port} is open to the user too, while the command listens on it.]"
 
 
-def _tell_user_of(session: Session, server: Server) -> None:
+async def _tell_user_of(session: Session, server: Server) -> None:
     if server.user_knows == server.problem:
         return
     server.user_knows = server.problem
-    notice = Notice(f"A command's server is open at localhost:{server.port}.")
+    action = (await session.processes.ports()).get(server.port)
+    command = textwrap.shorten(action.effects.command or "", 80, placeholder=" …") if action else ""
+    named = f" ({command})" if command else ""
+    notice = Notice(f"A command's server is open at localhost:{server.port}{named}.")
     if server.problem:
-        text = f"A command listens on port {server.port}, which is not open on this computer"
+        text = f"A command listens on port {server.port}{named}, which is not open on this computer"
         notice = Notice(f"{text}: {server.problem}.", "warning")
     _tell_user(session, notice)
 

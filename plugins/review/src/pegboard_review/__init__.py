@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from pegboard import Agents, Command, Note, PegboardError, Session, hookimpl
+from pegboard import Agents, Command, Message, Note, PegboardError, Session, hookimpl
 
 __all__: list[str] = []
 
@@ -27,7 +27,8 @@ async def _review(session: Session, argument: str) -> str:
         if not change.text:
             return f"There is nothing to review in {change.name}."
         session.log.append(Note(f"Here is {change.name}.\n\n{change.text}"))
-        await session.run(f"Review {change.name}{f': {change.focus}' if change.focus else '.'}")
+        text = f"Review {change.name}{f': {change.focus}' if change.focus else '.'}"
+        await session.run(Message.user(text, title=f"/review {argument}"))
     return ""
 
 

@@ -18,13 +18,11 @@ from pegboard import (
     printable,
     replace_file,
 )
-from pegboard_sessions._commands import is_listed, listing, when
+from pegboard_sessions._commands import SUFFIXES, is_listed, listing, when
 from pegboard_sessions._other_stores import add_session, catalog_of
 from pegboard_sessions._store import SqliteStore
 from pegboard_store import export_from
 from pegboard_text import dollars
-
-SUFFIXES = {".md": "markdown", ".html": "html", ".htm": "html"}
 
 
 def arguments(parser: ArgumentParser) -> None:

@@ -115,7 +115,8 @@ class _Browser:
         listed = (
             each for each in found if not each.subagent and (self._search or not each.archived)
         )
-        self._found = list(listed)[:LISTED]
+        blank = None if self._session.messages else self._session.id  # It has nothing to resume.
+        self._found = [each for each in listed if each.id != blank][:LISTED]
         self._move(0)
 
     def _move(self, rows: int) -> None:

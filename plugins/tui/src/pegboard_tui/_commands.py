@@ -12,6 +12,7 @@ from pegboard import (
     CallStarted,
     Catalog,
     Command,
+    ConfigError,
     Effects,
     Note,
     PegboardError,
@@ -19,10 +20,12 @@ from pegboard import (
     Repl,
     Result,
     Session,
+    call_blocking,
     find_program,
 )
 from pegboard_tui._keys import describe_keys
 
+MIN_ID = 6
 CLIPBOARDS = {
     "WAYLAND_DISPLAY": ["wl-copy"],
     "DISPLAY": ["xclip", "-selection", "clipboard"],
@@ -31,19 +34,43 @@ CLIPBOARDS = {
 
 
 def commands(session: Session, repl: Repl) -> list[Command]:
-    shell = partial(_shell, session)
+    shell = partial(_shell, session, repl)
     found = [
         Command("new", "start a new session", lambda _: repl.switch(None)),
-        Command("clear", "the same as /new", lambda _: repl.switch(None)),
+        Command("clear", "start a new session on a clear screen", partial(_clear, repl)),
         Command("copy", "copy the last answer", partial(_copy, session, repl)),
-        Command("status", "show this session's settings", partial(_status, session)),
-        Command("keys", "list the keys", lambda _: describe_keys(session)),
+        Command("status", "show this session's settings", partial(_status, session), at_once=True),
+        Command("keys", "list the keys", lambda _: describe_keys(session), at_once=True),
         Command("shell", "run a command and share its output: !COMMAND", shell, prefix="!"),
     ]
     if catalog := session.board.service(Catalog):
         browse = partial(_sessions, session, repl, catalog)
         found.append(Command("sessions", "browse, resume or fork a session", browse))
+        resume = partial(_resume, session, repl, catalog)
+        found.append(Command("resume", "go back to an earlier session: [ID or WORDS]", resume))
     return found
+
+
+def _clear(repl: Repl, argument: str) -> None:
+    """What is on screen scrolls away. Erasing it would leave a hole in the scrollback."""
+    output = repl.app.output
+    repl.app.renderer.erase()
+    output.write_raw("\n" * output.get_size().rows)
+    output.cursor_goto(0, 0)
+    output.flush()
+    repl.switch(None)
+
+
+async def _resume(session: Session, repl: Repl, catalog: Catalog, words: str) -> None:
+    try:
+        is_id = len(words) >= MIN_ID  # A short word could be the start of an id by chance.
+        found = await call_blocking(catalog.describe_session, words) if is_id else None
+    except ConfigError:
+        found = None
+    if found is None:
+        await _sessions(session, repl, catalog, words)
+    elif found.id != session.id:
+        repl.switch(found.id)
 
 
 async def _sessions(session: Session, repl: Repl, catalog: Catalog, search: str) -> None:
@@ -58,7 +85,7 @@ def _status(session: Session, argument: str) -> str:
     policy, usage, window = session.limits.in_force, session.log.usage, session.model.context_window
     rows = {
         "Session": session.id,
-        "Folder": f"{session.cwd} ({'trusted' if session.board.trusted else 'not trusted'})",
+        "Folder": f"{session.cwd} ({_trust(session)})",
         "Model": session.model.name or "none",
         "Approval": session.approval,
         "Sandbox": session.limits.mode,
@@ -69,6 +96,13 @@ def _status(session: Session, argument: str) -> str:
         "Config": str(session.board.folders.config / "config.toml"),
     }
     return "\n".join(f"{name:9} {value}" for name, value in rows.items())
+
+
+def _trust(session: Session) -> str:
+    if session.board.trusted:
+        return "trusted"
+    files = ", ".join(session.board.trusted_files)
+    return f"trusted in part: {files}" if files else "not trusted"
 
 
 async def _copy(session: Session, repl: Repl, argument: str) -> str:
@@ -92,7 +126,7 @@ async def _copy(session: Session, repl: Repl, argument: str) -> str:
     return "Asked the terminal to copy the last answer."
 
 
-async def _shell(session: Session, command: str) -> str:
+async def _shell(session: Session, repl: Repl, command: str) -> None:
     """The user's own command, so it runs as it would in their shell: unasked and unconfined."""
     if not command:
         raise PegboardError("Give a command, as in !git status")
@@ -115,4 +149,7 @@ async def _shell(session: Session, command: str) -> str:
     except asyncio.CancelledError:
         session.emit(Result(await share("\n[Interrupted]"), "interrupted", call_id=call.id))
         raise
-    return await share(f"\n[{Process.describe(status)}]" if status else "")
+    ending = f"\n[{Process.describe(status)}]" if status else ""
+    repl.say((await share(ending)).removesuffix(ending))
+    if status:
+        repl.say(Process.describe(status).replace("Exit status", "exit"), "red")

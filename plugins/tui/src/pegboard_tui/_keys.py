@@ -5,7 +5,8 @@ from collections.abc import Callable
 
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 
-from pegboard import Call, CallStarted, Entry, Event, Message, Repl, Result, Session
+from pegboard import Call, CallStarted, Entry, Event, Message, PegboardError, Repl, Result, Session
+from pegboard_tui._images import dropped_images, mention, save_clipboard
 from pegboard_tui._pastes import Pastes
 from pegboard_tui._settings import DEFAULT_KEYS, Action, Settings
 
@@ -23,12 +24,23 @@ def bind_keys(session: Session, repl: Repl, pastes: Pastes) -> KeyBindings:
         draft.tempfile_suffix = ".md"
         draft.open_in_editor()
 
+    def insert_words(words: list[str]) -> None:
+        gap = " " if draft.document.char_before_cursor.strip() else ""
+        draft.insert_text(f"{gap}{' '.join(words)} ")
+
+    async def paste_image() -> None:
+        try:
+            insert_words([pastes.fold_image(mention(await save_clipboard(session)))])
+        except PegboardError as error:
+            session.warn(str(error))
+
     actions: dict[Action, Callable[[], object]] = {
         "newline": lambda: draft.insert_text("\n"),
         "queue": lambda: repl.submit(later=True),
         "withdraw": repl.withdraw,
         "expand": results.expand,
         "editor": edit,
+        "image": lambda: repl.app.create_background_task(paste_image()),
     }
     for action, sequence in (DEFAULT_KEYS | session.board.settings(Settings).keys).items():
         try:
@@ -40,7 +52,14 @@ def bind_keys(session: Session, repl: Repl, pastes: Pastes) -> KeyBindings:
 
     @keys.add("<bracketed-paste>")
     def paste(event: KeyPressEvent) -> None:
-        draft.insert_text(pastes.fold(event.data))
+        # A command's argument, or a mention that has been begun, takes a path as it is.
+        is_literal = draft.text.startswith(("!", "/")) or draft.document.char_before_cursor == "@"
+        if not event.data:  # What some terminals send when the clipboard holds an image.
+            actions["image"]()
+        elif not is_literal and (paths := dropped_images(session, event.data)):
+            insert_words(list(map(mention, paths)))
+        else:
+            draft.insert_text(pastes.fold(event.data))
 
     return keys
 
@@ -58,6 +77,9 @@ def describe_keys(session: Session) -> str:
         "Up, Ctrl-R": "earlier messages; search them",
         _spelt(bound["editor"]): "edit the message in $EDITOR",
         _spelt(bound["expand"]): "show a call's whole result",
+        _spelt(bound["image"]): "paste an image from the clipboard",
+        "Ctrl-B": "send the running command to the background",
+        "Ctrl-Z": "suspend; fg comes back",
         "Ctrl-C": "close, clear, stop; twice to leave",
     }
     width = max(map(len, rows))

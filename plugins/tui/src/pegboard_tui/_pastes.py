@@ -5,7 +5,7 @@ import re
 MAX_LINES = 8
 MAX_CHARACTERS = 1000
 
-_FOLDED = re.compile(r"\[Paste \d+: [\d,]+ (?:lines|characters)\]")
+_FOLDED = re.compile(r"\[(?:Paste \d+: [\d,]+ (?:lines|characters)|Image \d+)\]")
 
 
 class Pastes:
@@ -20,6 +20,11 @@ class Pastes:
         size = f"{lines:,} lines" if lines > 1 else f"{len(text):,} characters"
         label = f"[Paste {len(self._texts) + 1}: {size}]"
         self._texts[label] = text
+        return label
+
+    def fold_image(self, mention: str) -> str:
+        label = f"[Image {len(self._texts) + 1}]"
+        self._texts[label] = mention
         return label
 
     def expand(self, draft: str) -> str:

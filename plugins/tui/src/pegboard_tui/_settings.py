@@ -1,7 +1,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-Action = Literal["newline", "queue", "withdraw", "expand", "editor"]
+Action = Literal["newline", "queue", "withdraw", "expand", "editor", "image"]
 
 DEFAULT_KEYS: dict[Action, str] = {
     "newline": "c-j",
@@ -9,6 +9,7 @@ DEFAULT_KEYS: dict[Action, str] = {
     "withdraw": "escape up",
     "expand": "c-o",
     "editor": "c-g",
+    "image": "c-v",
 }
 
 

@@ -1,8 +1,10 @@
 """Undo for everything that the agent does to files. The modules that do the work load when used."""
 
+import asyncio
 from argparse import ArgumentParser, Namespace
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -16,6 +18,8 @@ from pegboard import (
     Entry,
     Event,
     Message,
+    Repl,
+    ReplPart,
     Restoration,
     Result,
     RunningSandbox,
@@ -32,12 +36,14 @@ from pegboard_undo._settings import Settings
 
 __all__: list[str] = []
 
+NAMING_SECONDS = 1
+
 COMMANDS = {
     "undo": "take back the last turn's file changes",
     "redo": "take back the last undo or rewind",
     "rewind": "go back to an earlier message: files, conversation or both",
     "history": "list a file's versions, or restore one: FILE [N]",
-    "diff": "show all that this session changed",
+    "diff": "show what this session changed: [PATH]",
 }
 
 
@@ -111,6 +117,20 @@ async def pegboard_before_turn(session: Session) -> str | None:
     return await track(session, partial(news, past(session), shown))
 
 
+@hookimpl(trylast=True)
+async def pegboard_rewrite_ending(session: Session, ending: TurnEnded) -> TurnEnded | None:
+    """Name the files that the turn changed, as its results do not tell what commands did."""
+    recorder = recorder_of(session)
+    if session.parent or not (session.interactive and recorder.recorded_turn):
+        return None
+    from pegboard_undo._going_back import files_of_turn, past
+
+    work = partial(files_of_turn, past(session), recorder.recorded_turn)
+    with suppress(TimeoutError):  # Nobody should wait while thousands of new files are recorded.
+        return replace(ending, files=await asyncio.wait_for(recorder.run(work), NAMING_SECONDS))
+    return None
+
+
 # Going back
 
 
@@ -177,6 +197,16 @@ def pegboard_commands(session: Session) -> list[Command]:
         return str(await getattr(_commands, name)(session, rest.strip()))
 
     return [Command(name, help, partial(run, name)) for name, help in COMMANDS.items()]
+
+
+@hookimpl
+def pegboard_repl(session: Session, repl: Repl) -> list[ReplPart]:
+    async def diff(rest: str) -> str:
+        from pegboard_undo._diff import browse
+
+        return await browse(session, repl, rest)
+
+    return [ReplPart(commands=[Command("diff", COMMANDS["diff"], diff)])]
 
 
 @hookimpl

@@ -9,6 +9,7 @@ from pathlib import Path
 from pegboard import Choice, ConfigError, Question, Session
 from pegboard_undo import _going_back as back
 from pegboard_undo import _versions as versions
+from pegboard_undo._diff import find
 from pegboard_undo._recorder import headline, track, user_messages
 from pegboard_undo._reversing.plan import Plan
 from pegboard_undo._reversing.report import asking, preview, refusal, report
@@ -89,10 +90,7 @@ def _named(session: Session, text: str) -> Path:
 
 
 async def diff(session: Session, rest: str) -> str:
-    if rest:
-        raise ConfigError("/diff takes no argument. For one file's versions, see /history.")
-    changes = await track(session, partial(back.changes, back.past(session)))
-    return "".join(change.diff for change in changes).rstrip("\n") or "No file has been changed."
+    return str(await find(session, rest))
 
 
 async def _offer(session: Session, move: back.Move, text: str, wishes: Wishes | None = None) -> str:

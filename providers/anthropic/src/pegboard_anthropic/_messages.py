@@ -76,7 +76,7 @@ class MessagesProvider(HttpProvider):
             fields["system"] = [{"type": "text", "text": request.system}]
         # Writing to the cache costs extra, and only a conversation is sent twice. One breakpoint
         # ends the prompt, which outlives compaction. The server moves the other to the last block.
-        if request.purpose == "turn":
+        if request.is_conversation:
             fields["cache_control"] = CACHED
             if request.system:
                 fields["system"][0]["cache_control"] = CACHED
@@ -99,7 +99,7 @@ class MessagesProvider(HttpProvider):
 
 def _thinking(request: Request, limit: int) -> Json:
     model, effort = request.model, request.effort
-    if effort is None and not (model.efforts and request.purpose == "turn"):
+    if effort is None and not (model.efforts and request.is_conversation):
         return {}
     if effort == "none":
         return {"thinking": {"type": "disabled"}}

@@ -68,7 +68,7 @@ class LiteLLMProvider(ChatProvider):
 
     def request_fields(self, request: Request) -> Json:
         fields = super().request_fields(request)
-        if "claude" in request.model.id and request.purpose == "turn":
+        if "claude" in request.model.id and request.is_conversation:
             places = ({"role": "system"}, {"index": -1})
             points = [{"location": "message", **place} for place in places]
             fields["cache_control_injection_points"] = points
