@@ -40,7 +40,7 @@ def play(folder):
     cli.write("paging.py", SOURCE)
     cli.write("test_paging.py", TEST)
     prices = '[plugins.costs.prices."openai-compatible/*"]\ninput = 30\noutput = 150\n'
-    (cli.home / "config.toml").write_text(prices)
+    (cli.home / "config.toml").write_text(f'{prices}[plugins.memory]\nmodel = ""\n')
     (cli.home / "data").mkdir()
     (cli.home / "data/welcomed").touch()
     rounded_up = "(len(items) + per_page - 1) //"

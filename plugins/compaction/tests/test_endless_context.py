@@ -171,7 +171,7 @@ def test_context_shows_what_fills_the_window_and_compact_heeds_a_focus(cli, mode
     before, after = (int(n.replace(",", "")) for n in re.findall(r"([\d,]+) of 16,000", shown))
     assert abs(before - size(model.turns[-1])) < 50
     assert after < before * 0.7
-    assert re.search(r"Compacts past 12,800\.\n.*\n *[\d,]+  output of read\n", shown)
+    assert re.search(r"Compacts past 12,800\.\n\n.*\n█+.? +\d+% +[\d,]+  output of read\n", shown)
     assert f"Compacted from about {before:,} to {after:,} tokens." in shown
     assert "kept above all: the port numbers" in model.summaries[0]
     cli("--continue", stdin="And now?\n")

@@ -73,6 +73,9 @@ def test_each_role_of_a_profile_has_its_model_and_all_are_counted_live(cli, wire
     with Terminal(cli, "--profile", "team", "Go", columns=160) as terminal:
         terminal.wait_for("$2.00 · context 51% of 200,000 · cache 80%", 120)
         terminal.enter("/compact")
+        terminal.wait_for("Enter accepts")
+        terminal.send("\r")
+        terminal.wait_for("Compacted from")
         terminal.wait_for("$2.50")
         terminal.enter("/cost")
         terminal.wait_for("Cache hit rate: 80%")

@@ -197,7 +197,7 @@ def test_what_was_typed_to_a_debugger_is_shown_with_where_it_stopped(repl, serve
     server.script += [debug, call("job_input", job=1, text="n\nn\nn\np step_2"), "Seen."]
     terminal = repl("go")
     terminal.wait_for("Seen.")
-    assert "• job_input 1: n ⏎ n ⏎ n ⏎ p step_2\n" in terminal.text
+    assert "• job_input 1: n ⏎ n ⏎ n ⏎ p step_2 · job 1 waits for input\n" in terminal.text
     assert "  -> step_3 = 3\n  (Pdb) p step_2\n  2\n" in terminal.text
 
 
@@ -426,3 +426,14 @@ def test_the_first_run_finds_a_key_and_says_so(cli, server):
         terminal.wait_for("Ready.")
         assert "Welcome." in terminal.text
         assert "Using groq/" in terminal.text
+
+
+def test_the_key_that_expands_a_result_shows_all_of_its_command(rig):
+    rig.start("tui", "bash", sandbox="danger-full-access")
+    rig.model.script += [call("bash", command="true\n: second line"), "Over."]
+    with rig.repl() as terminal:
+        terminal.enter("go")
+        terminal.wait_for("Over.")
+        assert "second line" not in terminal.text
+        terminal.type("\x0f")
+        terminal.wait_for("in full:\n\ntrue\n: second line")

@@ -196,7 +196,7 @@ def test_pegboards_own_folder_is_not_copied_into_itself(rig):
     rig.environ["PEGBOARD_HOME"] = str(rig.workspace / "own")
     start(rig)
     rig.run("go", sh("touch a"), "done")
-    assert rig.command("/diff").splitlines()[1:] == ["+++ a"]
+    assert rig.command("/diff").splitlines() == ["new      a", "", "--- /dev/null", "+++ a"]
 
 
 def test_what_the_sandbox_hides_or_mounts_on_is_left_to_it(rig):

@@ -85,12 +85,13 @@ def test_undo_previews_and_does_nothing_without_a_yes(cli, server, repl):
 
 
 def test_diff_shows_what_stands_and_the_model_hears_of_an_undo_once(cli, server, type_in):
-    lines = [*three_turns(server), "/diff", "/undo", "/diff", "/undo 2", "/redo 2", "/diff a"]
+    lines = [*three_turns(server), "/diff", "/undo", "/diff", "/undo 2", "/redo 2", "/diff z"]
     server.script += ["Ok.", "Ok."]
     shown = type_in(*lines, "Next.", "And next.")
-    assert "+++ a\n@@ -0,0 +1,3 @@\n+1\n+2\n+3\n" in shown
-    assert "+++ a\n@@ -0,0 +1,2 @@\n+1\n+2\n" in shown
-    assert shown.count("takes no argument") == 3
+    assert "a  +3\n\na · new file\n1 +1\n2 +2\n3 +3\n" in shown
+    assert "a  +2\n\na · new file\n1 +1\n2 +2\n" in shown
+    assert shown.count("takes no argument") == 2
+    assert "has changed nothing at z." in shown
     assert texts(cli.workspace) == {"a": "1\n2\n"}
     assert json.dumps(server.requests[-1]).count("took back your changes") == 1
 

@@ -39,6 +39,18 @@ def test_a_conversation_is_cached_and_an_aside_is_not(rig, wire_server):
     assert b"cache_control" not in aside.raw
 
 
+def test_an_aside_with_the_conversations_tools_is_sent_as_a_step_is(rig, wire_server):
+    session = start(rig, wire_server)
+    wire_server.script += ["Hi.", "Blue."]
+    rig.run("Go")
+    step = session.next_request()
+    messages = [*step.messages, Message.user("Which colour?")]
+    rig.wait(session.complete(messages, purpose="aside", system=step.system, tools=step.tools))
+    turn, aside = (each.body for each in wire_server.requests)
+    assert {"tools", "cache_control"} <= aside.keys()
+    assert aside | {"messages": aside["messages"][:1]} == turn
+
+
 ADAPTIVE = {"thinking": {"type": "adaptive", "display": "summarized"}}
 
 

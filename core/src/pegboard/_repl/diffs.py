@@ -93,7 +93,7 @@ def _hunk(header: re.Match[str], lines: deque[str]) -> Iterator[Row]:
 
 
 def _styled(rows: list[Row], name: str) -> list[Row]:
-    """What is there now has its syntax colours, and what has gone is red."""
+    """New lines have their syntax colours, old ones are red, and those around them are dim."""
     _colour([row.text for row in rows if row.sign in " +"], name)
     removed: deque[Text] = deque()
     for text, sign, _ in rows:
@@ -103,6 +103,7 @@ def _styled(rows: list[Row], name: str) -> list[Row]:
         elif sign == "+":
             _mark_replacement(removed, text)
         elif sign == " ":
+            text.spans = []  # Dim colours are hard to read on a light background.
             text.stylize("dim")
             removed.clear()
     return rows
@@ -152,4 +153,7 @@ def _ink(text: str) -> int:
 
 def _mark(line: Text, words: list[str], first: int, end: int, colour: str) -> None:
     start, stop = (sum(map(len, words[:count])) for count in (first, end))
+    if ink := line.plain[start:stop].strip():  # Spaces are marked only if nothing else changed.
+        start = line.plain.index(ink, start)
+        stop = start + len(ink)
     line.stylize(f"not dim reverse {colour}", start, stop)

@@ -101,7 +101,7 @@ def _body(paint: Painter, view: View, style: str) -> list[str]:
         # The last line of a command or an error is most often the one that matters.
         whole = [kept.pop()[:1000]] if view.tail else []
         lines = [paint.text(line, style, "  ", one_line=True)[0] for line in kept]
-        lines += paint.text(whole[0], style, "  ") if whole else []
+        lines += paint.text(whole[0], "", "  ") if whole else []
     else:
         lines = paint.view("\n".join(kept), view.syntax)
     if view.tail:

@@ -60,7 +60,7 @@ class Transcript:
         self._after_command = True
 
     def say_typed(self, line: str) -> None:
-        self._write(["", *self.paint.spans([(line, "bold")], ("> ", "bold cyan"))])
+        self._write(["", *self.paint.text(line, "bold cyan", "> ")])
 
     def detail(self, question: Question, margin: int = 0) -> list[str]:
         """All of what a question is about, however long it is, with `margin` columns to spare."""

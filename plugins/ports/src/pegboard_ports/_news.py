@@ -69,7 +69,7 @@ async def _tell_user_of(session: Session, server: Server) -> None:
     named = f" ({command})" if command else ""
     notice = Notice(f"A command's server is open at localhost:{server.port}{named}.")
     if server.problem:
-        text = f"A command listens on port {server.port}{named}, which is not open on this computer"
+        text = f"A command{named} listens on port {server.port}, which is not open on this computer"
         notice = Notice(f"{text}: {server.problem}.", "warning")
     _tell_user(session, notice)
 

@@ -120,6 +120,8 @@ class _Results:
             return
         call, result = self._unshown.pop()
         self._repl.say(f"• {call.summary}, in full:", "bold")
+        if (command := str(call.arguments.get("command", "")).strip()) not in call.summary:
+            self._repl.say(command, "dim")
         body = (result.view and result.view.folded and result.view.body) or result.text
         for text in (*(change.diff for change in result.changes), body):
             self._repl.say(text.rstrip("\n"))

@@ -126,7 +126,9 @@ async def pegboard_rewrite_ending(session: Session, ending: TurnEnded) -> TurnEn
     from pegboard_undo._going_back import files_of_turn, past
 
     work = partial(files_of_turn, past(session), recorder.recorded_turn)
-    with suppress(TimeoutError):  # Nobody should wait while thousands of new files are recorded.
+    # Nobody should wait while thousands of new files are recorded. Nor may a fault of the record,
+    # which the user has heard of when it mattered, make the turn fail.
+    with suppress(Exception):
         return replace(ending, files=await asyncio.wait_for(recorder.run(work), NAMING_SECONDS))
     return None
 
