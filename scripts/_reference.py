@@ -87,6 +87,7 @@ def _examples() -> dict[str, str]:
 
 def cookbook() -> str:
     parts = [
+        "You can copy these to guard, filter or extend Pegboard without starting from nothing. "
         "Each recipe is a whole plugin, and the tests install and run every one. To use one, run "
         "`pegboard plugins new NAME`, and put it in place of that package's `__init__.py`. "
         "Keep the keyword `pegboard-guard` in its `pyproject.toml` only if Pegboard should refuse "
@@ -103,6 +104,8 @@ def cookbook() -> str:
 
 def api() -> str:
     parts = [
+        "You can look up here each class and function that a plugin imports, as in "
+        "`from pegboard import Effects, tool`. "
         "These names, and the [hooks](hooks.md), are all that a plugin or program may rely on. "
         "A test compares this page with the code. "
         "A class that shows neither fields nor `__init__` is one to subclass, or one that "
@@ -116,7 +119,9 @@ def api() -> str:
 
 def settings(board: Board) -> str:
     parts = [
-        "Every key, with its default. See [Configuration](configuration.md) for where they go."
+        "You can look up every config key here, with its default. To set one, such as `timeout` "
+        "under `[plugins.bash]`, run `pegboard config set plugins.bash.timeout 300`. "
+        "[Configuration](configuration.md) says which files they go in."
     ]
     shapes = {f"[plugins.{name}]": shape for name, shape in settings_shapes(board).items()}
     for title, shape in {"The core": Config, **shapes}.items():
@@ -147,11 +152,13 @@ def commands(board: Board) -> str:
     supplied = loaded(board).hooks.by_name("cli", (Subcommand, Flag), sys.exit)
     flags = [*CORE_FLAGS, *(each for each in supplied.values() if isinstance(each, Flag))]
     parts = [
+        "You can look up every command and flag here. `--help` prints the same, as in "
+        "`pegboard exec --help`. For slash commands, see [the REPL](repl.md#commands).",
         *usage(
             "pegboard",
             "The REPL. Every command also takes its common options.",
             _repl_parser(flags, {}),
-        )
+        ),
     ]
     for name, command in sorted(all_subcommands(supplied).items()):
         parser = Parser()

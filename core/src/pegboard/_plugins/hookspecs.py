@@ -1,4 +1,6 @@
-"""Every hook. An implementation names only the arguments that it wants.
+"""The hooks through which a plugin adds to Pegboard, or steps in while it works.
+
+To use one, define a function of its name, with only the arguments that you want.
 
 A *supply* hook is a plain function that returns a list of small objects. A *rewrite* hook gets a
 value as the plugin before has left it, and returns another, or None to leave it. A *moment* hook
