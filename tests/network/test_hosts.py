@@ -34,7 +34,7 @@ def test_one_yes_covers_a_registry_until_the_users_next_message(start, own_proxy
     result = agent.sh(install, answer="y")
     asked = "connect to the registry for PyPI: pypi.org, files.pythonhosted.org?"
     assert f"  {install}\n" in agent.asked
-    assert re.search(r"s  for this session *\n +a  always, in this project *\n", agent.asked)
+    assert re.search(r"s  for this session *\n┃ +a  always, in this project *\n", agent.asked)
     assert f"{asked} You said: yes, until my next message." in agent.terminal.text
     assert (result.count("3128 has"), "[The user allowed" in result) == (2, True)
     assert agent.sh(install).count("3128 has") == 2

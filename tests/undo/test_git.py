@@ -134,7 +134,7 @@ def test_the_repl_offers_to_leave_git_as_it_is(repo, repl):
     terminal.wait_until_idle()
     terminal.enter("/undo")
     terminal.wait_for("files only")
-    assert git_lines(terminal.text)
+    assert git_lines(terminal.text.replace("┃", ""))
     terminal.send("f")
     terminal.wait_for("Undo only the files of")
     terminal.send("y")

@@ -126,8 +126,10 @@ def test_files_can_be_left_out_in_the_repl(project, repl):
     terminal.wait_for("leave")
     terminal.send("n")
     terminal.wait_for("Nothing was changed.")
+    eventually(lambda: "restore a" not in terminal.text)
     terminal.enter("/undo except b")
-    eventually(lambda: terminal.text.count("restore a") == 2)
+    terminal.wait_for("restore a")
+    assert "restore b" not in terminal.text
     terminal.send("y")
     terminal.wait_for("restored a")
     assert (project.read("a"), project.read("b")) == ("old\n", "new\n")
