@@ -4,7 +4,16 @@ from pegboard._agent.context import CallContext
 from pegboard._agent.history import estimate_tokens
 from pegboard._agent.log import Log
 from pegboard._agent.opening import open_session
-from pegboard._agent.protocols import Agents, Approver, Checkpoints, FileIndex, Restoration, Rules
+from pegboard._agent.protocols import (
+    Agents,
+    Approver,
+    ChangedFiles,
+    ChangeRecord,
+    Checkpoints,
+    FileIndex,
+    Restoration,
+    Rules,
+)
 from pegboard._agent.session import Session
 from pegboard._agent.sharing import JoinedSession, RemoteSession, Sharing
 from pegboard._agent.tools import Gateway, Replace, Tool, Wrap, tool
@@ -135,6 +144,8 @@ __all__ = [
     "Capture",
     "Catalog",
     "Change",
+    "ChangeRecord",
+    "ChangedFiles",
     "Charge",
     "Checkpoints",
     "Checkup",

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from pathlib import Path
 
-from pegboard._agent.protocols import Agents, Approver, Checkpoints, FileIndex
+from pegboard._agent.protocols import Agents, Approver, ChangeRecord, Checkpoints, FileIndex
 from pegboard._agent.session import Session, resources
 from pegboard._agent.sharing import Sharing
 from pegboard._agent.signals import undisturbed
@@ -22,7 +22,7 @@ from pegboard._types.text import nearest
 from pegboard._workspace.leftovers import Claim, sweep
 from pegboard._workspace.temporary import temporary_folder
 
-SERVICES = (Store, Catalog, Agents, Approver, Checkpoints, FileIndex, Prices, Sharing)
+SERVICES = (Store, Catalog, Agents, Approver, ChangeRecord, Checkpoints, FileIndex, Prices, Sharing)
 FORK = Question("That session is open elsewhere. Go on in a fork of it?", YES_OR_NO)
 RECOVERED = "What was waiting to be sent when this session ended is now part of the conversation."
 

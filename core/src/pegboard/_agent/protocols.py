@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 from pegboard._types.effects import Action, Verdict
+from pegboard._types.entries import Entry
 from pegboard._types.messages import Change
 
 if TYPE_CHECKING:
@@ -62,6 +63,30 @@ class Checkpoints(Protocol):
 
     async def session_changes(self, session: api.Session) -> Sequence[Change]:
         """What the session has changed in files, less what was taken back."""
+
+
+@dataclass(frozen=True)
+class ChangedFiles:
+    """Absolute paths, by how they differ in the end. A move is a deletion and an addition."""
+
+    added: tuple[str, ...] = ()
+    updated: tuple[str, ...] = ()
+    deleted: tuple[str, ...] = ()
+    ignored: tuple[str, ...] = ()
+    """Folders with further changes: those that git ignores, and its own."""
+    gaps: tuple[str, ...] = ()
+    """A line for each thing that is not on record."""
+
+
+@runtime_checkable
+class ChangeRecord(Protocol):
+    """The service that knows which files really changed, through commands and sub-agents too."""
+
+    async def changed_files(self, session: api.Session, entries: Sequence[Entry]) -> ChangedFiles:
+        """What was done in answer to the user's messages among these entries of the log.
+
+        The turn may still be running. Ask about a sub-agent's work through its parent.
+        """
 
 
 @runtime_checkable

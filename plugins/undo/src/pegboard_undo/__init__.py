@@ -13,6 +13,7 @@ from pegboard import (
     Board,
     CallContext,
     Change,
+    ChangedFiles,
     Command,
     Effects,
     Entry,
@@ -162,6 +163,14 @@ class _Checkpoints:
         return await track(session, partial(changes, past(session)))
 
 
+class _ChangeRecord:
+    async def changed_files(self, session: Session, entries: Sequence[Entry]) -> ChangedFiles:
+        from pegboard_undo._changed import changed_files
+
+        messages = [entry.id for entry, _ in user_messages(entries)]
+        return await track(session, partial(changed_files, session.id, messages))
+
+
 def _effects(path: Path, version: int | None) -> Effects:
     return Effects(reads=[path]) if version is None else Effects(writes=[path])
 
@@ -188,7 +197,7 @@ def pegboard_tools() -> list[Tool]:
 
 @hookimpl
 def pegboard_services() -> list[object]:
-    return [_Checkpoints()]
+    return [_Checkpoints(), _ChangeRecord()]
 
 
 @hookimpl

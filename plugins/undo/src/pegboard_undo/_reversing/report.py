@@ -36,14 +36,14 @@ def refusal(plan: Plan, tracker: Tracker) -> str:
 
 
 def preview(plan: Plan, tracker: Tracker) -> str:
-    shown = [each for each in plan.actions if not _folded_into(each, tracker.workspace)]
+    shown = [each for each in plan.actions if not folded_into(each, tracker.workspace)]
     diffs = "".join(describe(each, tracker).diff for each in shown[:DIFFED] if _has_a_diff(each))
     return f"{report(plan, False, tracker)}\n\n{diffs}".rstrip()
 
 
 def report(plan: Plan, done: bool, tracker: Tracker) -> str:
     workspace = tracker.workspace
-    listed = _worth_listing(plan.actions)
+    listed = worth_listing(plan.actions)
     counts = Counter(map(_verb, listed))
     parts = [f"{n:,} {DONE[verb] if done else f'to {verb}'}" for verb, n in counts.items()]
     nothing = "No file was changed." if done else "No file would change."
@@ -55,7 +55,7 @@ def report(plan: Plan, done: bool, tracker: Tracker) -> str:
     for heading, items in (
         (
             "Left out, as you asked:",
-            [workspace.label(e.path) for e in _worth_listing(plan.excepted)],
+            [workspace.label(e.path) for e in worth_listing(plan.excepted)],
         ),
         ("Not redone:" if plan.forward else "Not undone:", _problems(plan, workspace)),
         ("Left as it is:", plan.notes),
@@ -121,13 +121,13 @@ def _files(count: int) -> str:
     return "1 file" if count == 1 else f"{count:,} files"
 
 
-def _worth_listing(changes: Sequence[Difference]) -> list[Difference]:
+def worth_listing(changes: Sequence[Difference]) -> list[Difference]:
     """A folder that comes or goes with its files needs no line of its own."""
     with_content = {os.path.dirname(each.path) for each in changes}
     return [e for e in changes if e.moved or not (e.is_folder and e.path in with_content)]
 
 
-def _folded_into(change: Difference, workspace: Workspace) -> str | None:
+def folded_into(change: Difference, workspace: Workspace) -> str | None:
     if paths.in_version_control(path := change.path):
         return paths.version_control_of(path)
     return None if change.moved else workspace.ignored_as(path)
@@ -137,7 +137,7 @@ def _list(changes: Iterable[Difference], done: bool, workspace: Workspace) -> li
     lines, folded = list[str](), Counter[tuple[str, str, str]]()
     for each in changes:
         verb, mark = DONE[_verb(each)] if done else _verb(each), "" if each.certain else " ?"
-        if (folder := _folded_into(each, workspace)) and folder != each.path:
+        if (folder := folded_into(each, workspace)) and folder != each.path:
             folded[verb, folder, mark] += 1
         elif each.moved:
             source, target = map(workspace.label, (each.source, each.target))
@@ -153,8 +153,8 @@ def _list(changes: Iterable[Difference], done: bool, workspace: Workspace) -> li
 
 def _problems(plan: Plan, workspace: Workspace) -> list[str]:
     lines, folded = [], Counter[tuple[str, str]]()
-    for each in _worth_listing(sorted(plan.left, key=lambda each: each.path)):
-        if (folder := _folded_into(each, workspace)) and folder != each.path:
+    for each in worth_listing(sorted(plan.left, key=lambda each: each.path)):
+        if (folder := folded_into(each, workspace)) and folder != each.path:
             folded[folder, plan.left[each]] += 1
         else:
             lines.append(f"{workspace.label(each.path)}: {plan.left[each]}.")
