@@ -2,7 +2,10 @@
 
 import json
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
+
+from pegboard_local._kept import KeptWeights, size_of
 
 
 class Engine:
@@ -13,6 +16,7 @@ class Engine:
     def chat(
         self,
         folder: str,
+        cache: str,
         messages: list[dict[str, str]],
         grammar: dict[str, Any] | None,
         quantization: str,
@@ -22,18 +26,8 @@ class Engine:
         import mistralrs
 
         if folder != self._folder:
-            yield {"loading": True}
             self._runner, self._folder = None, ""  # Two models may not fit in memory.
-            which: Any = mistralrs.Which.Plain(model_id=folder)
-            self._runner = mistralrs.Runner(
-                which,
-                in_situ_quant=quantization or None,
-                max_seqs=1,
-                prefix_cache_n=2,
-                token_source="none",
-            )
-            self._folder = folder
-            yield {"loading": False}
+            yield from self._load(folder, quantization, Path(cache))
         request = mistralrs.ChatCompletionRequest(
             model="default",
             messages=messages,
@@ -52,3 +46,35 @@ class Engine:
                 "output": usage.completion_tokens if usage else 0,
                 "cut_off": choice.finish_reason == "length",
             }
+
+    def _load(self, folder: str, quantization: str, cache: Path) -> Iterator[dict[str, Any]]:
+        """Reports each `stage` as it begins, and an empty one at the end."""
+        yield {"stage": "loading"}
+        if not quantization:
+            self._runner = _runner(folder)
+        else:
+            try:
+                yield from self._load_kept(KeptWeights(cache, Path(folder), quantization))
+            except Exception as error:  # The model may still run, after a slow start.
+                yield {"stage": "quantising in memory"}
+                self._runner = _runner(folder, quantization=quantization)
+                yield {"not_kept": " ".join(str(error).split())[:500]}
+        self._folder = folder
+        yield {"stage": ""}
+
+    def _load_kept(self, kept: KeptWeights) -> Iterator[dict[str, Any]]:
+        if not kept.is_usable():
+            yield {"stage": "quantising again" if kept.folder.exists() else "quantising"}
+            kept.make()
+            yield {"stage": "loading", "kept": str(kept.folder), "bytes": size_of(kept.folder)}
+        shards = sorted(file.name for file in kept.folder.glob("*.uqff"))
+        self._runner = _runner(str(kept.folder), shards=shards)
+
+
+def _runner(folder: str, quantization: str | None = None, shards: list[str] | None = None) -> Any:
+    import mistralrs
+
+    which: Any = mistralrs.Which.Plain(model_id=folder, from_uqff=shards)
+    return mistralrs.Runner(
+        which, in_situ_quant=quantization, max_seqs=1, prefix_cache_n=2, token_source="none"
+    )

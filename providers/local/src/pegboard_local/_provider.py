@@ -33,7 +33,12 @@ DEFAULT_MODEL = "HuggingFaceTB/SmolLM3-3B"
 SMALL_BYTES = 20e9  # about ten billion parameters
 
 NOTHING_FOUND = "No API key or model server was found. A small model will do for a first try."
-LOADING = "Loading the model, which takes a minute or two"
+STAGES = {
+    "loading": "Loading the model",
+    "quantising": "Quantising the model, which takes a minute or two the first time",
+    "quantising again": "Quantising the model again, as the kept copy is damaged or out of date",
+    "quantising in memory": "Quantising the model for this run, which takes a minute or two",
+}
 CAVEAT = (
     "A model this small is for trying Pegboard out: it is slow, and gets even simple tasks wrong. "
     "For real work, set a provider's key or choose a larger model."
@@ -69,6 +74,7 @@ class LocalProvider(Provider):
         self._settings = session.board.settings(Settings)
         self._worker = Worker(session)
         self._folders: dict[str, str] = {}
+        self._stage = ""
 
     async def default_model(self) -> str | None:
         return DEFAULT_MODEL if self._session.interactive else None
@@ -98,6 +104,7 @@ class LocalProvider(Provider):
         chat = self._worker.ask(
             "chat",
             folder=self._folders[request.model.id],
+            cache=str(self._session.board.folders.cache),
             messages=messages,
             grammar=calls.schema and calls.schema | {"x-guidance": SPACING},
             quantization=self._settings.quantization,
@@ -107,8 +114,7 @@ class LocalProvider(Provider):
         text, shown = "", 0
         async with aclosing(chat) as reports:
             async for report in reports:
-                if "loading" in report:
-                    self._session.emit(Progress(LOADING, total=None if report["loading"] else 0))
+                self._tell_of_loading(report)
                 text += report.get("text", "")
                 maybe_call = _MAYBE_CALL.search(text)
                 if (safe := maybe_call.start() if maybe_call else len(text)) > shown:
@@ -126,13 +132,29 @@ class LocalProvider(Provider):
     async def close(self) -> None:
         self._worker.stop()
 
+    def _tell_of_loading(self, report: Json) -> None:
+        if "kept" in report:
+            size, folder = _amount(report["bytes"]), report["kept"]
+            self._session.emit(Notice(f"For quick starts, {size} of weights are kept in {folder}."))
+        if "not_kept" in report:
+            self._session.warn(
+                f"Starts are slow, as quantised weights could not be kept. {report['not_kept']}"
+            )
+        if "stage" in report:
+            if self._stage:
+                self._session.emit(Progress(STAGES[self._stage], total=0))
+            self._stage = report["stage"]
+            if self._stage:
+                self._session.emit(Progress(STAGES[self._stage]))
+
     async def _consent(self, model_id: str, size: int) -> None:
         """With nobody to ask, naming the model was the consent."""
         if not self._session.interactive:
             return
         text = (
             f"Download {model_id} ({_amount(size)}) from Hugging Face and run it here?\n"
-            f"It needs about {_amount(2 * size)} of memory to load."
+            f"Its first start needs about {_amount(2 * size)} of memory, "
+            f"and keeps about {_amount(size * 3 // 10)} more on disk."
         )
         why = "" if self._session.config.model or self._session.model.name else NOTHING_FOUND
         question = Question(text, YES_OR_NO, why)
