@@ -1,5 +1,8 @@
+import pytest
+
 import pegboard
 from pegboard.testing import call
+from pegboard_small._claims import claims
 
 
 def test_a_small_model_gets_a_short_prompt_unless_the_user_has_written_one(rig):
@@ -110,3 +113,60 @@ def test_a_small_model_is_not_asked_for_a_title(rig):
     rig.run("one", "ok")
     rig.run("two", "ok")
     assert {request.purpose for request in rig.model.requests} == {"turn"}
+
+
+def notes(rig):
+    told = (each.text for each in rig.session.messages if each.origin == "note")
+    return [text.split("\n")[1].partition(". ")[0] for text in told]
+
+
+def test_a_small_model_is_sent_back_once_for_a_failed_edit_whatever_it_did_next(rig):
+    rig.write("a.txt", "one\ntwo\n")
+    rig.start(
+        "small", "files", "bash", "undo", model="scripted/small", sandbox="danger-full-access"
+    )
+    lossy = call("write", path="a.txt", content="1\n")  # Refused before the tool runs.
+    others = call("write", path="b.txt", content=""), call("bash", command="cat a.txt")
+    ended = rig.run("go", call("read", path="a.txt"), lossy, *others, "Done.", lossy, "I fixed it.")
+    assert ended.answer == "I fixed it."
+    assert notes(rig) == ["Your edit failed, so that change is not in the file"]
+    assert (
+        rig.run("again", lossy, call("bash", command="echo 1 > a.txt"), "Done.").answer == "Done."
+    )
+    assert len(notes(rig)) == 1
+
+
+def test_a_small_model_is_sent_back_once_for_a_change_that_it_only_claims(rig):
+    rig.write("a.py", "")
+    rig.start(
+        "small", "files", "bash", "undo", model="scripted/small", sandbox="danger-full-access"
+    )
+    rig.run("one", call("bash", command="touch b.py"), "I created b.py.")
+    assert notes(rig) == []
+    rig.run("two", call("bash", command="true"), "I updated b.py.", "I updated b.py.")
+    rig.run("three", call("write", path="c.py", content=""), "Changed a.py and c.py.", "Only c.py.")
+    assert notes(rig) == ["No project file has changed", "a.py has not changed"]
+    rig.start("small", "files")
+    assert rig.run("go", "I updated a.py.").answer == "I updated a.py."
+
+
+def test_without_a_record_of_changes_a_command_may_have_made_the_claim_true(rig):
+    rig.start("small", "bash", model="scripted/small", sandbox="danger-full-access")
+    rig.run("go", call("bash", command="touch a.py"), "I created a.py.")
+    assert notes(rig) == []
+
+
+@pytest.mark.parametrize(
+    ("answer", "is_claim"),
+    [
+        ("The bug in calc.py has been fixed.", True),
+        ("I've renamed it, and it is not slow now.", True),
+        ("Done:\n- Added a flag", True),
+        ("The function was successfully updated.", True),
+        ("No file was changed.", False),
+        ("I haven't changed anything, as it should have been fixed upstream.", False),
+        ("The cache is updated on each call. The port is 8143.", False),
+    ],
+)
+def test_what_counts_as_a_claim(answer, is_claim):
+    assert bool(claims(answer)) == is_claim

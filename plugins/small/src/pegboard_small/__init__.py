@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
-from pegboard import Action, Call, Message, PromptLayer, Result, Session, Tool, hookimpl
+from pegboard import Action, Call, Message, PromptLayer, Session, Tool, hookimpl
+from pegboard_small._claims import FILE_NAME
 from pegboard_small._coach import Coach, prompt
 from pegboard_small._edits import require_no_loss, with_double_quotes
 
@@ -14,7 +15,6 @@ __all__: list[str] = []
 
 MAX_ATTACHED, MAX_ATTACHED_BYTES = 3, 4000
 
-_FILE_NAME = re.compile(r"(?<![\w@./-])[\w./-]{1,200}\.\w{1,10}\b")
 _IMAGE = re.compile(r"(?i)\.(png|jpe?g|gif|webp)$")
 
 
@@ -81,19 +81,21 @@ async def pegboard_before_turn(session: Session) -> str | None:
 
 
 @hookimpl
-def pegboard_after_call(session: Session, action: Action, result: Result) -> None:
-    session.state(Coach).watch(action, result)
+def pegboard_after_call(session: Session, action: Action) -> None:
+    session.state(Coach).watch(action)
+    if session.parent:  # What a sub-agent does counts as the work of its parent too.
+        pegboard_after_call(session.parent, action)
 
 
 @hookimpl
-def pegboard_before_stop(session: Session) -> str | None:
-    return session.state(Coach).urge(session) if session.model.small else None
+async def pegboard_before_stop(session: Session) -> str | None:
+    return await session.state(Coach).urge(session) if session.model.small else None
 
 
 @hookimpl(optionalhook=True)
 def pegboard_files_mentions(session: Session, text: str) -> list[str]:
     """It would otherwise begin by changing a file that it has not seen."""
-    names = _FILE_NAME.findall(text) if session.model.small else []
+    names = FILE_NAME.findall(text) if session.model.small else []
     return [name for name in dict.fromkeys(names) if _is_short_text(session, name)][:MAX_ATTACHED]
 
 
