@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 from pegboard.testing import call
-from support import eventually, lacking, need
+from support import eventually, lacking, need, progress
 from support.served import Served
 from support.terminal import Terminal
 
@@ -328,7 +328,7 @@ def test_a_killed_sub_agents_worktree_is_kept(cli, server, temp, start):
     process.kill()
     process.wait()
     server.script.append("Hello.")
-    kept = cli("exec", "hi").stderr.partition("It is kept in ")[2].strip()
+    kept = progress(cli("exec", "hi").stderr).partition("It is kept in ")[2].strip()
     assert Path(kept, "file").read_text() == "changed\n"
     assert list(temp.iterdir()) == []
 

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 from pegboard.testing import call
-from support import need
+from support import need, progress
 
 GUIDE = (Path(__file__).parent.parent / "docs/plugins.md").read_text()
 EXAMPLES = {
@@ -110,7 +110,7 @@ def test_the_package_of_skills(cli, server, install):
     server.script += ["ok", "ok"]
     cli("exec", "/tea")
     assert "Pour." in str(server.requests[0])
-    assert cli("exec", "--no-plugin", "skills", "go").stderr == ""
+    assert progress(cli("exec", "--no-plugin", "skills", "go").stderr) == ""
 
 
 def test_the_library(cli, server):

@@ -31,7 +31,7 @@ from pegboard import (
 )
 from pegboard.testing import Broken, Refusal, Rig, WireServer, call
 from pegboard.testing._wires import WIRES
-from support import eventually
+from support import eventually, progress
 from support.terminal import Terminal
 
 pytestmark = pytest.mark.preloaded
@@ -332,7 +332,7 @@ def test_what_an_unfinished_reply_reported_is_counted(cli, wire_server, configur
 def test_a_slip_in_a_spare_models_name_is_told_at_the_start(cli, wire_server, configure):
     configure("chat", "fallback_model = 'antropic/spare'\nroles.title = 'haiku'")
     wire_server.script.append("Hi.")
-    title, fallback = cli("exec", "Go").stderr.splitlines()
+    title, fallback = progress(cli("exec", "Go").stderr).splitlines()
     assert title.startswith("roles.title will not work. Name the model as PROVIDER/haiku.")
     assert fallback.startswith("fallback_model will not work. There is no provider antropic. Did")
 

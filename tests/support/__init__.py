@@ -1,6 +1,7 @@
 """What the tests of every package share: the real command, and a scripted server for it."""
 
 import os
+import re
 import shutil
 import time
 from contextlib import suppress
@@ -17,6 +18,13 @@ def need(program):
 
 def lacking(reason):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def progress(stderr):
+    """What `exec` printed before its closing summary, which must be there."""
+    summary = re.search(r"(?m)^(Changed [\d,]+ files?:|No (project )?file .*changed\.)$", stderr)
+    assert summary, stderr
+    return stderr[: summary.start()]
 
 
 def eventually(condition, seconds=30):

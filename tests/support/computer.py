@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 from pegboard.testing import call
-from support import lacking, need
+from support import lacking, need, progress
 from support.command import Command
 from support.terminal import Terminal
 
@@ -86,7 +86,7 @@ class Computer:
         done = self.cli("exec", "--json", *AS_INSTALLED, *options, "Go.")
         assert done.returncode == 0, done.stdout[-2000:] + done.stderr
         self._check(job, outside)
-        notices = done.stderr.splitlines()
+        notices = progress(done.stderr).splitlines()
         assert [each[: len(told)] for each in notices] == ([told] if told else []), done.stderr
         self._check_unchanged(before)
 

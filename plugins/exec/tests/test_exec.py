@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from pegboard.testing import call
-from support import eventually, is_running
+from support import eventually, is_running, progress
 
 PYTEST = f"{sys.executable} -m pytest -q -p no:cacheprovider"
 
@@ -125,7 +125,7 @@ def test_an_error_names_its_call_unless_it_is_right_under_it(cli, server):
     cli.write("here", "text")
     both = [call("read", path="gone"), call("read", path="here")]
     server.script += [both, call("read", path="lost"), "ok"]
-    lines = cli("exec", "go").stderr.splitlines()[-5:]
+    lines = progress(cli("exec", "go").stderr).splitlines()[-5:]
     assert [line.split(":")[0] for line in lines] == [
         "> read gone",
         "> read here",

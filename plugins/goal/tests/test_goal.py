@@ -7,7 +7,7 @@ import pytest
 from pegboard import Answer, Call, CallStarted, Compactor, PegboardError, Reply, Usage
 from pegboard.testing import call
 from pegboard_goal._goal import seconds_in
-from support import plugin
+from support import plugin, progress
 
 pytestmark = pytest.mark.preloaded
 
@@ -35,7 +35,7 @@ def test_a_failure_goes_back_until_the_check_passes_and_the_ending_shows_it(cli,
     done = cli("exec", "--until", f"touch $OUTSIDE 2>&-; {CHECK}", *limits, "Go")
     assert (done.returncode, done.stdout) == (0, "Mended.\n")
     assert "The goal is met, after 4 steps" in done.stderr
-    assert done.stderr.endswith(f"{CHECK}` passes:\n  good\n")
+    assert progress(done.stderr).endswith(f"{CHECK}` passes:\n  good\n")
     assert CHECK in told(server.requests[0])
     assert "stopped: 9 steps, 60 min, $5.00." in told(server.requests[0])
     assert "say what stops you.\nbad\n" in told(server.requests[2])

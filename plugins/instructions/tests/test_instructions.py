@@ -3,6 +3,7 @@ import re
 import pytest
 
 from pegboard.testing import call
+from support import progress
 
 pytestmark = pytest.mark.preloaded
 
@@ -10,7 +11,7 @@ pytestmark = pytest.mark.preloaded
 def run(cli, server, *options):
     """The system prompt, and what the user was told."""
     server.script.append("hi")
-    told = cli("exec", *options, "hello").stderr
+    told = progress(cli("exec", *options, "hello").stderr)
     return server.requests[-1]["messages"][0]["content"], told
 
 

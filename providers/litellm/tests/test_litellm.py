@@ -11,7 +11,7 @@ import pytest
 
 from pegboard import ConfigError
 from pegboard.testing import ProviderContract, WireServer, call
-from support import need
+from support import need, progress
 
 pytestmark = pytest.mark.filterwarnings(r"ignore:::(litellm|pydantic)\..*")
 
@@ -91,7 +91,7 @@ def test_it_is_imported_only_when_used_and_reads_no_network_or_dotenv(cli, wire_
     cli.environ |= {"AZURE_API_KEY": "azure-key", "AZURE_API_BASE": wire_server.url}
     wire_server.script += [call("ls"), "Hi."]
     done = cli("exec", "--no-plugin", "sessions", "--model", "litellm/azure/mine", "Go")
-    assert (done.stdout, done.stderr) == ("Hi.\n", "It is imported.\n> ls\n")
+    assert (done.stdout, progress(done.stderr)) == ("Hi.\n", "It is imported.\n> ls\n")
     request = wire_server.requests[-1]
     assert (request.headers["api-key"], "/deployments/mine/" in request.path) == ("azure-key", True)
     assert "from-dotenv" not in request.path
@@ -125,7 +125,7 @@ def lists_the_folder(cli, cloud, model):
     """Returns the path and the authorization of the request that carried the call's result."""
     cli.write("marker.txt", "")
     done = cli("exec", "--no-plugin", "sessions", "--model", model, "--base-url", cloud.url, "Go")
-    assert (done.stdout, done.stderr) == ("Hi.\n", "It is imported.\n> ls\n")
+    assert (done.stdout, progress(done.stderr)) == ("Hi.\n", "It is imported.\n> ls\n")
     path, authorization, body = cloud.requests[-1]
     assert "marker.txt" in body
     return path, authorization

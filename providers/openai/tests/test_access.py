@@ -13,7 +13,7 @@ import pytest
 from pegboard import ConfigError
 from pegboard.testing import Refusal, WireServer, call
 from pegboard_openai._presets import PRESETS
-from support import need
+from support import need, progress
 
 pytestmark = pytest.mark.preloaded
 
@@ -62,7 +62,7 @@ def test_with_no_key_a_running_server_is_taken_and_named(cli, configure, wire_se
     configure(f'plugins.{table}.base_url = "{wire_server.url}"')
     wire_server.script.append("Hi.")
     done = cli("exec", "--no-plugin", "local", "Go")
-    assert (done.stdout, done.stderr) == ("Hi.\n", f"Using {name}/model.\n")
+    assert (done.stdout, progress(done.stderr)) == ("Hi.\n", f"Using {name}/model.\n")
 
 
 @pytest.mark.parametrize("name", LOCAL)

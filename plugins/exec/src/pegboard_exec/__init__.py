@@ -8,12 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pegboard import (
+    Action,
     Board,
     Command,
     ConfigError,
     Image,
     Message,
     PegboardError,
+    Result,
     Session,
     Subcommand,
     TurnEnded,
@@ -24,7 +26,8 @@ from pegboard_exec._codex import from_codex
 from pegboard_exec._json import JsonOutput
 from pegboard_exec._prompt import read_prompt
 from pegboard_exec._schema import Schema
-from pegboard_exec._text import TextOutput
+from pegboard_exec._summary import Summary
+from pegboard_exec._text import TextOutput, say
 
 __all__: list[str] = []
 
@@ -35,6 +38,7 @@ EXIT_STATUS = {"done": 0, "failed": 1, "stopped": 1, "interrupted": 130}
 @dataclass
 class Wanted:
     schema: Schema | None = None
+    summary: Summary | None = None
 
 
 @hookimpl
@@ -47,6 +51,24 @@ def pegboard_before_turn(session: Session) -> str | None:
 def pegboard_before_stop(session: Session) -> str | None:
     schema = session.state(Wanted).schema
     return schema.ask_to_mend(session.messages) if schema else None
+
+
+# Last, as another plugin may still stop the command here.
+@hookimpl(trylast=True)
+def pegboard_before_change(session: Session, action: Action | None) -> None:
+    if summary := _summary_of(session):
+        summary.starting(session, action)
+
+
+@hookimpl
+def pegboard_after_call(session: Session, action: Action, result: Result) -> None:
+    if summary := _summary_of(session):
+        summary.ended(session, action, result)
+
+
+def _summary_of(session: Session) -> Summary | None:
+    """What a sub-agent does is part of the run that started it."""
+    return _summary_of(session.parent) if session.parent else session.state(Wanted).summary
 
 
 @hookimpl
@@ -113,11 +135,16 @@ async def _turn(
     loop, task = asyncio.get_running_loop(), asyncio.current_task()
     assert task is not None
     signal.signal(signal.SIGINT, lambda *_: loop.call_soon_threadsafe(task.cancel))
+    done: list[str] = []
     try:
         async with open_session(board, resume=resume, listener=output.show) as session:
             output.opened(session)
-            session.state(Wanted).schema = schema
-            ended = await (_obey if typed else Session.run)(session, message)
+            wanted = session.state(Wanted)
+            wanted.schema, wanted.summary = schema, Summary(session)
+            try:
+                ended = await (_obey if typed else Session.run)(session, message)
+            finally:
+                done = await wanted.summary.lines()
     except asyncio.CancelledError:
         ended = TurnEnded("interrupted", reason="Interrupted.")
     except PegboardError as error:
@@ -125,6 +152,10 @@ async def _turn(
         raise
     ended = schema.judge(ended) if schema else ended
     output.finished(ended)
+    for line in done:
+        say(line)
+    if ended.reason:
+        say(f"pegboard: {ended.reason}")
     return EXIT_STATUS[ended.status]
 
 

@@ -24,7 +24,7 @@ from pegboard import (
     TurnStarted,
     Usage,
 )
-from pegboard_exec._text import TextOutput, say
+from pegboard_exec._text import TextOutput
 
 CALL_STATUS = {"ok": "completed", "error": "failed", "interrupted": "failed", "denied": "declined"}
 
@@ -71,7 +71,6 @@ class JsonOutput:
             _print("item.completed", item=self._todo_list)
         if ended.status != "done":
             _print("turn.failed", error={"message": ended.reason})
-            say(f"pegboard: {ended.reason}")
             return
         if ended.answer.strip() != self._last_text.strip():
             # Readers take the last message for the answer, so it must be the whole of that.

@@ -20,6 +20,9 @@ from pegboard import (
     printable,
 )
 
+ERROR_HEAD, ERROR_TAIL = 3, 5
+MAX_ERROR_WIDTH = 400
+
 
 class TextOutput:
     def __init__(self) -> None:
@@ -60,8 +63,7 @@ class TextOutput:
         if ended.answer:
             answer = printable(ended.answer) if sys.stdout.isatty() else ended.answer
             sys.stdout.buffer.write(answer.removesuffix("\n").encode(errors="replace") + b"\n")
-        if ended.reason:
-            say(f"pegboard: {ended.reason}")
+            sys.stdout.flush()  # Where both streams go to one file, the summary comes after it.
 
     def _announce(self, call: Call) -> None:
         self._summaries[call.id], self._last_announced = call.summary, call.id
@@ -73,12 +75,22 @@ class TextOutput:
         name = "" if result.call_id == self._last_announced else summary
         if result.status != "ok":
             where = f" in {name}" if name else ""
-            say(f"  {result.status}{where}: {result.text.strip().splitlines()[-1][:200]}")
+            say(f"  {result.status}{where}: {_why(result)}")
         elif body := _body(result):
             say(f"  from {name}:\n{body}" if name else body)
         else:
             return
         self._last_announced = ""
+
+
+def _why(result: Result) -> str:
+    """A refusal is shown whole. An error may be long, and has its cause at one end or the other."""
+    lines = [line for line in result.text.strip().splitlines() if line.strip()]
+    if result.status != "denied":
+        lines = [line[:MAX_ERROR_WIDTH] for line in lines]
+        if (hidden := len(lines) - ERROR_HEAD - ERROR_TAIL) > 1:
+            lines[ERROR_HEAD:-ERROR_TAIL] = [f"… {hidden:,} more lines"]
+    return "\n    ".join(lines)
 
 
 def _body(result: Result) -> str:
