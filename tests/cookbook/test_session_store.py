@@ -109,7 +109,7 @@ def test_the_recipe_keeps_sessions_whatever_its_name(cli, server, install, name,
     cli("exec", "one")
     shown = cli("--continue", stdin="three\n/rename Mine\n/fork\n/sessions\n").stdout
     assert said(server) == ["one", "two", "three"]
-    assert shown.count("  Mine\n") == 2
+    assert (shown.count("  Mine\n"), shown.count("  Mine (fork)\n")) == (1, 1)
     fork, original = listed(cli, "list")
     assert fork["parent"] == original["id"]
     assert len(list(cli.home.glob("data/session-files/*"))) == 2
@@ -154,7 +154,7 @@ def test_the_server_and_editors_work_with_the_recipe(cli, server, install):
         ("session/load", {"sessionId": id, "cwd": str(cli.workspace), "mcpServers": []}),
         ("session/prompt", {"sessionId": id, "prompt": [{"type": "text", "text": "three"}]}),
     )
-    assert [each["title"] for each in listing["result"]["sessions"]] == ["Mine"]
+    assert [each["title"] for each in listing["result"]["sessions"]] == ["Mine (fork)"]
     assert said(server) == ["one", "two", "three"]
 
 

@@ -68,6 +68,9 @@ def test_the_repl_renames_and_forks_its_session(sessions, converse):
     fork_id = converse(then="/rename Mine\n/fork\n")
     fork, original = json.loads(sessions("list", "--json"))
     assert (fork["id"], fork["parent"], original["title"]) == (fork_id, original["id"], "Mine")
+    sessions("fork", fork_id)
+    titles = {each["title"] for each in json.loads(sessions("list", "--json"))}
+    assert titles == {"Mine", "Mine (fork)", "Mine (fork 2)"}
 
 
 def test_a_fork_from_any_message_keeps_its_results(cli, server, sessions, converse):

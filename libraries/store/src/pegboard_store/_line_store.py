@@ -28,6 +28,7 @@ from pegboard import (
     path_to,
 )
 from pegboard_store._export import export_entries
+from pegboard_store._titles import fork_title
 
 FORMAT = 1
 
@@ -122,7 +123,8 @@ class LineStore(ABC):
             if entry_id not in ids:
                 raise ConfigError(f"Session {info.id} has no entry {entry_id}.")
             entries = entries[: ids.index(entry_id) + 1]
-        fork = self._begin(info.cwd, info.id, title=info.title, metadata=info.metadata)
+        title = fork_title(info.title, {each.title for each in self.list_sessions(info.cwd)})
+        fork = self._begin(info.cwd, info.id, title=title, metadata=info.metadata)
         journal = _Journal(fork, list, partial(self._save, fork))
         for entry in path_to(entries):
             journal.append(entry)

@@ -5,7 +5,17 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
 
-from pegboard import Board, Catalog, Command, Session, Store, Subcommand, hookimpl
+from pegboard import (
+    Board,
+    Catalog,
+    Command,
+    Json,
+    Session,
+    Store,
+    Subcommand,
+    call_blocking,
+    hookimpl,
+)
 from pegboard_sessions import _cli, _commands, _titles
 from pegboard_sessions._store import SqliteStore
 
@@ -45,6 +55,13 @@ async def pegboard_session(session: Session) -> AsyncIterator[None]:
                 name = partial(_titles.name_in_journal, session, journal)
                 await stack.enter_async_context(_titles.titling(session, name))
         yield
+
+
+@hookimpl(optionalhook=True)
+async def pegboard_server_stored(board: Board, session_id: str) -> Json | None:
+    if isinstance(store := board.service(Store), SqliteStore):
+        return {"draft": await call_blocking(store.draft, session_id)}
+    return None
 
 
 @hookimpl

@@ -56,6 +56,12 @@ def read(db: Connection, id: str, type: str = "") -> Iterator[tuple[Entry | None
             yield None, body
 
 
+def read_draft(db: Connection, id: str) -> str:
+    query = "SELECT text FROM drafts WHERE session = ? ORDER BY rowid"
+    saved = b"".join(row[0] for row in db.execute(query, (id,)))
+    return saved.decode(errors="replace").replace("\0", "")
+
+
 class SqliteJournal:
     """A `BufferedJournal`."""
 
@@ -74,14 +80,13 @@ class SqliteJournal:
     def entries(self) -> Sequence[Entry]:
         with self._database.explained():
             stored = [entry for entry, _ in read(self._db, self.id)]
-            query = "SELECT text FROM drafts WHERE session = ? ORDER BY rowid"
-            draft = b"".join(row[0] for row in self._db.execute(query, (self.id,)))
+            draft = read_draft(self._db, self.id)
         entries = [entry for entry in stored if entry]
         self.damaged = len(stored) - len(entries)
         self._drafted = bool(draft)
         if draft and entries:
             # The process died in mid-reply. What the user had read stays in the conversation.
-            said = Message("assistant", (Text(draft.decode(errors="replace").replace("\0", "")),))
+            said = Message("assistant", (Text(draft),))
             head = entries[-1]
             entries.append(Entry(new_id(), head.id, head.seq + 1, time.time(), "message", said))
             self.append(entries[-1])

@@ -25,9 +25,9 @@ from pegboard import (
     path_to,
 )
 from pegboard_sessions._database import SessionDatabase
-from pegboard_sessions._journal import SqliteJournal, as_title, insertion, new_id, read
+from pegboard_sessions._journal import SqliteJournal, as_title, insertion, new_id, read, read_draft
 from pegboard_sessions._writer import Statement
-from pegboard_store import export_entries
+from pegboard_store import export_entries, fork_title
 
 if TYPE_CHECKING:
     from sqlite3 import Connection, Row
@@ -157,13 +157,15 @@ class SqliteStore:
         with self._database.transaction() as db:
             row = _find(db, id)
             stored = [(entry, body) for entry, body in read(db, row["id"]) if entry]
+            others = db.execute("SELECT title FROM sessions WHERE cwd = ?", (row["cwd"],))
+            title = fork_title(row["title"] or row["opening"], {each["title"] for each in others})
         ids = [entry.id for entry, _ in stored]
         if entry_id is not None and entry_id not in ids:
             raise ConfigError(f"Session {row['id']} has no entry {entry_id}.")
         stored = stored[: ids.index(entry_id) + 1] if entry_id else stored
         path = {entry.id for entry in path_to([entry for entry, _ in stored])}
         now, folder = time.time(), Path(os.fsdecode(row["cwd"]))
-        info = replace(_info(row, folder, None), id=new_id(), parent=row["id"], title=row["title"])
+        info = replace(_info(row, folder, None), id=new_id(), parent=row["id"], title=title)
         info = replace(info, subagent=False, archived=False, created=now, updated=now)
         return self.add_session(info, [(entry, body) for entry, body in stored if entry.id in path])
 
@@ -178,6 +180,11 @@ class SqliteStore:
             db.executemany("DELETE FROM sessions WHERE id = ?", [(each,) for each in ids])
         for each in ids:
             self._database.forget_lock(each)
+
+    def draft(self, id: str) -> str:
+        """What has been saved of a reply that has not ended. Opening the session logs it."""
+        with self._database.transaction() as db:
+            return read_draft(db, id)
 
     # Export and import
 
