@@ -9,8 +9,10 @@ from functools import partial
 from pegboard import (
     Board,
     Command,
+    Entry,
     Flag,
     Gateway,
+    Json,
     Message,
     Notice,
     PegboardError,
@@ -22,10 +24,10 @@ from pegboard import (
     Tool,
     hookimpl,
 )
-from pegboard_agents._active import Active
+from pegboard_agents._active import CHOSEN, Active, last_record
 from pegboard_agents._children import inherit_limits
 from pegboard_agents._finding import project_folders
-from pegboard_agents._plan import Plan
+from pegboard_agents._plan import Plan, approve, unapproved
 from pegboard_agents._policy import judge, may_use
 from pegboard_agents._settings import Settings
 from pegboard_agents._task import task_tool
@@ -181,8 +183,20 @@ def pegboard_commands(session: Session) -> list[Command]:
     return [
         Command("agent", "list the agents, or switch to one: [NAME]", agent),
         Command("plan", "plan before anything is changed, or show the plan: [TASK]", plan),
+        Command("approve", "hand the latest plan to the build agent", partial(approve, session)),
         Command("team", "give a task to a team: NAME TASK", team),
     ]
+
+
+@hookimpl(optionalhook=True)
+def pegboard_server_stored(board: Board, entries: Sequence[Entry]) -> Json:
+    settings = board.settings(Settings)
+    chosen = last_record(entries, CHOSEN).get("name")
+    stored: Json = {"agent": settings.use or chosen or settings.default}
+    if chosen == "plan" and (plan := unapproved(entries)):
+        label = "Approve and build"
+        stored["offer"] = {"title": "Plan", "markdown": plan, "label": label, "command": "approve"}
+    return stored
 
 
 @hookimpl

@@ -41,7 +41,7 @@ class Active:
         parent, settings = session.parent, session.board.settings(Settings)
         self.agents = parent.state(Active).agents if parent else _find(session)
 
-        stored = last_record(session, CHOSEN).get("name")
+        stored = last_record(session.log.entries, CHOSEN).get("name")
         self._recorded = stored or "build"
         if stored and not settings.use and (stored not in self.agents or self.agents[stored].fault):
             session.warn(f"This session's {stored} agent cannot be used, so it goes on read-only.")
@@ -194,9 +194,9 @@ def _extend(table: Json, dotted_key: str, items: Sequence[str]) -> None:
     table.setdefault(last, []).extend(items)
 
 
-def last_record(session: Session, kind: str) -> Json:
+def last_record(entries: Sequence[Entry], kind: str) -> Json:
     """The latest entry of a kind, on any branch, as a rewind does not change the agent."""
-    found = (entry.data for entry in reversed(session.log.entries) if entry.type == kind)
+    found = (entry.data for entry in reversed(entries) if entry.type == kind)
     return next((data for data in found if isinstance(data, dict)), {})
 
 

@@ -1,10 +1,23 @@
 """The plan file: keeping it, and handing it to the build agent."""
 
-from pegboard import Choice, Note, Notice, Question, Session, ToolError
+from collections.abc import Sequence
+
+from pegboard import (
+    Choice,
+    Entry,
+    Note,
+    Notice,
+    PegboardError,
+    Question,
+    Session,
+    ToolError,
+    path_to,
+)
 from pegboard_agents._active import Active, last_record
 from pegboard_agents._prompts import prompt
 
 DRAFT = "agents.plan"
+PIN = "plan"
 CHOICES = (
     Choice("y", "yes, build it"),
     Choice("n", "no, with what to change", wants_text=True),
@@ -17,7 +30,7 @@ class Plan:
     draft = offered = ""
 
     def restore(self, session: Session) -> None:
-        self.draft = self.offered = last_record(session, DRAFT).get("text", "")
+        self.draft = self.offered = last_record(session.log.entries, DRAFT).get("text", "")
         if self.draft:
             (session.limits.policy.temp / "plan.md").write_text(self.draft, encoding="utf-8")
 
@@ -44,7 +57,33 @@ class Plan:
             return None
         answer = await session.ask(Question("Hand this plan to build?", CHOICES, self.draft))
         if answer and answer.key == "y":
-            active.use("build")
-            session.log.append(Note(prompt("approved", plan=self.draft), pin="plan"))
+            _hand_over(session, self.draft)
             return "Begin now."
         return f"The user wants the plan changed: {answer.text}" if answer and answer.text else None
+
+
+async def approve(session: Session, argument: str) -> None:
+    """For a plan that was not approved when it was offered."""
+    if argument:
+        raise PegboardError("/approve takes no argument. To change the plan, say what to change.")
+    if not (plan := unapproved(session.log.entries)):
+        raise PegboardError("There is no plan that waits for approval.")
+    if session.busy:
+        raise PegboardError("Stop the turn, or let it end, before approving the plan.")
+    _hand_over(session, plan)
+    await session.run("Carry out the plan.")
+
+
+def unapproved(entries: Sequence[Entry]) -> str:
+    for entry in reversed(path_to(entries)):
+        if isinstance(entry.data, Note) and entry.data.pin == PIN:
+            break
+        if entry.type == DRAFT and isinstance(entry.data, dict):
+            text = str(entry.data.get("text", ""))
+            return text if text.strip() else ""
+    return ""
+
+
+def _hand_over(session: Session, plan: str) -> None:
+    session.state(Active).use("build")
+    session.log.append(Note(prompt("approved", plan=plan), pin=PIN))
