@@ -283,6 +283,12 @@ def test_a_front_end_reverts_a_fork_through_the_service(rig):
     assert (texts(rig), session.messages) == ({"a": "1\n2\n3\n"}, original.messages)
 
 
+def test_an_undo_that_reaches_back_past_a_fork_says_so(rig):
+    original = three_turns(rig)
+    start(rig, resume=original.board.service(Catalog).fork_session(original.id))
+    assert "the original session has the same files" in yes(rig, "/undo")
+
+
 def test_history_of_format_1_can_still_be_undone(rig):
     (database := rig.home / "data/undo.db").parent.mkdir()
     shutil.copy(Path(__file__).with_name("format-1.db"), database)

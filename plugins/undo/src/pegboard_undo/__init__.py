@@ -162,6 +162,23 @@ class _Checkpoints:
 
         return await track(session, partial(changes, past(session)))
 
+    # The web page uses these two as well.
+
+    async def move_except(
+        self, session: Session, entry_id: str | None, paths: Sequence[str], *, preview: bool
+    ) -> Restoration:
+        from pegboard_undo._going_back import outcome, redoing, rewinding
+
+        move = await (rewinding(session, entry_id, True, True) if entry_id else redoing(session))
+        return await outcome(session, move, preview, paths)
+
+    async def stored_changes(
+        self, board: Board, session_id: str, entries: Sequence[Entry]
+    ) -> Sequence[Change]:
+        from pegboard_undo._command_line import stored_changes
+
+        return await asyncio.to_thread(stored_changes, board, session_id, entries)
+
 
 class _ChangeRecord:
     async def changed_files(self, session: Session, entries: Sequence[Entry]) -> ChangedFiles:

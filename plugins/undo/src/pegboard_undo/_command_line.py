@@ -4,11 +4,12 @@ import os
 import sys
 import time
 from argparse import Namespace
+from collections.abc import Sequence
 from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from pegboard import Board, Catalog, ConfigError, PegboardError, Store, printable
+from pegboard import Board, Catalog, Change, ConfigError, Entry, PegboardError, Store, printable
 from pegboard_undo import _going_back as back
 from pegboard_undo._recording.tracker import Tracker
 from pegboard_undo._reversing.report import asking, preview, refusal, report
@@ -48,6 +49,11 @@ def from_command_line(forward: bool, board: Board, arguments: Namespace) -> int:
         print(printable(report(done, True, tracker)))
         tracker.store.keep_to_cap()
         return int(done.is_partial)
+
+
+def stored_changes(board: Board, session_id: str, entries: Sequence[Entry]) -> list[Change]:
+    with closing(_tracker(board, board.cwd)) as tracker:
+        return tracker.up_to_date(partial(back.changes, back.Past(session_id, entries)))
 
 
 def _tracker(board: Board, cwd: Path) -> Tracker:

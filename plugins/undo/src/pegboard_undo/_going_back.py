@@ -1,7 +1,7 @@
 """Undo, redo and rewind: choosing the spans, and moving the conversation along with the files."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -33,6 +33,13 @@ class Past:
         messages = [entry.id for entry, _ in user_messages(self.entries)]
         return tracker.store.spans(self.session, messages)
 
+    def plan_back(
+        self, tracker: Tracker, spans: list[Span], wishes: Wishes, unrecorded: Collection[str] = ()
+    ) -> Plan:
+        plan = plan_for(tracker, spans, False, wishes, unrecorded)
+        plan.is_inherited = any(span.session != self.session for span in spans)
+        return plan
+
 
 def past(session: Session) -> Past:
     return Past(session.id, tuple(session.log.entries))
@@ -49,7 +56,7 @@ def plan_undo(past: Past, wishes: Wishes, tracker: Tracker) -> Plan:
             or net_effect(store.history.steps(spans))
             or git_plan.moves(store, spans, False)
         ):
-            return plan_for(tracker, spans, False, wishes)
+            return past.plan_back(tracker, spans, wishes)
     raise PegboardError("There is nothing to undo: no changes of this session are on record.")
 
 
@@ -68,7 +75,7 @@ def plan_rewind(past: Past, message: Entry, wishes: Wishes, tracker: Tracker) ->
         span_id = entry.id if entry.id in starts else span_id
         if isinstance(entry.data, Result) and span_id not in recorded:
             unrecorded |= {change.path for change in entry.data.changes}
-    return plan_for(tracker, [span for span in spans if not span.undone], False, wishes, unrecorded)
+    return past.plan_back(tracker, [span for span in spans if not span.undone], wishes, unrecorded)
 
 
 @dataclass(frozen=True)
@@ -124,8 +131,10 @@ async def redoing(session: Session) -> Move:
     return Move(partial(plan_redo, past(session), since), head)
 
 
-async def outcome(session: Session, move: Move, preview: bool) -> Restoration:
-    plan = await move.plan(session, Wishes())
+async def outcome(
+    session: Session, move: Move, preview: bool, excepted: Sequence[str] = ()
+) -> Restoration:
+    plan = await move.plan(session, Wishes(tuple(excepted)))
     plan = plan if preview else await move.make(session, plan)
     return await track(session, partial(restoration, plan))
 

@@ -43,6 +43,8 @@ class Plan:
     """Whatever else makes it partial."""
     notes: list[str] = field(default_factory=list)
     failed: bool = False
+    is_inherited: bool = False
+    """It reaches back to before a fork."""
 
     @property
     def is_partial(self) -> bool:

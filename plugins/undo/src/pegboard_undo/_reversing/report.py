@@ -19,6 +19,8 @@ MAX_DIFFED_BYTES = 1 << 20
 DONE = {"restore": "restored", "delete": "deleted", "move": "moved"}
 UNCERTAIN = "Those marked ? are uncertain: they changed while a command ran, perhaps by your hand."
 
+INHERITED = "This reaches back to before the fork: the original session has the same files."
+
 
 def asking(plan: Plan) -> str:
     if plan.is_empty and not plan.forward:
@@ -51,6 +53,8 @@ def report(plan: Plan, done: bool, tracker: Tracker) -> str:
     lines += _some(_list(listed, done, workspace))
     if not all(each.certain for each in listed):
         lines.append(UNCERTAIN)
+    if plan.is_inherited and listed:
+        lines.append(INHERITED)
     lines += _git_lines(plan, workspace)
     for heading, items in (
         (
