@@ -43,6 +43,11 @@ class Served:
         self.process.send_signal(signal.SIGTERM)
         return self.process.communicate()[1]
 
+    def kill(self):
+        self.http.close()
+        self.process.kill()
+        self.process.communicate()
+
     def _json(self, response):
         assert response.is_success, response.text
         return response.json() if response.content else None

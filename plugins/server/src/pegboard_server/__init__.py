@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from pegboard import Board, Session, Subcommand, Verdict, hookimpl
 from pegboard_server import _hooks
+from pegboard_server._timing import Timing
 
 __all__: list[str] = []
 
@@ -13,7 +14,13 @@ DEFAULT_PORT = 4747
 
 @hookimpl
 def pegboard_hooks() -> list[Callable[..., object]]:
-    return [_hooks.pegboard_routes]
+    return [_hooks.pegboard_routes, _hooks.pegboard_server_stored]
+
+
+@hookimpl
+def pegboard_session(session: Session) -> None:
+    if session.interactive:  # In a terminal too, as a page may show any session.
+        Timing(session)
 
 
 def _refuse_own_server(session: Session, address: str, port: int) -> Verdict | None:
@@ -58,6 +65,7 @@ def _serve_arguments(parser: ArgumentParser) -> None:
     add("--folder", action="append", default=[], metavar="DIR", help="serve this folder too")
     add("--tls-cert", metavar="FILE", help="a certificate chain, in PEM")
     add("--tls-key", metavar="FILE", help="its private key")
+    add("--new-password", action="store_true", help="replace the password, print the link and exit")
 
 
 async def _serve(board: Board, arguments: Namespace) -> None:

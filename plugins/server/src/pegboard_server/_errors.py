@@ -19,6 +19,15 @@ class Refusal(PegboardError):
         self.status = status
 
 
+class HeldElsewhere(Refusal):
+    def __init__(self) -> None:
+        super().__init__(
+            409,
+            "This session is working, or has background jobs, in another window. "
+            "Do this there, or when it is idle.",
+        )
+
+
 class AsciiResponse(JSONResponse):
     def render(self, content: Any) -> bytes:
         return json.dumps(content).encode()  # as ASCII, so that no string can fail to encode

@@ -2,7 +2,7 @@
 
 import base64
 import hmac
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -10,6 +10,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from pegboard_server._errors import Refusal, failure
 
 MAX_BODY_BYTES = 32 << 20
+PAGE_PREFIX = "/_page"
 
 SAFETY = {
     "Content-Security-Policy": (
@@ -25,29 +26,43 @@ CHALLENGE = {"WWW-Authenticate": 'Basic realm="Pegboard", charset="UTF-8"'}
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, password: str, hosts: Collection[str]) -> None:
+    def __init__(self, app: ASGIApp, password: Callable[[], str], hosts: Collection[str]) -> None:
         self._app = app
-        self._password = password.encode(errors="surrogateescape")
+        self._password = password
         self._hosts = {host.lower().strip("[]") for host in hosts}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            await self._app(scope, receive, send)
+            return
+        password = self._password()
+
         async def send_safely(message: Message) -> None:
+            if self._password() != password:  # A stream must not outlive its password.
+                raise ConnectionAbortedError
             if message["type"] == "http.response.start":
                 MutableHeaders(scope=message).update(SAFETY)
             await send(message)
 
+        async def receive_safely() -> Message:
+            message = await receive()
+            if message["type"] == "websocket.receive" and self._password() != password:
+                return {"type": "websocket.disconnect", "code": 1008}
+            return message
+
         try:
-            if scope["type"] != "lifespan":
-                self._check(Headers(scope=scope))
+            self._check(Headers(scope=scope), password)
             if scope["type"] == "http":
                 receive = await _whole_body(receive)
         except Refusal as refusal:
-            headers = CHALLENGE if refusal.status == 401 else None
-            await failure(refusal.status, str(refusal), headers)(scope, receive, send_safely)
+            # The page explains a refusal itself. A challenge would open the browser's own prompt.
+            asks = refusal.status == 401 and not scope["path"].startswith(f"{PAGE_PREFIX}/")
+            answer = failure(refusal.status, str(refusal), CHALLENGE if asks else None)
+            await answer(scope, receive, send_safely)
         else:
-            await self._app(scope, receive, send_safely)
+            await self._app(scope, receive_safely, send_safely)
 
-    def _check(self, headers: Headers) -> None:
+    def _check(self, headers: Headers, password: str) -> None:
         host = headers.get("host", "").lower()
         name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
         # A page elsewhere can point its own name at this address, but cannot change that name.
@@ -60,7 +75,8 @@ class Guard:
             from_elsewhere and headers.get("sec-fetch-dest") != "document"
         ):
             raise Refusal(403, "Requests from other sites are refused.")
-        if not hmac.compare_digest(_password(headers), self._password):
+        expected = password.encode(errors="surrogateescape")
+        if not (expected and hmac.compare_digest(_password(headers), expected)):
             raise Refusal(401, "This needs the server's password, by HTTP Basic.")
         length = headers.get("content-length", "0")
         if length.isdecimal() and int(length[:20]) > MAX_BODY_BYTES:

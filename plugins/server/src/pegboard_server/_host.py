@@ -4,8 +4,9 @@ import asyncio
 import hashlib
 import os
 import time
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -14,13 +15,17 @@ import pegboard as core
 from pegboard import Board, Json, call_blocking
 from pegboard_server._asking import Asking
 from pegboard_server._bus import Bus
-from pegboard_server._errors import Refusal
+from pegboard_server._errors import HeldElsewhere, Refusal
 from pegboard_server._hosted import Hosted
 from pegboard_server._messages import Messages, millis
+from pegboard_server._view import View
+from pegboard_server._views import Views
 
 VERSION = version("pegboard-server")
 MAX_OPEN = 256
 IDLE_SECONDS = 1800
+PROVISIONAL_SECONDS = 3
+"""Long enough for a reload."""
 
 
 class Host:
@@ -34,6 +39,10 @@ class Host:
                 "To choose another, set services.Store in the config."
             )
         self.catalog = catalog
+        self.sharing = boards[0].service(core.Sharing)
+        self.views = Views(catalog, self.asking)
+        self.announcements = 0
+        """Rises when this server changes the catalog, so that pages need not wait to find out."""
         self._holders: dict[str, asyncio.Task[None]] = {}
         self._opening = asyncio.Lock()
 
@@ -65,6 +74,12 @@ class Host:
                 return Messages(id, board, core.path_to(entries))
         return self.open[id].messages
 
+    @asynccontextmanager
+    async def watching(self, id: str) -> AsyncIterator[View]:
+        board = self.boards.get((await self.find(id)).cwd) or self.board(None)
+        async with self.views.watching(id, board) as view:
+            yield view
+
     def describe(self, info: core.SessionInfo) -> Json:
         times = {"created": millis(info.created), "updated": millis(info.updated)}
         hosted = self.open.get(info.id)
@@ -84,9 +99,13 @@ class Host:
         return {key: value for key, value in described.items() if value is not None}
 
     async def announce(self, type: str, id: str) -> Json:
-        info = await call_blocking(self.catalog.describe_session, id)
+        return self.tell(type, await call_blocking(self.catalog.describe_session, id))
+
+    def tell(self, type: str, info: core.SessionInfo) -> Json:
         described = self.describe(info)
-        self.bus.publish(str(info.cwd), type, {"sessionID": id, "info": described})
+        self.bus.publish(str(info.cwd), type, {"sessionID": info.id, "info": described})
+        self.announcements += 1
+        self.views.wake()
         return described
 
     async def _announce_update(self, id: str) -> None:
@@ -101,9 +120,17 @@ class Host:
                 raise Refusal(409, "A sub-agent's session in a worktree can only be read.")
             async with self._opening:
                 if id not in self.open:
+                    await self.take(id)
                     await self._open(self.boards[info.cwd], id, None)
         self.open[id].used = time.monotonic()
         return self.open[id]
+
+    async def take(self, id: str) -> None:
+        """Have any other process let the session go."""
+        if holder := self._holders.get(id):  # This one has given it up, and is still closing it.
+            await asyncio.wait([holder])
+        if self.sharing and not await self.sharing.take(id):
+            raise HeldElsewhere
 
     async def create(self, board: Board, parent: Hosted | None) -> Hosted:
         async with self._opening:
@@ -114,20 +141,36 @@ class Host:
             await self.close(child)
         if hosted := self.open.pop(id, None):
             await hosted.abort()
-            holder = self._holders.pop(id)
-            holder.cancel()
+            self._holders[id].cancel()
+        if holder := self._holders.get(id):
             await asyncio.wait([holder])
+
+    def _give_up(self, hosted: Hosted) -> bool:
+        """Another window wants to speak in it."""
+        id = hosted.session.id
+        if hosted not in self._idle() or self.views.all[id].acting.locked():
+            return False
+        del self.open[id]
+        self._holders[id].cancel()
+        return True
 
     async def close_all(self) -> None:
         self.bus.close()
-        await asyncio.gather(*map(self.close, list(self.open)))
+        await asyncio.gather(*map(self.close, list(self._holders)))
 
     async def close_idle(self) -> None:
         while True:
-            await asyncio.sleep(60)
-            while (idle := self._idle()) and time.monotonic() - idle[0].used > IDLE_SECONDS:
+            await asyncio.sleep(1)
+            self.views.forget_unused()
+            while unused := next(filter(self._is_unused, self._idle()), None):
                 async with self._opening:
-                    await self.close(idle[0].session.id)
+                    await self.close(unused.session.id)
+
+    def _is_unused(self, hosted: Hosted) -> bool:
+        view, now = self.views.all[hosted.session.id], time.monotonic()
+        if view.is_provisional and not (view.watchers or hosted.session.log.entries):
+            return now - view.last_watched > PROVISIONAL_SECONDS
+        return now - hosted.used > IDLE_SECONDS
 
     def _idle(self) -> list[Hosted]:
         """Those that can be closed, the least recently used first."""
@@ -150,7 +193,9 @@ class Host:
         if not ready.done():
             holder.result()
         hosted = ready.result()
-        self.open[hosted.session.id], self._holders[hosted.session.id] = hosted, holder
+        id = hosted.session.id
+        self.open[id], self._holders[id] = hosted, holder
+        holder.add_done_callback(lambda _: self._holders.pop(id))
         return hosted
 
     async def _hold(
@@ -162,6 +207,7 @@ class Host:
     ) -> None:
         """Keep a session open. Its plugins must be entered and left in one task."""
         early: list[core.Event] = []
+        view: View | None = None
 
         async def ask(question: core.Question) -> core.Answer | None:
             if not ready.done():
@@ -172,13 +218,26 @@ class Host:
             )
 
         def listen(event: core.Event) -> None:
-            (ready.result().hear if ready.done() else early.append)(event)
+            if view:
+                view.hear(event)
+                ready.result().hear(event)
+            else:
+                early.append(event)
 
         opening = core.open_session(board, resume=resume, ask=ask, listener=listen, parent=parent)
-        async with opening as session:
-            ready.set_result(Hosted(session, self.bus, self._announce_update))
-            for event in early:
-                if isinstance(event, core.Notice):
-                    listen(event)
-            with suppress(asyncio.CancelledError):
-                await asyncio.Event().wait()
+        try:
+            async with opening as session:
+                hosted = Hosted(session, self.bus, self._announce_update, self.views.wake)
+                ready.set_result(hosted)
+                view = self.views.opened(hosted)
+                for event in early:
+                    if isinstance(event, core.Notice):
+                        listen(event)
+                if self.sharing and not parent:
+                    give_up = partial(self._give_up, hosted)
+                    self.sharing.offer(session, give_up=give_up, submit=hosted.accept)
+                with suppress(asyncio.CancelledError):
+                    await asyncio.Event().wait()
+        finally:
+            if view:
+                self.views.closed(view)

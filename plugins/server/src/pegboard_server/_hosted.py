@@ -17,7 +17,11 @@ T = TypeVar("T")
 
 class Hosted:
     def __init__(
-        self, session: core.Session, bus: Bus, announce_update: Callable[[str], Awaitable[None]]
+        self,
+        session: core.Session,
+        bus: Bus,
+        announce_update: Callable[[str], Awaitable[None]],
+        wake: Callable[[], None],
     ) -> None:
         self.session = session
         self.reverted: str | None = None
@@ -25,7 +29,9 @@ class Hosted:
         self.status: Json = {"type": "idle"}
         self.subject = "pegboard"
         """The tool that a question is most likely about."""
-        self._bus, self._announce_update = bus, announce_update
+        self.next_model: str | None = None
+        """One that was chosen while the session was busy."""
+        self._bus, self._announce_update, self._wake = bus, announce_update, wake
         self._work: asyncio.Task[Any] | None = None
         self._is_turn = False
         self._is_ending = False
@@ -35,7 +41,8 @@ class Hosted:
 
     @property
     def busy(self) -> bool:
-        return self._work is not None
+        """Another window may run a turn here through a command."""
+        return self._work is not None or self.session.busy
 
     @property
     def agent(self) -> str:
@@ -45,6 +52,7 @@ class Hosted:
     def publish(self, type: str, properties: Json) -> None:
         folder = str(self.session.cwd)
         self._bus.publish(folder, type, {"sessionID": self.session.id, **properties})
+        self._wake()
 
     def hear(self, event: core.Event) -> None:
         match event:
@@ -78,20 +86,52 @@ class Hosted:
             if not (agents := session.board.service(core.Agents)):
                 raise Refusal(400, "No plugin supplies agents.")
             agents.use_agent(session, agent)
-        if (not self.busy and not session.model.name) or model not in (None, session.model.name):
-            await self.do(lambda: session.use_model(model), announced=False)
+        await self.settle()
+        if self.busy:
+            self.next_model = model or self.next_model
+        elif not session.model.name or model not in (None, session.model.name):
+            await self.do(lambda: self._use_model(model), announced=False)
+        self._wake()
+
+    async def _use_model(self, name: str | None) -> None:
+        """By the command if there is one, as its plugin keeps the choice for a resumed session."""
+        if name and "/" in name and (command := self.session.commands.get("model")):
+            await command.invoke(name)
+        if name != self.session.model.name:
+            await self.session.use_model(name)
+
+    async def _use_next_model(self) -> None:
+        name, self.next_model = self.next_model, None
+        try:
+            if name and name != self.session.model.name:
+                await self._use_model(name)
+        except core.PegboardError as error:
+            self.session.warn(f"The model stays as it was. {error}")
+
+    @property
+    def in_turn(self) -> bool:
+        """A command such as /review runs a turn too."""
+        return self._is_turn or self.session.busy
 
     def steer(self, message: core.Message) -> asyncio.Task[Any] | None:
         """Add a message to the running turn, and return that turn's task, if there is one."""
-        if not self._is_turn:
+        if not self.in_turn:
             return None
         self.session.inbox.append(message)
         return self._work
 
     def start_turn(self, message: core.Message) -> asyncio.Task[Any]:
-        work = self._begin(lambda: self._turns(message), announced=True)
+        work = self.begin(lambda: self._turns(message))
         self._is_turn = True
         return work
+
+    def accept(self, message: core.Message) -> None:
+        """Start a turn with a message, or have it wait for the next step or the end of the work."""
+        self.used = time.monotonic()
+        if self.busy:
+            self.session.inbox.append(message)
+        else:
+            self.start_turn(message)
 
     async def settle(self) -> None:
         """Let work that has ended be announced, so that the session does not pass for busy."""
@@ -101,7 +141,7 @@ class Hosted:
     async def do(self, work: Callable[[], Awaitable[T]], announced: bool = True) -> T:
         """Do something that needs the session to itself. It goes on if the client hangs up."""
         await self.settle()
-        task = self._begin(work, announced)
+        task = self.begin(work, announced)
         await asyncio.wait([task])
         if task.cancelled():
             raise Refusal(409, "It was aborted.")
@@ -112,17 +152,23 @@ class Hosted:
             if not (work.cancelling() or self._is_ending):
                 work.cancel()
             await asyncio.wait([work])
+        else:
+            self.session.cancel()
 
-    def _begin(self, work: Callable[[], Awaitable[T]], announced: bool) -> asyncio.Task[T]:
-        if self._work:
+    def begin(self, work: Callable[[], Awaitable[T]], announced: bool = True) -> asyncio.Task[T]:
+        if self.busy:
             raise Refusal(409, "The session is busy. Wait for it, or abort it.")
 
         async def run() -> T:
             try:
                 return await work()
+            except asyncio.CancelledError:
+                await self._keep_unanswered()
+                raise
             finally:
+                self._is_ending = True
+                await self._use_next_model()
                 if announced:
-                    self._is_ending = True
                     await self._announce_update(self.session.id)
 
         def ended(task: asyncio.Task[T]) -> None:
@@ -131,6 +177,9 @@ class Hosted:
             if announced:
                 self._report({"type": "idle"})
                 self.publish("session.idle", {})
+            if self.session.inbox and not task.cancelled():
+                self.start_turn(self.session.inbox[0])
+            self._wake()
 
         self._work = task = asyncio.create_task(run())
         task.add_done_callback(ended)
@@ -140,17 +189,22 @@ class Hosted:
 
     async def _turns(self, message: core.Message) -> None:
         try:
+            await self._use_next_model()
             await self.session.run(message)
             while self.session.inbox:  # It came too late to steer that turn.
                 await self.session.run(self.session.inbox[0])
         except core.PegboardError as error:
             self._failed(str(error))
+            self.session.warn(str(error))
         finally:
             self._is_turn = False
-            # A message that an abort overtook was accepted, so it is kept, though not answered.
-            with suppress(core.StoreError):
-                while self.session.inbox:
-                    await self.session.add(self.session.inbox[0])
+            await self._keep_unanswered()
+
+    async def _keep_unanswered(self) -> None:
+        """A message that an abort or a failure overtook was accepted, so it is kept."""
+        with suppress(core.StoreError):
+            while self.session.inbox:
+                await self.session.add(self.session.inbox[0])
 
     def _report(self, status: Json) -> None:
         self.status = status

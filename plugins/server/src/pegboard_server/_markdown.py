@@ -52,7 +52,7 @@ def _node(node: SyntaxTreeNode, children: list[Node]) -> list[Node]:
         case "code_inline":
             return [["code", {}, [node.content]]]
         case "fence" | "code_block":
-            return [["pre", {}, _highlighted(node.content, node.info.partition(" ")[0])]]
+            return [["pre", {}, highlighted(node.content, node.info.partition(" ")[0])]]
         case "link" | "image":  # An image would be fetched at once, and could carry data away.
             target = str(node.attrs.get("href") or node.attrs.get("src", ""))
             is_web = re.match("(?i)https?://", target)
@@ -62,7 +62,7 @@ def _node(node: SyntaxTreeNode, children: list[Node]) -> list[Node]:
     return children if node.hidden or not node.tag else [[node.tag, {}, children]]
 
 
-def _highlighted(code: str, language: str) -> list[Node]:
+def highlighted(code: str, language: str) -> list[Node]:
     with suppress(ClassNotFound):
         if language and len(code) <= MAX_HIGHLIGHTED:
             tokens = get_lexer_by_name(language).get_tokens(code)

@@ -55,7 +55,8 @@ class Messages:
                 self._output(self._tools[call_id], text)
             case Entry():
                 self._entry(event)
-                self._since = event.time
+                if isinstance(event.data, core.Message | core.Result | core.TurnStarted):
+                    self._since = event.time
 
     def _entry(self, entry: Entry) -> None:
         match entry.data:

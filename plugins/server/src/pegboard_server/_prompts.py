@@ -2,24 +2,32 @@
 
 import asyncio
 import base64
+from collections.abc import Sequence
 from typing import Any
 from urllib.parse import unquote, unquote_to_bytes, urlsplit
 
 from pegboard import Image, Message
-from pegboard_server._bodies import FileInput, Prompt
+from pegboard_server._bodies import FileInput, Prompt, TextInput
 from pegboard_server._errors import Refusal
 from pegboard_server._hosted import Hosted
 
 
-async def submit(hosted: Hosted, prompt: Prompt) -> asyncio.Task[Any] | None:
-    """The turn that takes the prompt, unless no reply is wanted."""
-    contents = [_file(part) if part.type == "file" else part.text for part in prompt.parts]
+def to_message(parts: Sequence[TextInput | FileInput]) -> Message:
+    contents = [_file(part) if part.type == "file" else part.text for part in parts]
     text = "\n\n".join(each for each in contents if isinstance(each, str))
     images = [each for each in contents if isinstance(each, Image)]
     if not (text.strip() or images):
         raise Refusal(400, "The message is empty.")
-    message = Message.user(text if text.strip() else "See the image.", *images)
-    await hosted.choose(str(prompt.model) if prompt.model else None, prompt.agent)
+    return Message.user(text if text.strip() else "See the image.", *images)
+
+
+async def submit(hosted: Hosted, prompt: Prompt) -> asyncio.Task[Any] | None:
+    """The turn that takes the prompt, unless no reply is wanted."""
+    message = to_message(prompt.parts)
+    # Clients name their agent with each message. That must not undo a change within the turn.
+    is_repeated = hosted.in_turn and prompt.agent == hosted.messages.agent
+    agent = None if is_repeated else prompt.agent
+    await hosted.choose(str(prompt.model) if prompt.model else None, agent)
     await hosted.settle()
     if prompt.noReply and not hosted.busy:
         turn = None

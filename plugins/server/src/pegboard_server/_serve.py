@@ -3,12 +3,12 @@
 import asyncio
 import ipaddress
 import logging
-import secrets
 import socket
 import sys
 from argparse import Namespace
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from hashlib import sha256
 from pathlib import Path
 
 import uvicorn
@@ -17,12 +17,15 @@ from starlette.responses import FileResponse
 from starlette.staticfiles import StaticFiles
 
 from pegboard import Board, ConfigError, open_session, printable
-from pegboard_server import _page_routes, _question_routes, _session_routes, _streams
+from pegboard_server import _own_routes, _question_routes, _session_routes, _streams
 from pegboard_server._errors import AsciiResponse, handle_errors
-from pegboard_server._guard import MAX_BODY_BYTES, Guard
+from pegboard_server._guard import MAX_BODY_BYTES, PAGE_PREFIX, Guard
 from pegboard_server._hooks import pegboard_routes
 from pegboard_server._host import VERSION, Host
 from pegboard_server._marker import marked
+from pegboard_server._page import actions, panels, stream
+from pegboard_server._page.folder import FolderView
+from pegboard_server._password import StoredPassword
 
 PASSWORD_VARIABLE = "PEGBOARD_SERVER_PASSWORD"
 LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
@@ -32,14 +35,20 @@ PAGE = Path(__file__).with_name("page")
 async def serve(board: Board, arguments: Namespace) -> None:
     if bool(arguments.tls_cert) != bool(arguments.tls_key):
         raise ConfigError("Give both --tls-cert and --tls-key.")
+    given, stored = board.environ.get(PASSWORD_VARIABLE), StoredPassword(board)
+    if arguments.new_password:
+        if given:
+            raise ConfigError(f"{PASSWORD_VARIABLE} sets the password. Change or unset that.")
+        print(_link(arguments, stored.renew(), arguments.host, arguments.port))
+        _say("The old password no longer works, even with a server that is running.")
+        return
     flags = [layer for layer in board.layers if layer.source.startswith("--")]
     boards = [board, *(Board(folder, flags, environ=board.environ) for folder in arguments.folder)]
     for each in boards:
         async with open_session(each, save=False):  # A wrong rule or a broken guard shows now.
             _say(*each.warnings)
 
-    given = board.environ.get(PASSWORD_VARIABLE)
-    password = given or secrets.token_urlsafe(18)
+    password = "" if given else stored.load_or_make()
     app = _application(Host(boards))
     for routers in await board.call_hook(pegboard_routes, board=board):
         for router in routers:
@@ -55,13 +64,19 @@ async def serve(board: Board, arguments: Namespace) -> None:
                 "Other computers could reach this address. Name it with --allow-host."
             )
         names = [*arguments.allow_host, *([address] if is_local else []), *LOOPBACK_NAMES]
-        config = _configure(Guard(app, password, names), arguments)
+        config = _configure(Guard(app, lambda: given or stored.current(), names), arguments)
         if not is_local and not arguments.tls_cert:
             _say("Without --tls-cert, the password and all that is said cross the network as is.")
-        user = "" if given else f"pegboard:{password}@"
-        name = f"[{names[0]}]" if ":" in names[0] else names[0]
-        print(f"{'https' if arguments.tls_cert else 'http'}://{user}{name}:{port}/", flush=True)
+        print(_link(arguments, password, names[0], port), flush=True)
         await _run(uvicorn.Server(config), listener)
+
+
+def _link(arguments: Namespace, password: str, address: str, port: int) -> str:
+    name = arguments.allow_host[0] if arguments.allow_host else address
+    # For a user name that it knows, Firefox prefers the password that it has to the link's.
+    user = f"pegboard-{sha256(password.encode()).hexdigest()[:4]}:{password}@" if password else ""
+    host = f"[{name}]" if ":" in name else name
+    return f"{'https' if arguments.tls_cert else 'http'}://{user}{host}:{port}/"
 
 
 async def _run(server: uvicorn.Server, listener: socket.socket) -> None:
@@ -94,9 +109,12 @@ def _application(host: Host) -> FastAPI:
         redoc_url=None,
     )
     app.state.host = host
+    app.state.folders = {cwd: FolderView(host, board) for cwd, board in host.boards.items()}
     handle_errors(app)
-    for routes in (_session_routes, _question_routes, _page_routes, _streams):
+    for routes in (_session_routes, _question_routes, _own_routes, _streams):
         app.include_router(routes.router)
+    for routes in (stream, actions, panels):
+        app.include_router(routes.router, prefix=PAGE_PREFIX, include_in_schema=False)
     app.mount("/page", StaticFiles(directory=PAGE))
     app.add_api_route("/", lambda: FileResponse(PAGE / "index.html"), include_in_schema=False)
     return app

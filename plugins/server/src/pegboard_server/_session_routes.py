@@ -75,15 +75,14 @@ async def update_session(host: TheHost, id: Id, body: bodies.SessionChange) -> A
 async def delete_session(host: TheHost, id: Id) -> bool:
     info = await host.find(id)
     await host.close(id)
+    await host.take(id)
     try:
         await call_blocking(host.catalog.delete_session, id)
     except core.ConfigError as error:
         # If nothing had been said in it, closing it has deleted it already.
         if isinstance(error, NotImplementedError):
             raise
-    host.bus.publish(
-        str(info.cwd), "session.deleted", {"sessionID": id, "info": host.describe(info)}
-    )
+    host.tell("session.deleted", info)
     return True
 
 
@@ -168,7 +167,8 @@ async def revert(host: TheHost, hosted: Open, body: bodies.AtMessage) -> Any:
 
     async def go_back() -> None:
         asked, entry_id = users_message(hosted, body.messageID)
-        _tell(hosted.session, await checkpoints(hosted.session).revert(hosted.session, entry_id))
+        session = hosted.session
+        tell_what_is_left(session, await checkpoints(session).revert(session, entry_id))
         hosted.reverted = asked
 
     await hosted.do(go_back)
@@ -178,7 +178,8 @@ async def revert(host: TheHost, hosted: Open, body: bodies.AtMessage) -> Any:
 @router.post("/{sessionID}/unrevert", response_model=types.Session)
 async def unrevert(host: TheHost, hosted: Open) -> Any:
     async def go_forward() -> None:
-        _tell(hosted.session, await checkpoints(hosted.session).unrevert(hosted.session))
+        session = hosted.session
+        tell_what_is_left(session, await checkpoints(session).unrevert(session))
         hosted.reverted = None
 
     await hosted.do(go_forward)
@@ -198,7 +199,7 @@ def checkpoints(session: core.Session) -> core.Checkpoints:
     raise Refusal(400, "No plugin keeps track of changes to files.")
 
 
-def _tell(session: core.Session, restoration: core.Restoration) -> None:
+def tell_what_is_left(session: core.Session, restoration: core.Restoration) -> None:
     if restoration.left:
         session.warn("\n".join(["Not restored:", *restoration.left]))
 

@@ -1,86 +1,133 @@
-// Writing a message: its text, its images, and the model and agent that it is for.
+// Writing a message, and choosing the agent and the model.
 
-import { get } from "./api.js";
-import { button, byId, element } from "./dom.js";
+import * as attachments from "./attachments.js";
+import * as completion from "./completion.js";
+import { showEnd } from "./conversation.js";
+import { byId, drawList, element, hasKeyboard } from "./dom.js";
+import { draftOf, keepDraft } from "./drafts.js";
+import { act, pieces, reporting, request, session } from "./server.js";
 
-let images = [];
+let page = {};
+let picked = {}; // what the user has changed, until the server has it
+let undone; // the message that an undo has put in the box
+let sending = Promise.resolve(); // One at a time, so that they arrive in order, and in one session.
 
-export async function setUp(send, report) {
+export function setUp() {
   const draft = byId("draft");
+  draft.oninput = () => fill(draft.value);
   draft.onkeydown = (event) => {
+    if (event.isComposing || completion.takesKey(event)) return;
     // On a phone, Enter is the only way to start a line.
-    const sends = event.key === "Enter" && !event.shiftKey && !event.isComposing;
-    if (sends && matchMedia("(pointer: fine)").matches) {
+    if (event.key === "Enter" && !event.shiftKey && hasKeyboard()) {
       event.preventDefault();
       byId("composer").requestSubmit();
     }
   };
-  // A phone drops a page that is out of sight, and loads it again.
-  draft.value ||= sessionStorage.getItem("draft") ?? "";
-  draft.oninput = keep;
-  draft.onpaste = (event) => attach(event.clipboardData.files);
-  byId("attach").onclick = () => byId("files").click();
-  byId("files").onchange = (event) => attach(event.target.files);
-  byId("composer").onsubmit = async (event) => {
+  byId("composer").onsubmit = (event) => {
     event.preventDefault();
-    const sent = { text: draft.value, images };
-    if (!sent.text.trim() && !images.length) return;
-    fill("", []);
-    try {
-      await send(sent.text, prompt(sent));
-    } catch (error) {
-      fill(sent.text + draft.value, sent.images); // Nothing that was typed is lost.
-      report(error);
-    }
+    submit();
   };
-  const [agents, models] = await Promise.all([get("/agent"), get("/model")]);
-  agents.forEach(({ name, description }) => offer("agent", name, description));
-  models.forEach((name) => offer("model", name));
+  byId("stop").onclick = reporting(() => act("stop", { turn: session().doing?.turn ?? null }));
+  for (const name of ["agent", "model"])
+    byId(name).onchange = reporting(() => pick(name, byId(name).value));
+  attachments.setUp();
+  completion.setUp(fill);
 }
 
-export function choose(id, name) {
-  offer(id, name);
-  if (name) byId(id).value = name;
+export function draw(shownPage) {
+  const [shown, start] = [session(), pieces.get("folder") ?? {}];
+  const isAnother = shownPage.id !== page.id;
+  page = shownPage;
+  if (isAnother) {
+    [picked, undone] = [{}, undefined];
+    fill(draftOf(page.id));
+  }
+  if (shown) followUndo(shown.undone);
+  const isBusy = Boolean(shown?.doing);
+  byId("composer").hidden = Boolean(page.isMissing);
+  byId("stop").hidden = !isBusy;
+  byId("draft").placeholder = isBusy
+    ? "Steer the turn…"
+    : "What should be done? Type / for commands";
+  offer("agent", Object.keys(start.agents ?? {}), start.agents);
+  offer("model", start.models ?? []);
+  completion.draw();
 }
 
-export function fill(text, attached = []) {
-  byId("draft").value = text;
-  keep();
-  images = attached;
-  const remove = (image) => fill(byId("draft").value, images.filter((other) => other !== image));
-  const chip = (image) => element("li", {}, button(`${image.filename} ✕`, () => remove(image)));
-  byId("attachments").replaceChildren(...images.map(chip));
+export function addToDraft(text) {
+  if (text) fill([byId("draft").value, text].filter(Boolean).join("\n"));
 }
 
-function keep() {
+function fill(text) {
+  if (byId("draft").value !== text) byId("draft").value = text;
+  keepDraft(page.id, text);
+  completion.draw();
+}
+
+// An undo puts its message in the box, and a redo takes it out, unless the user has typed there.
+function followUndo(text) {
+  const typed = byId("draft").value;
+  if (undone !== undefined && text !== undone && (!typed || typed === undone)) fill(text ?? "");
+  undone = text;
+}
+
+function offer(name, choices, descriptions = {}) {
+  const current = picked[name] ?? (session() ?? pieces.get("folder"))?.[name];
+  const names = [...new Set([...choices, current])].filter(Boolean);
+  // On a phone, a model's provider would take all the room.
+  const option = (value) =>
+    element("option", { value, title: descriptions[value] ?? "" }, value.replace(/^[^/]+\//, ""));
+  const group = ([label, values]) => element("optgroup", { label }, values.map(option));
+  const groups = Map.groupBy(names, (value) => value.match(/^([^/]+)\//)?.[1] ?? `${name}s`);
+  drawList(byId(name), [...groups], group, ([, values]) => values.join());
+  if (byId(name).value !== current) byId(name).value = current;
+  byId(name).hidden = !names.length;
+}
+
+async function pick(name, value) {
+  picked[name] = value;
+  if (!page.id) return; // It goes with the first message.
   try {
-    sessionStorage.setItem("draft", byId("draft").value);
-  } catch {} // Full storage must not hold up the message.
-}
-
-function offer(id, name, title = "") {
-  if (name && ![...byId(id).options].some((option) => option.value === name)) {
-    byId(id).append(element("option", { value: name, title }, name));
+    const choice = request("POST", `/_page/session/${page.id}/choose`, { [name]: value });
+    sending = choice.catch(() => {});
+    await choice;
+  } finally {
+    delete picked[name];
+    draw(page);
   }
 }
 
-function attach(files) {
-  for (const file of [...files].filter(({ type }) => type.startsWith("image/"))) {
-    const reader = new FileReader();
-    reader.onload = () => {
-      const image = { type: "file", mime: file.type, filename: file.name, url: reader.result };
-      fill(byId("draft").value, [...images, image]);
-    };
-    reader.readAsDataURL(file);
-  }
-  byId("files").value = "";
+function submit() {
+  const [text, files, before] = [byId("draft").value, attachments.take(), sending];
+  if (!text.trim() && !files.length) return;
+  fill("");
+  if (text.trim() === "/help") return completion.showHelp();
+  showEnd();
+  const [id, choices] = [page.id, { ...picked }];
+  sending = reporting(async () => {
+    await before;
+    try {
+      await send(
+        id || location.hash.slice(1),
+        { text, files: await attachments.parts(files) },
+        choices,
+      );
+    } catch (error) {
+      // Nothing that was typed is lost.
+      fill([text, byId("draft").value].filter(Boolean).join("\n"));
+      attachments.putBack(files);
+      throw error;
+    }
+  })();
 }
 
-function prompt({ text, images }) {
-  const [providerID, ...rest] = byId("model").value.split("/");
-  return {
-    parts: [{ type: "text", text }, ...images],
-    agent: byId("agent").value || undefined,
-    model: providerID ? { providerID, modelID: rest.join("/") } : undefined,
-  };
+async function send(id, message, choices) {
+  if (id) return request("POST", `/_page/session/${id}/say`, message);
+  const made = await request("POST", "/_page/session", { ...message, ...choices });
+  if (location.hash.slice(1)) return; // The user has gone on to another session.
+  // What they have typed since goes along.
+  [page, picked] = [{ id: made.id }, {}];
+  keepDraft("", "");
+  fill(byId("draft").value);
+  location.hash = made.id;
 }

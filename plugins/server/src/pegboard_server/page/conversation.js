@@ -1,109 +1,171 @@
-// The messages of the session that is shown.
+// What was said and done in the session that is shown.
 
-import { post } from "./api.js";
-import { byId, code, diff, element, fromTree, visible } from "./dom.js";
+import { drawCall, drawRun, isMinor } from "./calls.js";
+import { diff } from "./diff.js";
+import { button, byId, drawList, element, markdown, say } from "./dom.js";
+import { keepDraft } from "./drafts.js";
+import { folding, output } from "./folding.js";
+import { act, pieces, reporting, session } from "./server.js";
+import { offerMove } from "./undo.js";
+import { count, dollars, duration, joined, visible } from "./words.js";
 
-export const messages = new Map();
-const views = new Map(); // the element of each message and part, by id
-const OUTCOMES = { denied: "refused", error: "failed", interrupted: "interrupted" };
+const MISSING = "There is no such session. It was deleted, or nothing had been said in it.";
+const NEAR_END = 40;
+let isAtEnd = true;
 
-export function showAll(list) {
-  messages.clear();
-  views.clear();
-  byId("conversation").replaceChildren();
-  for (const { info, parts } of list) {
-    updateMessage(info);
-    parts.forEach(updatePart);
-  }
-}
-
-export function hear({ type, properties }) {
-  if (type === "message.updated") updateMessage(properties.info);
-  if (type === "message.part.updated") updatePart(properties.part);
-  if (type === "message.part.delta") {
-    const part = messages.get(properties.messageID)?.parts.get(properties.partID);
-    if (part) updatePart({ ...part, text: part.text + properties.delta });
-  }
-  if (type === "message.removed") {
-    messages.get(properties.messageID)?.parts.forEach((part) => views.delete(part.id));
-    views.get(properties.messageID)?.remove();
-    views.delete(properties.messageID);
-    messages.delete(properties.messageID);
-  }
-}
-
-export function showText(text) {
-  byId("conversation").append(element("article", {}, text.startsWith("--- ") ? diff(text) : code(text)));
-}
-
-function updateMessage(info) {
-  messages.set(info.id, { info, parts: messages.get(info.id)?.parts ?? new Map() });
-  if (!views.has(info.id)) {
-    views.set(info.id, element("article", { className: info.role }));
-    byId("conversation").append(views.get(info.id));
-  }
-  if (info.error && !views.get(info.id).querySelector(".failure")) {
-    views.get(info.id).append(element("p", { className: "failure" }, info.error.data.message));
-  }
-}
-
-function updatePart(part) {
-  const message = messages.get(part.messageID);
-  if (!message) return;
-  message.parts.set(part.id, part);
-  if (!views.has(part.id)) {
-    const folds = part.type === "tool" || part.type === "reasoning";
-    views.set(part.id, element(folds ? "details" : "div", { className: part.type }));
-    views.get(part.messageID).append(views.get(part.id));
-  }
-  const view = views.get(part.id);
-  if (part.type === "tool") showCall(view, part);
-  else if (part.type === "file") view.replaceChildren(element("img", { src: part.url, alt: "Attached image" }));
-  else if (part.type === "reasoning") view.replaceChildren(element("summary", {}, "Reasoning"), part.text);
-  else if (message.info.role === "user") view.textContent = part.text;
-  else showMarkdown(view, part.text);
-}
-
-function showCall(view, { tool, state }) {
-  const { changes = [], outcome, output, show_all: showAll, view: own } = state.metadata ?? {};
-  const status = OUTCOMES[outcome] ?? (state.status === "completed" ? "" : state.status);
-  const text = state.output ?? state.error ?? output;
-  view.replaceChildren(
+const DRAW = {
+  user: drawUser,
+  reply: ({ id, thought, tree }) =>
     element(
-      "summary",
+      "div.reply",
       {},
-      element("code", {}, visible(state.title ?? tool)),
-      status && element("span", { className: `status ${status}` }, status),
+      thought &&
+        folding(`thought ${id}`, "Reasoning", () => [element("p.thought", {}, visible(thought))]),
+      markdown(tree),
     ),
-    ...changes.map((change) => diff(change.diff)),
-    ...(own?.body ? ownView(own) : text && (!changes.length || text.includes("\n")) ? [code(text)] : []),
+  call: drawCall,
+  end: drawEnd,
+  compaction: ({ id, tree }) =>
+    element(
+      "div.notice",
+      {},
+      folding(id, "The history was shortened to fit the model's window.", () => [markdown(tree)]),
+    ),
+  notice: ({ text, level }) => element(`p.notice.${level}`, {}, visible(text)),
+  command: ({ text }) => element("p.typed", {}, visible(text)),
+  output: ({ id, text }) =>
+    element(
+      "div.answer",
+      {},
+      /^--- .*\n\+\+\+ /m.test(text) ? diff(text, { key: id, named: true }) : output(id, text, 200),
+    ),
+  failure: ({ text }) => element("p.notice.failure", {}, visible(text)),
+};
+
+export function setUp() {
+  const scroller = byId("scroller");
+  let lastTop = 0;
+  // Only scrolling up lets go of the end: growing text must not.
+  scroller.onscroll = () => {
+    const isNear = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < NEAR_END;
+    isAtEnd = isNear || (isAtEnd && scroller.scrollTop >= lastTop);
+    lastTop = scroller.scrollTop;
+    offerEnd();
+  };
+  // What the user unfolds opens downward, from where they clicked.
+  byId("conversation").addEventListener(
+    "click",
+    ({ target }) => {
+      if (target.closest("summary, .shortened button"))
+        isAtEnd = session()?.status === "working" && isAtEnd;
+    },
+    { capture: true },
   );
-  const isOpen = own?.body ? !own.folded : showAll;
-  view.open = Boolean(changes.length || isOpen || (state.status === "running" && text) || status === "failed");
+  const observer = new ResizeObserver(() => (isAtEnd ? showEnd() : scroller.onscroll()));
+  for (const each of [scroller, byId("column")]) observer.observe(each);
+  byId("latest").onclick = showEnd;
 }
 
-// What the tool itself wants shown.
-function ownView({ body, syntax }) {
-  if (!body) return [];
-  if (syntax === "text" || syntax === "diff") return [syntax === "diff" ? diff(body) : code(body)];
-  const longest = (body.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 2);
-  const fence = "`".repeat(longest + 1);
-  const view = element("div", { className: "text" });
-  showMarkdown(view, syntax === "markdown" ? body : `${fence}${syntax}\n${body}\n${fence}`);
-  return [view];
+export function showEnd() {
+  isAtEnd = true;
+  byId("scroller").scrollTop = byId("scroller").scrollHeight;
+  offerEnd();
 }
 
-// One request at a time for each part, further apart as it grows, so that the cost stays linear.
-async function showMarkdown(view, text) {
-  view.wanted = text;
-  if (view.rendering) return;
-  view.rendering = true;
-  while (view.shown !== view.wanted) {
-    const current = view.wanted;
-    const tree = await post("/markdown", { text: current }).catch(() => [current]);
-    view.replaceChildren(...tree.map(fromTree));
-    view.shown = current;
-    await new Promise((resume) => setTimeout(resume, 60 + current.length / 50));
+function offerEnd() {
+  say("latest", !isAtEnd && (pieces.get("question") ? "↓ A question waits" : "↓ Latest"));
+}
+
+export function draw({ isMissing, isLoading }) {
+  const shown = session();
+  const items = (pieces.get("order") ?? []).map((id) => pieces.get(`item ${id}`));
+  const drawRow = (row) => (Array.isArray(row) ? drawRun(row) : DRAW[row.kind](row));
+  drawList(byId("conversation"), rowsOf(items), drawRow, (row) =>
+    Array.isArray(row) ? row.map(({ id }) => id).join() : row,
+  );
+  byId("conversation").ariaBusy = String(shown?.status === "working");
+  byId("conversation").classList.toggle("idle", shown?.status === "idle");
+  drawList(byId("unsent"), [...(shown?.unsent ?? []).entries()], drawUnsent, String);
+  drawList(byId("lineage"), shown?.parent ? [shown.parent] : [], (parent) =>
+    element(
+      "a",
+      { href: `#${parent}` },
+      shown.subagent
+        ? "The session that started this sub-agent"
+        : "The session that this was forked from",
+    ),
+  );
+  byId("lineage").hidden = !shown?.parent;
+  const welcome =
+    !items.length &&
+    !isLoading &&
+    pieces.has("folder") &&
+    `Say what you want done in ${pieces.get("folder").path}`;
+  say("empty", pieces.get("problem") ?? (isMissing ? MISSING : welcome));
+  offerEnd();
+}
+
+// A row is an item, or a list of minor calls.
+function rowsOf(items) {
+  const rows = [];
+  for (const item of items) {
+    if (item.kind === "reply" && !item.tree.length && !item.thought) continue;
+    if (!isMinor(item)) rows.push(item);
+    else if (Array.isArray(rows.at(-1))) rows.at(-1).push(item);
+    else rows.push([item]);
   }
-  view.rendering = false;
+  return rows;
+}
+
+function drawUser(message) {
+  const { id, title, text, images } = message;
+  const fork = async () => {
+    const made = await act("fork", { mark: session().mark, at: id });
+    keepDraft(made.id, text);
+    location.hash = made.id;
+  };
+  const said = element("p", {}, visible(text));
+  return element(
+    "article.user",
+    {},
+    element(
+      "div.bubble",
+      {},
+      title ? folding(id, visible(title), () => [said]) : said,
+      images.map((src) => element("img", { src, alt: "An attached image" })),
+    ),
+    element(
+      "div.tools",
+      {},
+      button(
+        "Rewind to here",
+        reporting(() => offerMove(message)),
+        "plain rewind",
+      ),
+      button("Fork from here", reporting(fork), "plain"),
+    ),
+  );
+}
+
+const drawUnsent = ([, text]) =>
+  element(
+    "article.user.unsent",
+    {},
+    element("div.bubble", {}, element("p", {}, visible(text))),
+    element("small", {}, "Waits for the next step"),
+  );
+
+function drawEnd({ status, reason, seconds, cost, changed }) {
+  const facts = joined(
+    changed && `${count(changed, "file")} changed`,
+    seconds && duration(seconds),
+    cost && dollars(cost),
+  );
+  const tone = status === "failed" ? "failure" : "warning";
+  return element(
+    "div.end",
+    {},
+    reason && element(`p.${tone}`, {}, visible(reason)),
+    facts && element("p.facts", {}, facts),
+  );
 }

@@ -2,41 +2,53 @@
 
 export const byId = (id) => document.getElementById(id);
 
-export function element(tag, properties = {}, ...children) {
+// `name` is a tag with any classes, as in "p.quiet". Children that are false or empty are left out.
+export function element(name, properties = {}, ...children) {
+  const [tag, ...classes] = name.split(".");
   const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children.flat().filter((child) => child || child === 0));
+  if (classes.length) made.classList.add(...classes);
+  for (const child of children.flat()) if (child) made.append(child);
   return made;
 }
 
 export const button = (label, onclick, className = "") =>
   element("button", { type: "button", onclick, className }, label);
 
-// Spell out what would hide or reorder text, so that a command reads as it runs.
-const MISLEADING = /[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g;
-export const visible = (text) =>
-  text
-    .replace(/\x1b\[[0-9;]*m|\r(?=\n)/g, "")
-    .replace(MISLEADING, (mark) => `\\u${mark.charCodeAt(0).toString(16).padStart(4, "0")}`);
+// Gives a fixed element its text, and hides it if there is none.
+export function say(id, text) {
+  const target = byId(id);
+  if (target.textContent !== (text || "")) target.textContent = text || "";
+  target.hidden = !text;
+}
 
-export const code = (text) => element("pre", { tabIndex: 0 }, visible(text));
-
-export function diff(text) {
-  const kind = (line) =>
-    /^(---|\+\+\+) /.test(line) ? "file" : { "+": "added", "-": "removed", "@": "comment" }[line[0]];
-  const lines = visible(text).replace(/\n$/, "").split("\n");
-  const rows = lines.map((line) => element("span", { className: kind(line) ?? "" }, `${line}\n`));
-  const block = element("pre", { className: "diff", tabIndex: 0 });
-  rows.forEach((row) => block.append(row));
-  return block;
+// Makes a parent show these values. An element stays, with its focus, its selection and what was
+// typed in it, for as long as its value is the same.
+export function drawList(parent, values, draw, keyOf = (value) => value) {
+  const old = parent.drawn ?? new Map();
+  parent.drawn = new Map();
+  for (const value of values) {
+    const key = keyOf(value);
+    parent.drawn.set(key, old.get(key) ?? draw(value));
+  }
+  for (const [key, node] of old) if (!parent.drawn.has(key)) node.remove();
+  let place = parent.firstChild;
+  for (const node of parent.drawn.values()) {
+    if (node === place) place = place.nextSibling;
+    else parent.insertBefore(node, place);
+  }
 }
 
 // The server's tree for Markdown: text, or [tag, attributes, children].
-export function fromTree(node) {
+export const markdown = (tree) => element("div.text", {}, tree.map(fromTree));
+
+function fromTree(node) {
   if (typeof node === "string") return node;
   const [tag, attributes, children] = node;
-  const made = document.createElement(tag);
-  children.forEach((child) => made.append(fromTree(child)));
+  const made = element(tag, {}, children.map(fromTree));
   for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
   if (tag === "a") Object.assign(made, { target: "_blank", rel: "noopener noreferrer" });
+  if (tag === "pre" || tag === "table") made.tabIndex = 0;
   return made;
 }
+
+export const hasKeyboard = () => matchMedia("(pointer: fine)").matches;

@@ -1,4 +1,4 @@
-"""What a front end needs beyond OpenCode's routes for sessions."""
+"""What a client needs beyond OpenCode's routes for sessions."""
 
 import asyncio
 from collections.abc import Sequence

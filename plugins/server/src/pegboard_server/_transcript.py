@@ -1,0 +1,285 @@
+"""A session's entries and live events as the items that the page shows.
+
+It needs no open session. An item is plain JSON, and is replaced, never changed, so that a stream
+can tell cheaply which ones are new.
+"""
+
+import itertools
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import pegboard as core
+from pegboard import Entry, Json
+from pegboard_server._timing import OVERLAPPED, WAITED
+
+ACCEPTED, WITHDRAWN = "inbox.accepted", "inbox.withdrawn"
+STREAMING = "streaming"
+LIVE_OUTPUT = 4000
+
+
+@dataclass
+class Turn:
+    id: str
+    began: float
+    is_said: bool = False
+    """Undo leaves the start of a turn on the path, with no message after it."""
+    cost: float | None = 0
+    changes: list[core.Change] = field(default_factory=list)
+
+
+class Transcript:
+    def __init__(self, session_id: str, board: core.Board, entries: Iterable[Entry]) -> None:
+        self.entries: list[Entry] = []
+        self.unsent: list[str] = []
+        """Messages that wait for the turn's next step."""
+        self.mark = ""
+        """The latest entry that moved the conversation. A page names it to show what it saw."""
+        self._session_id, self._board = session_id, board
+        self._known: set[str] = set()
+        self._numbers = itertools.count()
+        for entry in entries:
+            self._keep(entry)
+        self._read_path()
+
+    def _read_path(self) -> None:
+        self.items: dict[str, Json] = {}
+        self.turn: Turn | None = None
+        self.calls: dict[str, str] = {}
+        """For each call without a result, the id of its item."""
+        self.tokens, self.model = 0, ""
+        self.since = 0.0
+        """When the last message or result came, which is when the next step or call began."""
+        for entry in core.path_to(self.entries):
+            self._entry(entry)
+
+    def hear(self, event: core.Event) -> None:
+        match event:
+            case Entry() if event.id not in self._known:
+                self._keep(event)
+                if isinstance(event.data, core.Rewind):
+                    self._read_path()
+                else:
+                    self._entry(event)
+            case core.TextDelta(text):
+                self._stream("text", text)
+            case core.ThinkingDelta(text):
+                self._stream("thought", text)
+            case core.Retrying():
+                self.items.pop(STREAMING, None)
+            case core.CallStarted(core.Action(call=call)) if call.id in self.calls:
+                began = self.items[self.calls[call.id]].get("began", self.since)
+                self._change(call.id, **_described(call), status="running", began=began)
+            case core.CallOutput(call_id, text) if call_id in self.calls:
+                output = self.items[self.calls[call_id]]["output"] + text
+                self._change(call_id, output=output[-LIVE_OUTPUT:])
+            case core.Notice(text, level):
+                self.remark("notice", text, level=level)
+
+    def remark(self, kind: str, text: str, **more: Any) -> None:
+        """Add something that the log does not hold, such as a command's answer."""
+        self._add(f"remark-{next(self._numbers)}", kind, text=text, **more)
+
+    def stopped(self, reason: str, draft: str) -> list[Json]:
+        """The items, given that nothing is running: a turn that has not ended never will."""
+        items = dict(self.items)
+        if self.turn and self.turn.is_said:
+            if draft and STREAMING not in items:
+                items[STREAMING] = {**self._reply(STREAMING), "text": draft}
+            items |= self._cut_off(self.turn, reason)
+        return list(items.values())
+
+    def asking(self) -> list[Json]:
+        """The items, given that a question is open: the call that started last has asked it."""
+        running = [id for id in self.calls.values() if self.items[id]["status"] == "running"]
+        waiting = {id: self.items[id] | {"status": "waiting"} for id in running[-1:]}
+        return list((self.items | waiting).values())
+
+    def _keep(self, entry: Entry) -> None:
+        self.entries.append(entry)
+        self._known.add(entry.id)
+        data = entry.data
+        if isinstance(data, core.Message | core.Rewind):
+            self.mark = entry.id
+        if isinstance(data, dict) and data.get("session") == self._session_id:
+            if entry.type == ACCEPTED:
+                self.unsent.append(_stored_text(data))
+            elif entry.type == WITHDRAWN and _stored_text(data) in self.unsent:
+                self.unsent.remove(_stored_text(data))
+        elif isinstance(data, core.Message) and data.role == "user" and data.text in self.unsent:
+            self.unsent.remove(data.text)
+
+    def _entry(self, entry: Entry) -> None:
+        match entry.data:
+            case core.TurnStarted():
+                self._abandon_turn()
+                self.turn = Turn(entry.id, entry.time)
+            case core.Rewind() if self.calls:
+                self._abandon_turn()
+            case core.Rewind():
+                self.turn = None
+            case core.Prefix(model=model):
+                self.model = model
+            case core.Message(origin="user") as message:
+                self._user(entry, message)
+            case core.Message(role="assistant") as message:
+                self._assistant(entry, message)
+            case core.Result() as result if result.call_id in self.calls:
+                self._result(entry, result)
+            case core.Charge() as charge:
+                self._charge(charge)
+            case core.Compaction(messages):
+                self.tokens = core.estimate_tokens(messages)
+                summary = "\n\n".join(each.text for each in messages if each.origin == "summary")
+                summary = summary.removeprefix("<note>").removesuffix("</note>")
+                self._add(entry.id, "compaction", text=summary)
+            case core.TurnEnded() as ended:
+                self._end(entry, ended)
+            case {"call": str(call_id), "since": float(since)} if call_id in self.calls:
+                if entry.type == OVERLAPPED:
+                    self._change(call_id, began=since)
+                elif entry.type == WAITED:
+                    waits = self.items[self.calls[call_id]]["waits"]
+                    self._change(call_id, waits=[*waits, [since, entry.time]])
+
+    def _user(self, entry: Entry, message: core.Message) -> None:
+        steers = bool(self.turn and self.turn.is_said)
+        said = {
+            "text": message.text,
+            "title": getattr(message, "title", ""),
+            "images": _urls(message.blocks),
+        }
+        self._add(entry.id, "user", **said, steers=steers)
+        self.since = entry.time
+        if self.turn:
+            self.turn.is_said = True
+
+    def _reply(self, id: str) -> Json:
+        return {"id": id, "kind": "reply", "text": "", "thought": "", "began": self.since}
+
+    def _stream(self, part: str, text: str) -> None:
+        reply = self.items.get(STREAMING) or self._reply(STREAMING)
+        self.items[STREAMING] = {**reply, part: reply[part] + text}
+
+    def _assistant(self, entry: Entry, message: core.Message) -> None:
+        self.items.pop(STREAMING, None)
+        thought = "".join(each.text for each in message.blocks if isinstance(each, core.Thinking))
+        said = {"text": message.text, "thought": thought, "ended": entry.time}
+        self.items[entry.id] = self._reply(entry.id) | said
+        self.since = entry.time
+        for index, call in enumerate(message.calls):
+            id = self.calls[call.id] = f"{entry.id}-{index}"
+            self._add(id, "call", **_described(call), status="queued", output="", waits=[])
+
+    def _result(self, entry: Entry, result: core.Result) -> None:
+        self._change(
+            result.call_id,
+            status=result.status,
+            began=self.items[self.calls[result.call_id]].get("began", self.since),
+            ended=entry.time,
+            output=result.text,
+            images=_urls(result.images),
+            view=_view_of(result),
+            files=[file_diff(change, self._board) for change in result.changes],
+        )
+        del self.calls[result.call_id]
+        self.since = entry.time
+        if self.turn:
+            self.turn.changes += result.changes
+
+    def _charge(self, charge: core.Charge) -> None:
+        if charge.purpose == "turn" and charge.finished and charge.usage.input:
+            self.tokens = charge.usage.input + charge.usage.output
+        if self.turn and self.turn.cost is not None:
+            prices = self._board.service(core.Prices)
+            cost = prices.cost(charge.model, charge.usage) if prices else None
+            self.turn.cost = None if cost is None else self.turn.cost + cost
+
+    def _end(self, entry: Entry, ended: core.TurnEnded) -> None:
+        turn, self.turn = self.turn or Turn("", entry.time), None
+        self.items.pop(STREAMING, None)
+        self._add(
+            entry.id,
+            "end",
+            status=ended.status,
+            reason=ended.reason,
+            seconds=entry.time - turn.began,
+            cost=turn.cost,
+            changed=len({change.path for change in turn.changes}),
+        )
+
+    def _abandon_turn(self) -> None:
+        if self.turn and self.turn.is_said:
+            self.items |= self._cut_off(self.turn, "This turn was cut off before its end.")
+        self.items.pop(STREAMING, None)
+        self.turn, self.calls = None, {}
+
+    def _cut_off(self, turn: Turn, reason: str) -> dict[str, Json]:
+        calls = {id: {**self.items[id], "status": "cut"} for id in self.calls.values()}
+        return calls | {turn.id: {"id": turn.id, "kind": "end", "status": "cut", "reason": reason}}
+
+    def _add(self, id: str, kind: str, **fields: Any) -> None:
+        self.items[id] = {"id": id, "kind": kind, **fields}
+
+    def _change(self, call_id: str, **fields: Any) -> None:
+        id = self.calls[call_id]
+        self.items[id] = self.items[id] | fields
+
+
+def taken_back(entries: Sequence[Entry]) -> Entry | None:
+    """The first of the user's messages that a redo would bring back, if there is one to redo."""
+    path = core.path_to(entries)
+    shown = {entry.id for entry in path}
+    for entry in reversed(path):
+        if isinstance(entry.data, core.Message | core.TurnEnded):
+            break
+        if isinstance(entry.data, core.Rewind):
+            before = core.path_to([each for each in entries if each.seq < entry.seq])
+            if lost := [each for each in before if is_users(each) and each.id not in shown]:
+                return lost[0]
+    return None
+
+
+def is_users(entry: Entry) -> bool:
+    return isinstance(entry.data, core.Message) and entry.data.origin == "user"
+
+
+def file_diff(change: core.Change, board: core.Board) -> Json:
+    hunks = change.diff.partition("\n@@")[2]
+    return {
+        "path": change.path,
+        "label": change.path.removeprefix(f"{board.cwd}{os.sep}"),
+        "kind": change.kind,
+        "diff": change.diff,
+        "added": hunks.count("\n+"),
+        "removed": hunks.count("\n-"),
+    }
+
+
+def _view_of(result: core.Result) -> Json:
+    if view_of := getattr(core, "view_of", None):
+        return vars(view_of(result))
+    return (
+        vars(result.view)
+        if result.view
+        else {
+            "body": "" if result.changes else result.text,
+            "folded": True,
+            "tail": "exit_code" in result.details,
+        }
+    )
+
+
+def _described(call: core.Call) -> Json:
+    return {"tool": call.name, "title": call.summary, "input": call.arguments}
+
+
+def _urls(blocks: Iterable[core.Block]) -> list[str]:
+    images = (block for block in blocks if isinstance(block, core.Image))
+    return [f"data:{image.media_type};base64,{image.base64}" for image in images]
+
+
+def _stored_text(record: Json) -> str:
+    blocks = record.get("message", {}).get("blocks", ())
+    return "".join(block.get("text", "") for block in blocks)

@@ -1,0 +1,113 @@
+"""Keeping a view of each session that is open here, or that a page looks at."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+
+import pegboard as core
+from pegboard import call_blocking
+from pegboard_server._asking import Asking
+from pegboard_server._hosted import Hosted
+from pegboard_server._view import View
+
+POLL_SECONDS = 1
+KEPT_SECONDS = 60
+"""So that remarks, which the log does not hold, outlast a reload."""
+
+
+class Views:
+    def __init__(self, catalog: core.Catalog, asking: Asking) -> None:
+        self.all: dict[str, View] = {}
+        self.changes = 0
+        self._catalog, self._asking = catalog, asking
+        self._news = asyncio.Event()
+
+    def wake(self) -> None:
+        self.changes += 1
+        self._news.set()
+        self._news.clear()
+
+    async def wait_for_change(self, since: int) -> None:
+        if self.changes == since:
+            await self._news.wait()
+
+    def opened(self, hosted: Hosted) -> View:
+        """From now on, the session's own listener is the view's source."""
+        session = hosted.session
+        view = self._view(session.id, session.board, session.log.entries)
+        view.hosted = hosted
+        self._follow_if_needed(view)
+        return view
+
+    def closed(self, view: View) -> None:
+        view.hosted = None
+        self._follow_if_needed(view)
+
+    @asynccontextmanager
+    async def watching(self, id: str, board: core.Board) -> AsyncIterator[View]:
+        """A view that is up to date, and stays so for the length of the block."""
+        is_open = id in self.all and self.all[id].hosted
+        entries = () if is_open else await call_blocking(self._catalog.read_session, id)
+        view = self._view(id, board, entries)
+        view.watchers += 1
+        try:
+            self._follow_if_needed(view)
+            await view.is_current.wait()
+            yield view
+        finally:
+            view.watchers, view.last_watched = view.watchers - 1, time.monotonic()
+            self._follow_if_needed(view)
+
+    def forget_unused(self) -> None:
+        for id, view in list(self.all.items()):
+            is_stale = time.monotonic() - view.last_watched > KEPT_SECONDS
+            if is_stale and not (view.hosted or view.watchers):
+                del self.all[id]
+
+    def _view(self, id: str, board: core.Board, entries: Sequence[core.Entry]) -> View:
+        if id not in self.all:
+            self.all[id] = View(id, board, entries, self.wake)
+        for entry in entries:
+            self.all[id].transcript.hear(entry)  # It passes over those that it has.
+        return self.all[id]
+
+    def _follow_if_needed(self, view: View) -> None:
+        is_needed = view.watchers and not view.hosted
+        if is_needed and not view.following:
+            view.is_current.clear()
+            view.following = asyncio.create_task(self._follow(view))
+        elif not is_needed:
+            if view.following:
+                view.following.cancel()
+            view.following = view.joined = None
+            view.is_current.set()
+        self.wake()
+
+    async def _follow(self, view: View) -> None:
+        """Hear what other processes do. Without a plugin for that, only their entries are seen."""
+        if sharing := view.board.service(core.Sharing):
+            known = view.transcript.entries
+            ask = partial(self._asking.ask, view.id, "pegboard", lambda *_: self.wake())
+            joining = sharing.join(
+                view.id, after=known[-1].seq if known else 0, ask=ask, listener=view.hear
+            )
+            try:
+                async with joining as view.joined:
+                    view.is_current.set()
+                    await asyncio.Event().wait()
+            except core.PegboardError as error:
+                view.hear(core.Notice(f"Other windows cannot be followed. {error}", "warning"))
+        view.joined = None
+        view.is_current.set()
+        updated = None
+        while True:
+            await asyncio.sleep(POLL_SECONDS)
+            with suppress(core.PegboardError):  # The page's own reading of it names the failure.
+                info = await call_blocking(self._catalog.describe_session, view.id)
+                if info.updated != updated:
+                    entries = await call_blocking(self._catalog.read_session, view.id)
+                    updated = info.updated
+                    self._view(view.id, view.board, entries)
+                    self.wake()
