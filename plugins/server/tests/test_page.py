@@ -136,13 +136,15 @@ def test_first_choices_reach_the_model_and_the_cost_shows(serve, browse, cli, se
     (cli.home / "config.toml").write_text('[plugins.costs.prices."*"]\ninput = 1000\noutput = 0')
     server.models += ["scripted", "other"]
     server.script += [write("a.txt"), "All seen."]
+    cli.write(".env", "SECRET=1")
     tab = browse(serve("--config", "context_window=50000"))
     tab("#model").select_option("openai-compatible/other")
     tab("#agent").select_option("plan")
-    tab.turn("Go", "All seen.")
+    tab.turn("Go by @.env", "All seen.")
 
     assert server.requests[0]["model"] == "other"
-    assert files(cli) == []  # The plan agent may not write.
+    assert files(cli) == [".env"]  # The plan agent may not write.
+    expect(tab(".call.denied")).to_contain_text(["read .env", "write a.txt"])
     expect(tab("#usage")).to_contain_text("% of context · $0.30")  # Two replies and a title.
 
 
@@ -168,6 +170,7 @@ def test_steering_after_a_plan_is_approved_stays_with_build(serve, browse, cli, 
     tab.look("plan")
     tab.button("yes, build it").click()
     expect(tab("#agent")).to_have_value("build")
+    expect(tab(".call").get_by_role("heading", name="Steps")).to_be_visible()
     tab.say("And b")
     expect(tab(".unsent")).to_contain_text("And b")
     release.set()
@@ -442,6 +445,7 @@ def test_a_rewind_can_leave_files_out_and_a_stale_one_is_refused(serve, browse, 
     tab = browse(served, session := three_turns(served, server))
     tab.button("Rewind to here").nth(1).click()
     expect(tab.panel.locator(".files li")).to_have_count(2)
+    expect(tab.panel).to_contain_text("also takes back 1 later message")
     server.script.append("Meanwhile.")
     served.say(session, "From elsewhere")
     tab.button("Undo and change 2 files").click()

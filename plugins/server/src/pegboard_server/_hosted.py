@@ -37,6 +37,7 @@ class Hosted:
         self._is_ending = False
         """The work is done, and clients are about to be told."""
         self._retries = 0
+        self._tried: core.Message | None = None
         self.messages = self._project()
 
     @property
@@ -148,12 +149,12 @@ class Hosted:
         return task.result()
 
     async def abort(self) -> None:
-        if work := self._work:
+        if not self._work:
+            self.session.cancel()
+        while work := self._work:  # As one ends, a message that came late may start another.
             if not (work.cancelling() or self._is_ending):
                 work.cancel()
             await asyncio.wait([work])
-        else:
-            self.session.cancel()
 
     def begin(self, work: Callable[[], Awaitable[T]], announced: bool = True) -> asyncio.Task[T]:
         if self.busy:
@@ -177,8 +178,8 @@ class Hosted:
             if announced:
                 self._report({"type": "idle"})
                 self.publish("session.idle", {})
-            if self.session.inbox and not task.cancelled():
-                self.start_turn(self.session.inbox[0])
+            if not task.cancelled() and (late := self._late_message()):
+                self.start_turn(late)
             self._wake()
 
         self._work = task = asyncio.create_task(run())
@@ -191,14 +192,21 @@ class Hosted:
         try:
             await self._use_next_model()
             await self.session.run(message)
-            while self.session.inbox:  # It came too late to steer that turn.
-                await self.session.run(self.session.inbox[0])
+            while late := self._late_message():
+                await self.session.run(late)
         except core.PegboardError as error:
             self._failed(str(error))
             self.session.warn(str(error))
         finally:
             self._is_turn = False
             await self._keep_unanswered()
+
+    def _late_message(self) -> core.Message | None:
+        """One that came too late to steer. Each gets one try, or a failing store would loop."""
+        if not self.session.inbox or self.session.inbox[0] is self._tried:
+            return None
+        self._tried = self.session.inbox[0]
+        return self._tried
 
     async def _keep_unanswered(self) -> None:
         """A message that an abort or a failure overtook was accepted, so it is kept."""

@@ -2,7 +2,8 @@
 
 import json
 import secrets
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from filelock import FileLock
 
@@ -16,7 +17,8 @@ class StoredPassword:
         self._path = board.folders.data.resolve() / "server-password.json"
 
     def load_or_make(self) -> str:
-        with FileLock(self._path.with_suffix(".lock")):  # Two servers may start at once.
+        # Two servers may start at once.
+        with self._explained(), FileLock(self._path.with_suffix(".lock")):
             return self._read() if self._path.exists() else self.renew()
 
     def current(self) -> str:
@@ -28,11 +30,16 @@ class StoredPassword:
     def renew(self) -> str:
         password = secrets.token_urlsafe(18)
         stored = json.dumps({"format": FORMAT, "password": password})
-        try:
+        with self._explained():
             replace_file(self._path, stored.encode(), 0o600)
+        return password
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
         except OSError as error:
             raise ConfigError(f"The password cannot be kept in {self._path}: {error}") from error
-        return password
 
     def _read(self) -> str:
         with suppress(OSError, ValueError):

@@ -33,14 +33,14 @@ class Timing:
 
     async def _time_question(self, question: Question) -> None:
         """It never answers, and is cancelled when somebody does."""
-        since, asker = time.time(), self._running[-1:]
+        since, asker = time.time(), self._running[-1] if self._running else None
         try:
             await asyncio.Event().wait()
         finally:
-            if asker and time.time() - since > NOTICEABLE_SECONDS:
-                self._record(WAITED, asker[0], since)
+            if self._session.busy and time.time() - since > NOTICEABLE_SECONDS:
+                self._record(WAITED, asker, since)
 
-    def _record(self, type: str, call_id: str, since: float) -> None:
-        if call_id in self._running:
+    def _record(self, type: str, call_id: str | None, since: float) -> None:
+        if call_id is None or call_id in self._running:
             with suppress(StoreError):  # The turn's own next entry will name the failure.
                 self._session.log.append_json(type, {"format": 1, "call": call_id, "since": since})

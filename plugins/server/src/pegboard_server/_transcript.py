@@ -6,6 +6,7 @@ can tell cheaply which ones are new.
 
 import itertools
 import os
+import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -68,9 +69,14 @@ class Transcript:
                 self._stream("thought", text)
             case core.Retrying():
                 self.items.pop(STREAMING, None)
-            case core.CallStarted(core.Action(call=call)) if call.id in self.calls:
+            case core.CallStarted(core.Action(call=call)):
+                if call.id not in self.calls:  # The user made it, as by @file. It is not logged.
+                    self._queue(f"remark-{next(self._numbers)}", call)
+                    self._change(call.id, began=time.time())
                 began = self.items[self.calls[call.id]].get("began", self.since)
                 self._change(call.id, **_described(call), status="running", began=began)
+            case core.Result() if event.call_id in self.calls:
+                self._result(event, time.time())
             case core.CallOutput(call_id, text) if call_id in self.calls:
                 output = self.items[self.calls[call_id]]["output"] + text
                 self._change(call_id, output=output[-LIVE_OUTPUT:])
@@ -80,6 +86,16 @@ class Transcript:
     def remark(self, kind: str, text: str, **more: Any) -> None:
         """Add something that the log does not hold, such as a command's answer."""
         self._add(f"remark-{next(self._numbers)}", kind, text=text, **more)
+
+    def forget_deltas(self) -> None:
+        self.items.pop(STREAMING, None)
+        for call_id in self.calls:
+            self._change(call_id, output="")
+
+    def running_unseen(self) -> list[Json]:
+        """The items, given that the session works and only its entries are known."""
+        running = {"status": "running", "began": self.since}
+        return list((self.items | {id: self.items[id] | running for id in self.calls.values()}).values())
 
     def stopped(self, reason: str, draft: str) -> list[Json]:
         """The items, given that nothing is running: a turn that has not ended never will."""
@@ -126,7 +142,7 @@ class Transcript:
             case core.Message(role="assistant") as message:
                 self._assistant(entry, message)
             case core.Result() as result if result.call_id in self.calls:
-                self._result(entry, result)
+                self._result(result, entry.time)
             case core.Charge() as charge:
                 self._charge(charge)
             case core.Compaction(messages):
@@ -142,6 +158,8 @@ class Transcript:
                 elif entry.type == WAITED:
                     waits = self.items[self.calls[call_id]]["waits"]
                     self._change(call_id, waits=[*waits, [since, entry.time]])
+            case {"call": None} if entry.type == WAITED:
+                self.since = entry.time
 
     def _user(self, entry: Entry, message: core.Message) -> None:
         steers = bool(self.turn and self.turn.is_said)
@@ -169,22 +187,25 @@ class Transcript:
         self.items[entry.id] = self._reply(entry.id) | said
         self.since = entry.time
         for index, call in enumerate(message.calls):
-            id = self.calls[call.id] = f"{entry.id}-{index}"
-            self._add(id, "call", **_described(call), status="queued", output="", waits=[])
+            self._queue(f"{entry.id}-{index}", call)
 
-    def _result(self, entry: Entry, result: core.Result) -> None:
+    def _queue(self, id: str, call: core.Call) -> None:
+        self.calls[call.id] = id
+        self._add(id, "call", **_described(call), status="queued", output="", waits=[])
+
+    def _result(self, result: core.Result, ended: float) -> None:
         self._change(
             result.call_id,
             status=result.status,
             began=self.items[self.calls[result.call_id]].get("began", self.since),
-            ended=entry.time,
+            ended=ended,
             output=result.text,
             images=_urls(result.images),
             view=_view_of(result),
             files=[file_diff(change, self._board) for change in result.changes],
         )
         del self.calls[result.call_id]
-        self.since = entry.time
+        self.since = ended
         if self.turn:
             self.turn.changes += result.changes
 
@@ -199,6 +220,8 @@ class Transcript:
     def _end(self, entry: Entry, ended: core.TurnEnded) -> None:
         turn, self.turn = self.turn or Turn("", entry.time), None
         self.items.pop(STREAMING, None)
+        self.items |= self._cut_calls()  # Their results could not be saved.
+        self.calls = {}
         self._add(
             entry.id,
             "end",
@@ -216,8 +239,11 @@ class Transcript:
         self.turn, self.calls = None, {}
 
     def _cut_off(self, turn: Turn, reason: str) -> dict[str, Json]:
-        calls = {id: {**self.items[id], "status": "cut"} for id in self.calls.values()}
-        return calls | {turn.id: {"id": turn.id, "kind": "end", "status": "cut", "reason": reason}}
+        end = {"id": turn.id, "kind": "end", "status": "cut", "reason": reason}
+        return self._cut_calls() | {turn.id: end}
+
+    def _cut_calls(self) -> dict[str, Json]:
+        return {id: self.items[id] | {"status": "cut"} for id in self.calls.values()}
 
     def _add(self, id: str, kind: str, **fields: Any) -> None:
         self.items[id] = {"id": id, "kind": kind, **fields}

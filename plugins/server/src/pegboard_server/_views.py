@@ -38,6 +38,7 @@ class Views:
         session = hosted.session
         view = self._view(session.id, session.board, session.log.entries)
         view.hosted = hosted
+        view.transcript.forget_deltas()
         self._follow_if_needed(view)
         return view
 
@@ -48,9 +49,9 @@ class Views:
     @asynccontextmanager
     async def watching(self, id: str, board: core.Board) -> AsyncIterator[View]:
         """A view that is up to date, and stays so for the length of the block."""
-        is_open = id in self.all and self.all[id].hosted
-        entries = () if is_open else await call_blocking(self._catalog.read_session, id)
-        view = self._view(id, board, entries)
+        # A view that is behind catches up as it is followed. Two sources could mix up the order.
+        entries = () if id in self.all else await call_blocking(self._catalog.read_session, id)
+        view = self.all.get(id) or self._view(id, board, entries)
         view.watchers += 1
         try:
             self._follow_if_needed(view)
@@ -88,6 +89,7 @@ class Views:
     async def _follow(self, view: View) -> None:
         """Hear what other processes do. Without a plugin for that, only their entries are seen."""
         if sharing := view.board.service(core.Sharing):
+            view.transcript.forget_deltas()  # Those of the step under way come again.
             known = view.transcript.entries
             ask = partial(self._asking.ask, view.id, "pegboard", lambda *_: self.wake())
             joining = sharing.join(
@@ -100,10 +102,8 @@ class Views:
             except core.PegboardError as error:
                 view.hear(core.Notice(f"Other windows cannot be followed. {error}", "warning"))
         view.joined = None
-        view.is_current.set()
         updated = None
         while True:
-            await asyncio.sleep(POLL_SECONDS)
             with suppress(core.PegboardError):  # The page's own reading of it names the failure.
                 info = await call_blocking(self._catalog.describe_session, view.id)
                 if info.updated != updated:
@@ -111,3 +111,5 @@ class Views:
                     updated = info.updated
                     self._view(view.id, view.board, entries)
                     self.wake()
+            view.is_current.set()
+            await asyncio.sleep(POLL_SECONDS)

@@ -10,6 +10,8 @@ from pegboard_server._host import Host
 
 POLL_SECONDS = 0.5
 """For what other processes do. A catalog that is slow to read is read less often."""
+FRESH_SECONDS = 120
+"""Finding out what a new session would have takes one, with all that its plugins start."""
 
 
 class FolderView:
@@ -19,12 +21,14 @@ class FolderView:
         """The agents, models, commands and modes of a new session, once they are known."""
         self._host = host
         self._loading: asyncio.Task[None] | None = None
+        self._fresh_until = 0.0
         self._elsewhere: Mapping[str, str] = {}
         self._polling: asyncio.Task[None] | None = None
 
     def refresh(self) -> None:
         """In the background, as a provider may be slow to list its models."""
-        if not self._loading or self._loading.done():
+        if time.monotonic() > self._fresh_until and (not self._loading or self._loading.done()):
+            self._fresh_until = time.monotonic() + FRESH_SECONDS
             self._loading = asyncio.create_task(self._load())
 
     async def _load(self) -> None:
@@ -34,12 +38,10 @@ class FolderView:
                 self._learn(
                     **settings_of(session),
                     agents=dict(agents.list_agents(session)) if agents else {},
+                    commands={name: each.help for name, each in session.commands.items()},
                     problem="",
                 )
                 self._learn(models=[model.name for model in await session.list_models()])
-                if not self.start["model"]:
-                    await session.use_model()
-                    self._learn(model=session.model.name)
         except core.PegboardError as error:
             self._learn(problem=str(error))
 
@@ -120,7 +122,6 @@ def settings_of(session: core.Session) -> Json:
         "window": session.model.context_window or session.config.context_window,
         "approval": session.approval,
         "sandbox": session.limits.mode,
-        "commands": {name: command.help for name, command in session.commands.items()},
     }
 
 

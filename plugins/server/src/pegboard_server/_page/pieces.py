@@ -14,7 +14,7 @@ from pegboard_server._view import View
 
 CUT_OFF = "This turn was cut off: Pegboard stopped before it ended."
 NOT_FOLLOWED = "This turn has not ended. It was cut off, or is running in another window."
-SUBAGENT = "This sub-agent has not finished. It is still at work, or was cut off."
+SUBAGENT = "This sub-agent has not finished. It was cut off, or is still at work."
 FORKED = "The fork was made here."
 
 
@@ -30,7 +30,9 @@ class SessionPieces:
         status = folder.status(view.id)  # Again, so that it is of the same moment as the items.
         is_idle = status == "idle"
         items = transcript.asking() if status == "waiting" else list(transcript.items.values())
-        if is_idle:
+        if is_idle and info.subagent and folder.status(info.parent or "") != "idle":
+            items = transcript.running_unseen()
+        elif is_idle:
             items = transcript.stopped(self._why_unended(info), self._stored.get("draft", ""))
         questions = [
             {"id": each.id, **asdict(each.question), "consents": dict(each.question.consents)}
@@ -65,7 +67,7 @@ class SessionPieces:
         view, entries = self._view, self._view.transcript.entries
         asked = [each.id for each in self._host.asking.pending if each.session_id == view.id]
         turn = view.transcript.turn
-        moment = len(entries) if is_idle else (asked, turn and turn.id)
+        moment = len(entries) if is_idle else (asked, turn and turn.is_said and turn.id)
         if moment == self._stored_at:
             return
         self._stored_at = moment
@@ -115,6 +117,10 @@ def drawn(piece: Any) -> Any:
             return {**piece, "tree": render(text)}
         case {"kind": "question", "detail": text} if _is_markdown(piece):
             return {**piece, "tree": render(text)}
+        case {"kind": "call", "files": [{"kind": "add", "path": path, "diff": diff}]} if path.endswith(".md"):
+            added = diff.partition("\n@@")[2].split("\n")[1:]
+            text = "\n".join(line[1:] for line in added if line.startswith("+"))
+            return {**piece, "document": render(text)}
         case {"kind": "call", "view": {"syntax": "markdown", "body": text}}:
             return {**piece, "tree": render(text)}
         case {"kind": "call", "view": {"syntax": syntax, "body": text}} if syntax not in (

@@ -78,13 +78,23 @@ function body(call) {
   const named = files.length > 1 || files.some((file) => !title.includes(file.label));
   return [
     isCut && element("pre.command", {}, exact(input.command)),
+    call.document?.length > 0 && drawDocument(call),
     files.length > 0 &&
+      !call.document?.length &&
       diff(files.map((file) => file.diff).join(""), { key: `diff ${id}`, room: LINES.diff, named }),
     result(call),
     view?.notes && output(`notes ${id}`, view.notes, LINES.diff),
     ...images.map((src) => element("img", { src, alt: `An image from ${title}` })),
     call.status === "cut" && element("p.quiet", {}, "It may or may not have had its effect."),
   ];
+}
+
+// A new Markdown file, such as a plan, is for reading. Its exact text is a click away.
+function drawDocument({ id, document, files }) {
+  const page = Object.assign(markdown(document), { tabIndex: 0 });
+  page.classList.add("document");
+  const source = folding(`source ${id}`, "Source", () => [diff(files[0].diff)]);
+  return element("div", {}, page, element("div.source", {}, source));
 }
 
 function result(call) {

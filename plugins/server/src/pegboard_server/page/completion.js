@@ -2,7 +2,7 @@
 
 import { byId, drawList, element } from "./dom.js";
 import { showPanel } from "./panel.js";
-import { pieces, session } from "./server.js";
+import { pieces } from "./server.js";
 import { visible } from "./words.js";
 
 const KEYS =
@@ -11,7 +11,7 @@ let fill;
 let [typed, matches, chosen, isDismissed] = ["", [], 0, false];
 
 function commands() {
-  const known = session()?.commands ?? pieces.get("folder")?.commands;
+  const known = pieces.get("folder")?.commands;
   return Object.entries({ ...known, help: "list the commands" }).sort();
 }
 

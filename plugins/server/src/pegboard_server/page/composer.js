@@ -8,6 +8,7 @@ import { draftOf, keepDraft } from "./drafts.js";
 import { act, pieces, reporting, request, session } from "./server.js";
 
 let page = {};
+let target = {}; // has the id of the session that messages go to, once there is one
 let picked = {}; // what the user has changed, until the server has it
 let undone; // the message that an undo has put in the box
 let sending = Promise.resolve(); // One at a time, so that they arrive in order, and in one session.
@@ -36,10 +37,10 @@ export function setUp() {
 
 export function draw(shownPage) {
   const [shown, start] = [session(), pieces.get("folder") ?? {}];
-  const isAnother = shownPage.id !== page.id;
+  const isAnother = shownPage.id !== page.id && shownPage.id !== target.id;
   page = shownPage;
   if (isAnother) {
-    [picked, undone] = [{}, undefined];
+    [target, picked, undone] = [{ id: page.id }, {}, undefined];
     fill(draftOf(page.id));
   }
   if (shown) followUndo(shown.undone);
@@ -60,7 +61,7 @@ export function addToDraft(text) {
 
 function fill(text) {
   if (byId("draft").value !== text) byId("draft").value = text;
-  keepDraft(page.id, text);
+  keepDraft(target.id, text);
   completion.draw();
 }
 
@@ -73,22 +74,27 @@ function followUndo(text) {
 
 function offer(name, choices, descriptions = {}) {
   const current = picked[name] ?? (session() ?? pieces.get("folder"))?.[name];
-  const names = [...new Set([...choices, current])].filter(Boolean);
+  // Unless the config names a model, none is chosen until the first message.
+  const names = [...new Set([...choices, current ?? ""])];
   // On a phone, a model's provider would take all the room.
   const option = (value) =>
-    element("option", { value, title: descriptions[value] ?? "" }, value.replace(/^[^/]+\//, ""));
+    element(
+      "option",
+      { value, title: descriptions[value] ?? "" },
+      value.replace(/^[^/]+\//, "") || "default",
+    );
   const group = ([label, values]) => element("optgroup", { label }, values.map(option));
   const groups = Map.groupBy(names, (value) => value.match(/^([^/]+)\//)?.[1] ?? `${name}s`);
   drawList(byId(name), [...groups], group, ([, values]) => values.join());
   if (byId(name).value !== current) byId(name).value = current;
-  byId(name).hidden = !names.length;
+  byId(name).hidden = !names.some(Boolean);
 }
 
 async function pick(name, value) {
   picked[name] = value;
-  if (!page.id) return; // It goes with the first message.
+  if (!target.id) return; // It goes with the first message.
   try {
-    const choice = request("POST", `/_page/session/${page.id}/choose`, { [name]: value });
+    const choice = request("POST", `/_page/session/${target.id}/choose`, { [name]: value });
     sending = choice.catch(() => {});
     await choice;
   } finally {
@@ -103,15 +109,11 @@ function submit() {
   fill("");
   if (text.trim() === "/help") return completion.showHelp();
   showEnd();
-  const [id, choices] = [page.id, { ...picked }];
+  const [to, choices] = [target, { ...picked }];
   sending = reporting(async () => {
     await before;
     try {
-      await send(
-        id || location.hash.slice(1),
-        { text, files: await attachments.parts(files) },
-        choices,
-      );
+      await send(to, { text, files: await attachments.parts(files) }, choices);
     } catch (error) {
       // Nothing that was typed is lost.
       fill([text, byId("draft").value].filter(Boolean).join("\n"));
@@ -121,13 +123,13 @@ function submit() {
   })();
 }
 
-async function send(id, message, choices) {
-  if (id) return request("POST", `/_page/session/${id}/say`, message);
-  const made = await request("POST", "/_page/session", { ...message, ...choices });
-  if (location.hash.slice(1)) return; // The user has gone on to another session.
+async function send(to, message, choices) {
+  if (to.id) return request("POST", `/_page/session/${to.id}/say`, message);
+  to.id = (await request("POST", "/_page/session", { ...message, ...choices })).id;
+  if (to !== target) return; // The user has gone on to another session.
   // What they have typed since goes along.
-  [page, picked] = [{ id: made.id }, {}];
+  picked = {};
   keepDraft("", "");
-  fill(byId("draft").value);
-  location.hash = made.id;
+  keepDraft(to.id, byId("draft").value);
+  location.hash = to.id;
 }

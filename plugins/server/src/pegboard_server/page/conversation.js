@@ -5,7 +5,7 @@ import { diff } from "./diff.js";
 import { button, byId, drawList, element, markdown, say } from "./dom.js";
 import { keepDraft } from "./drafts.js";
 import { folding, output } from "./folding.js";
-import { act, pieces, reporting, session } from "./server.js";
+import { act, items, pieces, reporting, session } from "./server.js";
 import { offerMove } from "./undo.js";
 import { count, dollars, duration, joined, visible } from "./words.js";
 
@@ -78,9 +78,8 @@ function offerEnd() {
 
 export function draw({ isMissing, isLoading }) {
   const shown = session();
-  const items = (pieces.get("order") ?? []).map((id) => pieces.get(`item ${id}`));
   const drawRow = (row) => (Array.isArray(row) ? drawRun(row) : DRAW[row.kind](row));
-  drawList(byId("conversation"), rowsOf(items), drawRow, (row) =>
+  drawList(byId("conversation"), rowsOf(items()), drawRow, (row) =>
     Array.isArray(row) ? row.map(({ id }) => id).join() : row,
   );
   byId("conversation").ariaBusy = String(shown?.status === "working");
@@ -97,7 +96,7 @@ export function draw({ isMissing, isLoading }) {
   );
   byId("lineage").hidden = !shown?.parent;
   const welcome =
-    !items.length &&
+    !pieces.get("order")?.length &&
     !isLoading &&
     pieces.has("folder") &&
     `Say what you want done in ${pieces.get("folder").path}`;
@@ -106,9 +105,9 @@ export function draw({ isMissing, isLoading }) {
 }
 
 // A row is an item, or a list of minor calls.
-function rowsOf(items) {
+function rowsOf(all) {
   const rows = [];
-  for (const item of items) {
+  for (const item of all) {
     if (item.kind === "reply" && !item.tree.length && !item.thought) continue;
     if (!isMinor(item)) rows.push(item);
     else if (Array.isArray(rows.at(-1))) rows.at(-1).push(item);

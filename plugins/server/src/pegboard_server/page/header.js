@@ -3,7 +3,7 @@
 import { showChanges } from "./changes.js";
 import { byId, element } from "./dom.js";
 import { confirmButton, showPanel } from "./panel.js";
-import { act, address, pieces, reporting, request, session } from "./server.js";
+import { act, address, items, reporting, request, session } from "./server.js";
 import { showTimeline } from "./timeline.js";
 import { offerMove } from "./undo.js";
 
@@ -15,7 +15,6 @@ const FORMATS = {
 };
 
 const path = () => `/session/${session().id}`;
-const items = () => (pieces.get("order") ?? []).map((id) => pieces.get(`item ${id}`));
 
 export function setUp() {
   const actions = {

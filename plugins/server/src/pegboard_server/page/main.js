@@ -15,29 +15,29 @@ const PARTS = [sidebar, header, conversation, question, status, composer, notifi
 // A browser has six connections for all its tabs, so of those that are hidden only one listens.
 let isLookout = false;
 let followed = null;
-
-const wanted = () => location.hash.slice(1, 101);
+let shownId = "";
 
 function connect() {
-  const query = document.hidden && !isLookout ? null : { session: wanted(), ...sidebar.query() };
+  const query = document.hidden && !isLookout ? null : { session: shownId, ...sidebar.query() };
   if (JSON.stringify(query) === followed) return;
   followed = JSON.stringify(query);
-  if (query) follow(query, () => draw({ isMissing: Boolean(wanted()) && !pieces.has("session") }));
+  if (query) follow(query, () => draw({ isMissing: Boolean(shownId) && !pieces.has("session") }));
   else stopFollowing();
 }
 
 function draw(page) {
-  for (const part of PARTS) part.draw({ id: wanted(), ...page });
+  for (const part of PARTS) part.draw({ id: shownId, ...page });
 }
 
 // Nothing of the last session stays, even for the moment until the server answers.
 function open() {
+  shownId = location.hash.slice(1, 101);
   for (const name of [...pieces.keys()])
     if (!["folder", "list", "active"].includes(name)) pieces.delete(name);
   say("notice", "");
   byId("panel").close();
   sidebar.show(false);
-  draw({ isLoading: Boolean(wanted()) });
+  draw({ isLoading: Boolean(shownId) });
   conversation.showEnd();
   if (hasKeyboard()) byId("draft").focus();
   connect();

@@ -15,6 +15,7 @@ let clockOffset = 0;
 let isConnected = true;
 
 export const serverTime = () => Date.now() / 1000 + clockOffset;
+export const items = () => (pieces.get("order") ?? []).map((id) => pieces.get(`item ${id}`));
 export const session = () => pieces.get("session");
 
 // From the origin, because the page's own address may hold the password, which fetch refuses.

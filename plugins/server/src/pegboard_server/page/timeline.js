@@ -22,7 +22,7 @@ export async function showTimeline() {
 
 function drawTurn({ title, rows }) {
   const from = Math.min(...rows.map((row) => row.began));
-  const length = Math.max(...rows.map((row) => row.ended)) - from;
+  const length = Math.max(from + 0.001, ...rows.map((row) => row.ended)) - from;
   const bar = (kind, began, ended) => {
     const made = element(`i.${kind}`);
     made.style.left = `${((began - from) / length) * 99}%`;

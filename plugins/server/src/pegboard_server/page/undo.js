@@ -3,7 +3,7 @@
 import { fileList } from "./changes.js";
 import { element } from "./dom.js";
 import { confirmButton, showFailure, showPanel } from "./panel.js";
-import { act, session } from "./server.js";
+import { act, items, session } from "./server.js";
 import { count, visible } from "./words.js";
 
 const VERBS = { add: "create", delete: "delete", update: "restore" };
@@ -14,6 +14,8 @@ const INHERITED =
 export async function offerMove(message) {
   const { mark, undone } = session();
   const [verb, wish] = [message ? "Undo" : "Redo", { mark, at: message?.id }];
+  const said = items().filter((item) => item.kind === "user");
+  const later = message ? said.length - 1 - said.findIndex(({ id }) => id === message.id) : 0;
   const leave = new Set();
   const preview = () => act("move", { ...wish, leave: [...leave], preview: true });
   const whole = await preview();
@@ -59,6 +61,7 @@ export async function offerMove(message) {
     message ? "Go back to before this message?" : "Bring back this turn?",
     [
       element("blockquote", {}, visible((message?.text ?? undone).slice(0, 300))),
+      later > 0 && element("p", {}, `This also takes back ${count(later, "later message")}.`),
       whole.inherited && whole.files.length > 0 && element("p.warning", {}, INHERITED),
       problems,
       ...(whole.files.length
