@@ -72,6 +72,6 @@ if __name__ == "__main__":
         scene(Path(scratch)) as at,
         chromium() as browser,
     ):
-        tab = Tab(browser, *at, viewport={"width": 1120, "height": 900}, color_scheme="dark")
+        tab = Tab(browser, *at, viewport={"width": 1120, "height": 960}, color_scheme="dark")
         expect(tab.button("yes, once")).to_be_enabled()
         tab.page.screenshot(path=sys.argv[1])

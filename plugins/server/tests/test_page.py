@@ -91,6 +91,8 @@ def test_a_whole_task_by_keyboard_and_mouse(serve, browse, cli, server, tmp_path
     expect(tab(".facts")).to_contain_text("1 file changed")
     expect(tab.links).to_contain_text("Round the page count up")
     assert "data:image/png" in str(server.requests[0])
+    expect(tab(".call.minor > details > summary").first).to_contain_text("read paging.py · ls")
+    expect(tab(".call.error .marks")).to_contain_text("exit 3")
     # A command of several lines can be read, and its output shows its end.
     assert tab(".call.error .command").inner_text() == script
     expect(tab(".call.error .output").first).to_contain_text("29\n30")

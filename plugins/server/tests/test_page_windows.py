@@ -191,6 +191,7 @@ def test_every_window_shows_the_log_whatever_is_interleaved(
         say(speaker, f"Message {number}")
         for tab in tabs:
             tab.sees(start)
+        terminal.wait_for(start)
         if midway == "steer":
             say(lot.choice(windows), f"Steering {number}")
             for tab in tabs:

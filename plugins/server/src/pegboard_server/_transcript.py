@@ -26,8 +26,7 @@ class Turn:
     began: float
     is_said: bool = False
     """Undo leaves the start of a turn on the path, with no message after it."""
-    cost: float | None = 0
-    changes: list[core.Change] = field(default_factory=list)
+    edited: set[str] = field(default_factory=set)
 
 
 class Transcript:
@@ -49,7 +48,7 @@ class Transcript:
         self.turn: Turn | None = None
         self.calls: dict[str, str] = {}
         """For each call without a result, the id of its item."""
-        self.tokens, self.model = 0, ""
+        self.tokens = 0
         self.since = 0.0
         """When the last message or result came, which is when the next step or call began."""
         for entry in core.path_to(self.entries):
@@ -95,7 +94,9 @@ class Transcript:
     def running_unseen(self) -> list[Json]:
         """The items, given that the session works and only its entries are known."""
         running = {"status": "running", "began": self.since}
-        return list((self.items | {id: self.items[id] | running for id in self.calls.values()}).values())
+        return list(
+            (self.items | {id: self.items[id] | running for id in self.calls.values()}).values()
+        )
 
     def stopped(self, reason: str, draft: str) -> list[Json]:
         """The items, given that nothing is running: a turn that has not ended never will."""
@@ -135,16 +136,14 @@ class Transcript:
                 self._abandon_turn()
             case core.Rewind():
                 self.turn = None
-            case core.Prefix(model=model):
-                self.model = model
             case core.Message(origin="user") as message:
                 self._user(entry, message)
             case core.Message(role="assistant") as message:
                 self._assistant(entry, message)
             case core.Result() as result if result.call_id in self.calls:
                 self._result(result, entry.time)
-            case core.Charge() as charge:
-                self._charge(charge)
+            case core.Charge(purpose="turn", usage=usage, finished=True) if usage.input:
+                self.tokens = usage.input + usage.output
             case core.Compaction(messages):
                 self.tokens = core.estimate_tokens(messages)
                 summary = "\n\n".join(each.text for each in messages if each.origin == "summary")
@@ -165,7 +164,7 @@ class Transcript:
         steers = bool(self.turn and self.turn.is_said)
         said = {
             "text": message.text,
-            "title": getattr(message, "title", ""),
+            "title": message.title,
             "images": _urls(message.blocks),
         }
         self._add(entry.id, "user", **said, steers=steers)
@@ -201,21 +200,13 @@ class Transcript:
             ended=ended,
             output=result.text,
             images=_urls(result.images),
-            view=_view_of(result),
+            view=vars(core.view_of(result)),
             files=[file_diff(change, self._board) for change in result.changes],
         )
         del self.calls[result.call_id]
         self.since = ended
         if self.turn:
-            self.turn.changes += result.changes
-
-    def _charge(self, charge: core.Charge) -> None:
-        if charge.purpose == "turn" and charge.finished and charge.usage.input:
-            self.tokens = charge.usage.input + charge.usage.output
-        if self.turn and self.turn.cost is not None:
-            prices = self._board.service(core.Prices)
-            cost = prices.cost(charge.model, charge.usage) if prices else None
-            self.turn.cost = None if cost is None else self.turn.cost + cost
+            self.turn.edited |= {change.path for change in result.changes}
 
     def _end(self, entry: Entry, ended: core.TurnEnded) -> None:
         turn, self.turn = self.turn or Turn("", entry.time), None
@@ -228,8 +219,8 @@ class Transcript:
             status=ended.status,
             reason=ended.reason,
             seconds=entry.time - turn.began,
-            cost=turn.cost,
-            changed=len({change.path for change in turn.changes}),
+            cost=ended.cost,
+            changed=len(turn.edited if ended.files is None else ended.files),
         )
 
     def _abandon_turn(self) -> None:
@@ -281,20 +272,6 @@ def file_diff(change: core.Change, board: core.Board) -> Json:
         "added": hunks.count("\n+"),
         "removed": hunks.count("\n-"),
     }
-
-
-def _view_of(result: core.Result) -> Json:
-    if view_of := getattr(core, "view_of", None):
-        return vars(view_of(result))
-    return (
-        vars(result.view)
-        if result.view
-        else {
-            "body": "" if result.changes else result.text,
-            "folded": True,
-            "tail": "exit_code" in result.details,
-        }
-    )
 
 
 def _described(call: core.Call) -> Json:

@@ -117,7 +117,9 @@ def drawn(piece: Any) -> Any:
             return {**piece, "tree": render(text)}
         case {"kind": "question", "detail": text} if _is_markdown(piece):
             return {**piece, "tree": render(text)}
-        case {"kind": "call", "files": [{"kind": "add", "path": path, "diff": diff}]} if path.endswith(".md"):
+        case {"kind": "call", "files": [{"kind": "add", "path": path, "diff": diff}]} if (
+            path.endswith(".md")
+        ):
             added = diff.partition("\n@@")[2].split("\n")[1:]
             text = "\n".join(line[1:] for line in added if line.startswith("+"))
             return {**piece, "document": render(text)}
