@@ -236,6 +236,8 @@ def test_every_request_needs_the_password_the_right_host_and_its_own_origin(serv
     ):
         assert served.http.post("/session", headers=headers).status_code == 403
     assert served.get("/session") == []
+    assert served.http.get("/_page/stream", auth=None).status_code == 401
+    assert [path for path in served.get("/openapi.json")["paths"] if "_page" in path] == []
     assert "default-src 'none'" in served.http.get("/").headers["Content-Security-Policy"]
 
 

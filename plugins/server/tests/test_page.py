@@ -150,6 +150,18 @@ def test_first_choices_reach_the_model_and_the_cost_shows(serve, browse, cli, se
     expect(tab("#usage")).to_contain_text("% of context · $0.30")  # Two replies and a title.
 
 
+def test_without_a_model_a_message_is_kept_and_the_way_to_one_is_shown(cli, serve, browser):
+    del cli.environ["PEGBOARD_MODEL"], cli.environ["PEGBOARD_BASE_URL"]
+    with browser.new_context() as context:
+        page = context.new_page()
+        page.goto(serve("--no-plugin", "local").link)
+        expect(page.get_by_text("Say what you want done")).to_be_visible()
+        page.locator("#draft").fill("Hello")
+        page.keyboard.press("Enter")
+        expect(page.locator(".notice.warning")).to_contain_text("No model is chosen")
+        expect(page.locator("#conversation .bubble")).to_have_text("Hello")
+
+
 def test_a_message_that_cannot_be_saved_shows_the_cause(cli, serve, browse):
     tab = browse(serve())
     with closing(sqlite3.connect(cli.home / "data/sessions.db")) as db:
@@ -312,7 +324,7 @@ def test_retries_and_waits_show_their_time_and_then_go(serve, browse, server):
     server.script += [hang_up, slow, *[hang_up] * 5]
     tab = browse(serve())
     tab.say("Once")
-    expect(tab("#doing")).to_contain_text(re.compile(r"Attempt 2 has waited [1-9] s"))
+    expect(tab("#doing")).to_contain_text(re.compile(r"Attempt 2 has waited [1-9]\d* s"))
     release.set()
     tab.sees("Made it.")
     expect(tab("#doing")).to_be_hidden()
@@ -327,7 +339,7 @@ def test_retries_and_waits_show_their_time_and_then_go(serve, browse, server):
     release, slow = held("At last.")
     server.script.append(slow)
     tab.say("Hang")
-    expect(tab("#doing")).to_contain_text(re.compile(r"Waiting for the model · [1-9] s"))
+    expect(tab("#doing")).to_contain_text(re.compile(r"Waiting for the model · [1-9]\d* s"))
     release.set()
 
 
@@ -336,7 +348,7 @@ def test_a_message_shows_at_once_during_a_command_and_when_scrolled_up(serve, br
     server.script += [[LONG, waiting], "Heard."]
     tab = browse(serve())
     tab.say("Start")
-    expect(tab(".call.running")).to_contain_text(re.compile(r"running [1-9] s"))
+    expect(tab(".call.running")).to_contain_text(re.compile(r"running [1-9]\d* s"))
     tab("#scroller").hover()
     tab.page.mouse.wheel(0, -10_000)
     expect(tab.button("↓ Latest")).to_be_visible()

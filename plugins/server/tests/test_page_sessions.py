@@ -147,6 +147,7 @@ def test_the_list_shows_who_works_and_waits_and_the_browser_notifies(serve, brow
           constructor(title, { body }) { shown.push(`${title}: ${body}`); }
         };""")  # A browser without a screen has no notifications of its own.
     tab.page.reload()
+    tab.sees("Say what you want done")
     tab.button("Notify me").click()
     expect(tab.button("Stop notifying")).to_be_visible()
     session = served.new_session(title="Elsewhere")

@@ -1,6 +1,7 @@
 """One session in pages and a terminal, through restarts."""
 
 import json
+import os
 import random
 import sqlite3
 import threading
@@ -98,7 +99,7 @@ def test_a_session_moves_between_the_page_and_a_terminal(serve, browse, repl, cl
         "One.",
         ["Streaming", lambda: release.wait(60), call("bash", command="touch a")],
         "Two.",
-        "Three.",
+        ["Three.", call("bash", command="sleep 600")],
     ]
     served = serve()
     tab = browse(served)
@@ -139,6 +140,11 @@ def test_a_session_moves_between_the_page_and_a_terminal(serve, browse, repl, cl
     terminal.enter("Another")
     terminal.wait_for("Three.")
     expect(tab.links.first).to_contain_text("Only in the terminal")
+    tab.links.first.click()
+    tab.button("yes, once").click()
+    expect(tab(".call.running")).to_be_visible()
+    tab.button("Stop").click()
+    terminal.wait_for("Interrupted.")
 
 
 def conversation(cli, id):
@@ -149,7 +155,15 @@ def conversation(cli, id):
     return [each.text for each in messages if each.origin in ("user", "assistant") and each.text]
 
 
-@pytest.mark.parametrize("seed", [1])
+def is_in_order(parts, text):
+    for part in parts:
+        _, found, text = text.partition(part)
+        if not found:
+            return False
+    return True
+
+
+@pytest.mark.parametrize("seed", os.environ.get("PEGBOARD_TEST_SEEDS", "1").split())
 def test_every_window_shows_the_log_whatever_is_interleaved(
     serve, same_port, browse, repl, cli, server, seed
 ):
@@ -207,8 +221,9 @@ def test_every_window_shows_the_log_whatever_is_interleaved(
         shown = "#conversation :is(.bubble, .reply)"
         for tab in tabs:
             eventually(lambda tab=tab: tab(shown).all_inner_texts() == logged())
-        for text in logged():
-            terminal.wait_for(text)
+            tab.wait_until_idle()
+        # A terminal cannot take back what it has printed, so it may hold undone turns as well.
+        eventually(lambda: is_in_order(logged(), terminal.text))
 
     def logged():
         drafts = stored(cli, "SELECT text FROM drafts")

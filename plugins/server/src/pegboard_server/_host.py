@@ -24,7 +24,7 @@ from pegboard_server._views import Views
 VERSION = version("pegboard-server")
 MAX_OPEN = 256
 IDLE_SECONDS = 1800
-PROVISIONAL_SECONDS = 3
+PROVISIONAL_SECONDS = 8
 """Long enough for a reload."""
 
 
@@ -141,6 +141,7 @@ class Host:
             await self.close(child)
         if hosted := self.open.pop(id, None):
             await hosted.abort()
+            hosted.is_closed = True
             self._holders[id].cancel()
         if holder := self._holders.get(id):
             await asyncio.wait([holder])
@@ -150,7 +151,7 @@ class Host:
         id = hosted.session.id
         if hosted not in self._idle() or self.views.all[id].acting.locked():
             return False
-        del self.open[id]
+        self.open.pop(id).is_closed = True
         self._holders[id].cancel()
         return True
 

@@ -29,8 +29,9 @@ class Hosted:
         self.status: Json = {"type": "idle"}
         self.subject = "pegboard"
         """The tool that a question is most likely about."""
+        self.is_closed = False
         self.next_model: str | None = None
-        """One that was chosen while the session was busy."""
+        """One that has been chosen, and is loaded before the next turn."""
         self._bus, self._announce_update, self._wake = bus, announce_update, wake
         self._work: asyncio.Task[Any] | None = None
         self._is_turn = False
@@ -80,13 +81,16 @@ class Hosted:
                 self._report({"type": "busy"})
         self.messages.hear(event)
 
+    def use_agent(self, name: str | None) -> None:
+        if name and name != self.agent:
+            if not (agents := self.session.board.service(core.Agents)):
+                raise Refusal(400, "No plugin supplies agents.")
+            agents.use_agent(self.session, name)
+
     async def choose(self, model: str | None, agent: str | None) -> None:
         """Switch to a model or an agent, unless it is the one in use."""
         session = self.session
-        if agent and agent != self.agent:
-            if not (agents := session.board.service(core.Agents)):
-                raise Refusal(400, "No plugin supplies agents.")
-            agents.use_agent(session, agent)
+        self.use_agent(agent)
         await self.settle()
         if self.busy:
             self.next_model = model or self.next_model
@@ -101,13 +105,10 @@ class Hosted:
         if name != self.session.model.name:
             await self.session.use_model(name)
 
-    async def _use_next_model(self) -> None:
+    async def use_next_model(self) -> None:
         name, self.next_model = self.next_model, None
-        try:
-            if name and name != self.session.model.name:
-                await self._use_model(name)
-        except core.PegboardError as error:
-            self.session.warn(f"The model stays as it was. {error}")
+        if name and name != self.session.model.name:
+            await self._use_model(name)
 
     @property
     def in_turn(self) -> bool:
@@ -123,16 +124,22 @@ class Hosted:
 
     def start_turn(self, message: core.Message) -> asyncio.Task[Any]:
         work = self.begin(lambda: self._turns(message))
-        self._is_turn = True
+        self._is_turn, self._tried = True, message
         return work
 
     def accept(self, message: core.Message) -> None:
         """Start a turn with a message, or have it wait for the next step or the end of the work."""
         self.used = time.monotonic()
-        if self.busy:
+        self._check_open()
+        # Loading a model may take long, ask questions or fail. Meanwhile the inbox keeps it safe.
+        if self.busy or self.next_model or not self.session.model.name:
             self.session.inbox.append(message)
-        else:
+        if not self.busy:
             self.start_turn(message)
+
+    def _check_open(self) -> None:
+        if self.is_closed:
+            raise Refusal(409, "The session has just gone to another window. Try again.")
 
     async def settle(self) -> None:
         """Let work that has ended be announced, so that the session does not pass for busy."""
@@ -157,6 +164,7 @@ class Hosted:
             await asyncio.wait([work])
 
     def begin(self, work: Callable[[], Awaitable[T]], announced: bool = True) -> asyncio.Task[T]:
+        self._check_open()
         if self.busy:
             raise Refusal(409, "The session is busy. Wait for it, or abort it.")
 
@@ -168,7 +176,10 @@ class Hosted:
                 raise
             finally:
                 self._is_ending = True
-                await self._use_next_model()
+                try:
+                    await self.use_next_model()
+                except core.PegboardError as error:
+                    self.session.warn(f"The model stays as it was. {error}")
                 if announced:
                     await self._announce_update(self.session.id)
 
@@ -190,7 +201,7 @@ class Hosted:
 
     async def _turns(self, message: core.Message) -> None:
         try:
-            await self._use_next_model()
+            await self.use_next_model()
             await self.session.run(message)
             while late := self._late_message():
                 await self.session.run(late)

@@ -70,8 +70,8 @@ async def begin(host: TheHost, board: Folder, body: Opening) -> Json:
     try:
         async with host.watching(id) as view:
             view.is_provisional = True
-            if body.agent or body.model:
-                await hosted.choose(body.model, body.agent)
+            hosted.use_agent(body.agent)
+            hosted.next_model = body.model  # Not now: the page could not see what it may ask.
             await _say(host, view, body)
     except core.PegboardError:
         await host.close(id)
@@ -82,7 +82,7 @@ async def begin(host: TheHost, board: Folder, body: Opening) -> Json:
 
 @router.post("/session/{sessionID}/say")
 async def say(host: TheHost, id: Id, body: Said) -> None:
-    async with host.watching(id) as view:
+    async with host.watching(id) as view, view.acting:
         await _say(host, view, body)
 
 
@@ -196,7 +196,7 @@ async def _send(host: Host, view: View, message: core.Message) -> None:
             raise
         await view.joined.send(message)
         return
-    await hosted.choose(None, None)  # Without a model, refuse now, so that the page keeps the text.
+    await hosted.settle()
     hosted.accept(message)
     await hosted.session.log.wait_until_saved()
 
@@ -207,6 +207,7 @@ async def _run(view: View, hosted: Hosted, command: core.Command, argument: str)
     async def run() -> None:
         view.remark("command", f"/{command.name} {argument}".strip())
         try:
+            await hosted.use_next_model()
             if text := await command.invoke(argument):
                 view.remark("output", text)
         except Exception as error:

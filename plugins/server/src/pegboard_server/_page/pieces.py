@@ -26,8 +26,10 @@ class SessionPieces:
 
     async def now(self, info: core.SessionInfo, folder: FolderView) -> Json:
         view, transcript = self._view, self._view.transcript
-        await self._read_stored(folder.status(view.id) == "idle")
-        status = folder.status(view.id)  # Again, so that it is of the same moment as the items.
+        status = ""
+        while status != folder.status(view.id):  # It may change during the reading.
+            status = folder.status(view.id)
+            await self._read_stored(status == "idle")
         is_idle = status == "idle"
         items = transcript.asking() if status == "waiting" else list(transcript.items.values())
         if is_idle and info.subagent and folder.status(info.parent or "") != "idle":

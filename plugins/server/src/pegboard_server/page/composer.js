@@ -47,9 +47,7 @@ export function draw(shownPage) {
   const isBusy = Boolean(shown?.doing);
   byId("composer").hidden = Boolean(page.isMissing);
   byId("stop").hidden = !isBusy;
-  byId("draft").placeholder = isBusy
-    ? "Steer the turn…"
-    : "What should be done? Type / for commands";
+  byId("draft").placeholder = isBusy ? "Steer the turn…" : "A task, or / for commands";
   offer("agent", Object.keys(start.agents ?? {}), start.agents);
   offer("model", start.models ?? []);
   completion.draw();

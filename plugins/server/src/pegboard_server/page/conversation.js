@@ -33,12 +33,7 @@ const DRAW = {
     ),
   notice: ({ text, level }) => element(`p.notice.${level}`, {}, visible(text)),
   command: ({ text }) => element("p.typed", {}, visible(text)),
-  output: ({ id, text }) =>
-    element(
-      "div.answer",
-      {},
-      /^--- .*\n\+\+\+ /m.test(text) ? diff(text, { key: id, named: true }) : output(id, text, 200),
-    ),
+  output: drawAnswer,
   failure: ({ text }) => element("p.notice.failure", {}, visible(text)),
 };
 
@@ -167,4 +162,11 @@ function drawEnd({ status, reason, seconds, cost, changed }) {
     reason && element(`p.${tone}`, {}, visible(reason)),
     facts && element("p.facts", {}, facts),
   );
+}
+
+// A command answers in plain text, which may be a diff, or have columns that must not wrap.
+function drawAnswer({ id, text }) {
+  if (/^--- .*\n\+\+\+ /m.test(text)) return diff(text, { key: id, named: true });
+  const name = /\S {2,}\S/.test(text) ? "div.answer.columns" : "div.answer";
+  return element(name, { tabIndex: 0 }, output(id, text, 200));
 }
