@@ -91,6 +91,10 @@ def pegboard_repl(session):
     return [pegboard.ReplPart(status=status)]
 
 
+def pegboard_remote_repl(remote):
+    return [pegboard.ReplPart(status=lambda: "working there" if remote.busy else "idle there")]
+
+
 def pegboard_checkups(session):
     def check():
         found = (session.board.project / "README.md").exists()

@@ -15,6 +15,7 @@ import pytest
 import pegboard
 from pegboard._plugins.loading import HOOKS
 from pegboard.testing import call
+from support import eventually
 from support.terminal import Terminal
 
 ROOT = Path(__file__).parent.parent
@@ -206,6 +207,9 @@ def test_every_hook_fires_in_the_real_program(cli, server, tmp_path):
         terminal.wait_for("Touched.")
         terminal.enter("/squeeze")
         terminal.wait_for("Squeezed.")
+        with Terminal(cli, "--continue"):
+            terminal.wait_for("Another window has this session now.")
+            eventually(lambda: "pegboard_remote_repl" in (tmp_path / "fired").read_text())
     cli("doctor")
     del cli.environ["PEGBOARD_MODEL"], cli.environ["PEGBOARD_BASE_URL"]
     cli("exec", "with no model")

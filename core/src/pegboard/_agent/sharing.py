@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import TYPE_CHECKING, Literal, Protocol, runtime_checkable
 
@@ -34,8 +34,18 @@ class RemoteSession(Protocol):
     async def use_model(self, name: str | None = None) -> None: ...
 
 
+@runtime_checkable
 class JoinedSession(RemoteSession, Protocol):
     """A session as seen from another process. While none has it open, it is not `busy`."""
+
+    status: Sequence[str]
+    """Items for the status line, such as its approval and sandbox modes."""
+
+    def subscribe(self, listener: Listener) -> object:
+        """Call `listener` too with every event from now on."""
+
+    async def list_files(self) -> Sequence[str]:
+        """As `FileIndex` gives them over there."""
 
     async def send(self, message: Message) -> None:
         """Steer the turn, or start one there. Raises `PegboardError` if nobody accepts it."""

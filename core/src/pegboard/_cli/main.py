@@ -7,7 +7,7 @@ import io
 import logging
 import os
 import sys
-from collections.abc import Awaitable, Mapping, Sequence
+from collections.abc import Awaitable, Iterable, Mapping, Sequence
 from contextlib import redirect_stdout
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +15,14 @@ from pathlib import Path
 from pegboard._agent.signals import discard_unread_output, end_on_signals
 from pegboard._cli.config import CONFIG, dotted
 from pegboard._cli.doctor import DOCTOR
-from pegboard._cli.options import CORE_FLAGS, Parser, as_layers, common_options, take_common
+from pegboard._cli.options import (
+    CORE_FLAGS,
+    Parser,
+    as_layers,
+    common_options,
+    take_common,
+    take_one,
+)
 from pegboard._cli.plugins import plugins_command
 from pegboard._cli.subcommand import Subcommand
 from pegboard._cli.trust import TRUST
@@ -64,16 +71,21 @@ def _dispatch(argv: Sequence[str]) -> int:
     first.config = [
         text for text in first.config if text.strip().startswith(("plugins", "profile"))
     ]
-    with redirect_stdout(sys.stderr):  # A plugin that prints must not spoil JSON or a protocol.
-        board = _board(first, CORE_FLAGS, rest)
-        supplied = loaded(board).hooks.by_name("cli", (Subcommand, Flag), board.warnings.append)
+    try:
+        board, supplied = _load(first, rest)
+    except ConfigError:
+        # A folder or profile that is wrong here may be meant for where a flag sends the run.
+        board, supplied = _load(take_common([], CORE_FLAGS)[0], ["doctor"])
+        if not (diverted := _diverted(board, supplied, argv)):
+            raise
+        return asyncio.run(_awaited(diverted)) or 0
+    if diverted := _diverted(board, supplied, argv):
+        return asyncio.run(_awaited(diverted)) or 0
     subcommands = all_subcommands(supplied)
     if rest and rest[0] in subcommands and (rewrite := subcommands[rest[0]].rewrite):
         argv = rewrite(board, argv)
 
-    own = common_options(CORE_FLAGS).option_names
-    flags = [*CORE_FLAGS]
-    flags += [item for item in supplied.values() if isinstance(item, Flag) and item.name not in own]
+    flags = _usable(supplied.values())
     options, remaining = take_common(argv, flags)
     if as_layers(options, flags) != as_layers(first, CORE_FLAGS):
         board = _board(options, flags, remaining)
@@ -93,6 +105,35 @@ def _dispatch(argv: Sequence[str]) -> int:
         arguments = _repl_parser(flags, subcommands).parse_args(remaining)
         outcome = _repl(_moved(board, options, flags), arguments)
     return (asyncio.run(_awaited(outcome)) if inspect.isawaitable(outcome) else outcome) or 0
+
+
+def _load(
+    options: argparse.Namespace, words: Sequence[str]
+) -> tuple[Board, Mapping[str, Subcommand | Flag]]:
+    with redirect_stdout(sys.stderr):  # A plugin that prints must not spoil JSON or a protocol.
+        board = _board(options, CORE_FLAGS, words)
+        return board, loaded(board).hooks.by_name("cli", (Subcommand, Flag), board.warnings.append)
+
+
+def _diverted(
+    board: Board, supplied: Mapping[str, Subcommand | Flag], argv: Sequence[str]
+) -> Awaitable[int] | None:
+    """The work of a flag that takes the whole command line elsewhere, if one was given."""
+    flags = [item for item in supplied.values() if isinstance(item, Flag)]
+    for flag in flags:
+        if flag.divert and (taken := take_one(argv, flag)):
+            value, others = taken
+            words = take_common(others, _usable(flags))[1]
+            is_command = bool(words) and words[0] in all_subcommands(supplied)
+            is_repl = not (is_command or {"-h", "--help", "--version"} & set(words[:1]))
+            return flag.divert(board, value, others, is_repl)
+    return None
+
+
+def _usable(supplied: Iterable[Subcommand | Flag]) -> list[Flag]:
+    """The core's flags, and those of plugins that do not clash with its options."""
+    own = common_options(CORE_FLAGS).option_names
+    return [*CORE_FLAGS, *(f for f in supplied if isinstance(f, Flag) and f.name not in own)]
 
 
 def all_subcommands(supplied: Mapping[str, Subcommand | Flag]) -> dict[str, Subcommand]:

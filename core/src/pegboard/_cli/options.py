@@ -77,6 +77,17 @@ def take_common(argv: Sequence[str], flags: Iterable[Flag]) -> tuple[argparse.Na
     return options, [*rest, *argv[len(head) :]]
 
 
+def take_one(argv: Sequence[str], flag: Flag) -> tuple[str, list[str]] | None:
+    """A flag's value and all the other arguments, if it is among those before `--`."""
+    head = _before_dashes(argv)
+    if not any(word.partition("=")[0] == flag.name for word in head):
+        return None
+    parser = Parser(prog="pegboard", add_help=False)
+    parser.add_argument(flag.name, dest="value", action="store" if flag.metavar else "store_true")
+    options, rest = parser.parse_known_args(head)
+    return str(options.value), [*rest, *argv[len(head) :]]
+
+
 def as_layers(options: argparse.Namespace, flags: Iterable[Flag]) -> list[Layer]:
     layers = [Layer("--config", _assignment(text)) for text in options.config]
     for flag in flags:

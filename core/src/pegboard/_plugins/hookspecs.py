@@ -121,8 +121,19 @@ def pegboard_cli() -> Iterable[api.Subcommand | api.Flag] | None:
 def pegboard_repl(session: api.Session, repl: api.Repl) -> Iterable[api.ReplPart] | None:
     """Supply keys, completers, status items, widgets and commands for a terminal.
 
-    Called when the REPL shows a session, after `pegboard_session`. This is the only hook with
-    terminal types in it. A failure is a warning.
+    Called when the REPL shows a session, after `pegboard_session`. Only this hook and the next
+    have terminal types in them. A failure is a warning.
+    """
+
+
+@hookspec
+def pegboard_remote_repl(
+    board: api.Board, remote: api.RemoteSession, repl: api.Repl
+) -> Iterable[api.ReplPart] | None:
+    """Supply the same for a terminal that shows a session which another process has open.
+
+    Called in place of `pegboard_repl`, with the board of the terminal's own process. A failure is a
+    warning.
     """
 
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from pegboard._agent.inbox import Inbox, Unsent
 from pegboard._agent.session import Session
-from pegboard._agent.sharing import RemoteSession
+from pegboard._agent.sharing import JoinedSession, RemoteSession
 from pegboard._plugins.dispatch import log
 from pegboard._repl.transcript import Transcript
 from pegboard._repl.trusting import why_no_command
@@ -25,6 +25,8 @@ Line = str | Message
 class Conversation:
     def __init__(self, session: RemoteSession, transcript: Transcript, model: str | None) -> None:
         self.session = session
+        self.board = session.board if isinstance(session, Session) else None
+        """Whose plugins furnish the terminal."""
         self.over = self.switching = self.given_up = False
         self.next_session: str | None = None
         self.own_commands = [
@@ -130,17 +132,19 @@ class Conversation:
         """Handle the waiting lines, one by one."""
         while not await self._has_taken_over() and self._queue and not self.over:
             await self._do(self._handle(self._queue.popleft()))
-            if not self.over:  # What came too late to steer that turn begins the next.
+            # What came too late to steer that turn begins the next. Whoever has the session open
+            # sees to that, or two windows would both send it.
+            if not (self.over or isinstance(self.session, JoinedSession)):
                 late = list(self.session.inbox)
                 self._record(Unsent.accept, late)
                 self._queue.extendleft(reversed(late))
                 self.session.inbox.clear()
 
     async def _has_taken_over(self) -> bool:
+        while self.session.busy and self._needs_session():  # Another window began that turn.
+            await asyncio.sleep(POLL_SECONDS)
         if not self.take_over:
             return False
-        while self.session.busy and self._needs_session():
-            await asyncio.sleep(POLL_SECONDS)
         wanted, self._is_typing = self._needs_session() or self._is_typing, False
         if wanted and not self.over and (session_id := await self.take_over()) and not self.over:
             self.carried, self._queue = list(self._queue), deque()
@@ -225,7 +229,7 @@ class Conversation:
                 session.run(message) if isinstance(session, Session) else session.run(message.text)
             )
         except (PegboardError, asyncio.CancelledError) as error:
-            is_refused = self.take_over and isinstance(error, PegboardError)
+            is_refused = not isinstance(session, Session) and isinstance(error, PegboardError)
             if is_refused or (isinstance(session, Session) and not session.model.name):
                 self.give_back(message.text)
             raise

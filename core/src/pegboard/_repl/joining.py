@@ -1,11 +1,11 @@
 """The REPL as one of several windows on a session."""
 
 import asyncio
-import sys
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import TYPE_CHECKING
 
-from pegboard._agent.sharing import Sharing
+from pegboard._agent.sharing import RemoteSession, Sharing
+from pegboard._plugins.board import Board
 from pegboard._repl.conversation import Conversation, Line
 from pegboard._types.entries import Entry, Rewind, path_to
 from pegboard._types.events import Answer, Event, Notice, Question
@@ -25,6 +25,7 @@ class Window:
         self.terminal = terminal
         self.seen = 0
         """The `seq` of the last entry that was shown."""
+        self._conversation: Conversation | None = None
 
     def show(self, event: Event) -> None:
         if isinstance(event, Entry):
@@ -36,42 +37,55 @@ class Window:
             if entry.seq > after:
                 self.show(entry)
 
-    async def join(self, sharing: Sharing, session_id: str, lines: Sequence[Line]) -> Conversation:
+    def hear(self, event: Event) -> None:
+        """Show an event of a session that runs elsewhere."""
+        transcript, conversation = self.terminal.transcript, self._conversation
+        if isinstance(event, Notice) and conversation and not conversation.session.busy:
+            transcript.settle()  # It may say that the turn was cut off.
+        self.show(event)
+        if isinstance(event, Entry) and isinstance(event.data, Rewind):
+            transcript.say("The conversation was taken back to an earlier point.", "dim")
+
+    async def ask(self, question: Question) -> Answer | None:
+        """Put a question of a session that runs elsewhere. To leave is not to answer it."""
+        answer = await self.terminal.ask(question)
+        if self._conversation and self._conversation.over:
+            await asyncio.Future()
+        return answer
+
+    async def converse(
+        self,
+        session: RemoteSession,
+        board: Board | None,
+        lines: Sequence[Line],
+        take_over: Callable[[], Awaitable[str | None]] | None = None,
+    ) -> Conversation:
+        self._conversation = conversation = Conversation(session, self.terminal.transcript, None)
+        conversation.board, conversation.take_over = board, take_over
+        for line in lines:
+            conversation.submit(line)
+        await self.terminal.converse(conversation)
+        return conversation
+
+    async def join(
+        self, board: Board, sharing: Sharing, session_id: str, lines: Sequence[Line]
+    ) -> Conversation:
         """Until the user leaves, or speaks in an idle session and so takes it over."""
-        transcript = self.terminal.transcript
         early: list[Event] = []
-        conversation: Conversation | None = None
+        has_joined, self._conversation = False, None
 
         def hear(event: Event) -> None:
-            if conversation is None:
-                early.append(event)
-                return
-            if isinstance(event, Notice) and not conversation.session.busy:
-                transcript.settle()  # It may say that the turn was cut off.
-            self.show(event)
-            if isinstance(event, Entry) and isinstance(event.data, Rewind):
-                transcript.say("The conversation was taken back to an earlier point.", "dim")
-
-        async def ask(question: Question) -> Answer | None:
-            answer = await self.terminal.ask(question)
-            if conversation and conversation.over:  # To leave is not to answer for the others.
-                await asyncio.Future()
-            return answer
+            (self.hear if has_joined else early.append)(event)
 
         async def take_over() -> str | None:
             return session_id if await sharing.take(session_id) else None
 
-        asker = ask if sys.stdin.isatty() else None
-        async with sharing.join(session_id, after=self.seen, ask=asker, listener=hear) as joined:
+        async with sharing.join(session_id, after=self.seen, ask=self.ask, listener=hear) as joined:
             if not self.seen:
                 self.replay([each for each in early if isinstance(each, Entry)], 0)
-            transcript.say(JOINED, "dim")
-            conversation = Conversation(joined, transcript, None)
-            conversation.take_over = take_over
+            self.terminal.transcript.say(JOINED, "dim")
+            has_joined = True
             for event in early:
                 if not (isinstance(event, Entry) and event.seq <= self.seen):
                     hear(event)
-            for line in lines:
-                conversation.submit(line)
-            await self.terminal.converse(conversation)
-        return conversation
+            return await self.converse(joined, board, lines, take_over)

@@ -31,10 +31,11 @@ async def run_repl(board: Board, prompt: str | None, resume: str | None) -> int:
     return await _in_terminal(lambda terminal: _converse(terminal, board, prompt, resume))
 
 
-async def run_elsewhere(opening: Opening) -> int:
+async def run_elsewhere(opening: Opening, board: Board | None, prompt: str | None) -> int:
     async def converse(terminal: "Screen | Plain") -> None:
-        async with opening(terminal.ask if sys.stdin.isatty() else None, terminal.show) as session:
-            await terminal.converse(Conversation(session, terminal.transcript, None))
+        window = Window(terminal)
+        async with opening(window.ask if sys.stdin.isatty() else None, window.hear) as session:
+            await window.converse(session, board, [prompt] if prompt else [])
 
     return await _in_terminal(converse)
 
@@ -80,7 +81,7 @@ async def _converse(
     while True:
         sharing = board.service(Sharing) if ask else None
         if sharing and resume and (given_up or not await sharing.take(resume)):
-            conversation = await window.join(sharing, resume, lines)
+            conversation = await window.join(board, sharing, resume, lines)
             if not conversation.switching:
                 return
             lines, given_up = conversation.carried, False

@@ -97,7 +97,12 @@ class Screen:
                 sharing.offer(session, give_up=conversation.give_up, submit=conversation.submit)
             hooks = loaded(session.board).hooks.bound(session=session, repl=self)
             found = hooks.collect("repl", ReplPart, session.warn)
-            self.owners, self.parts = [name for name, _ in found], [part for _, part in found]
+        elif board := conversation.board:
+            hooks = loaded(board).hooks.bound(board=board, remote=session, repl=self)
+            found = hooks.collect("remote_repl", ReplPart, lambda text: self.say(text, "yellow"))
+        else:
+            found = []
+        self.owners, self.parts = [name for name, _ in found], [part for _, part in found]
         conversation.own_commands += [each for part in self.parts for each in part.commands]
         added = merge_key_bindings([part.key_bindings for part in self.parts if part.key_bindings])
         at_prompt = ConditionalKeyBindings(added, has_focus(self.draft))

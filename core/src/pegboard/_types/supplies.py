@@ -62,6 +62,9 @@ class Flag:
     """A command-line option that sets a dotted config key; to true, if it has no `metavar`.
 
     With `folder`, the run moves to the folder which that returns, and `key` may be empty.
+
+    With `divert`, that runs in place of the command, and returns the exit status. It gets the
+    flag's value, the other arguments as they were typed, and whether those ask for the REPL.
     """
 
     name: str
@@ -69,6 +72,7 @@ class Flag:
     help: str
     metavar: str | None = None
     folder: "Callable[[api.Board], Path] | None" = None
+    divert: "Callable[[api.Board, str, Sequence[str], bool], Awaitable[int]] | None" = None
 
 
 @dataclass(frozen=True)

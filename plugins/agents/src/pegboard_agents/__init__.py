@@ -18,6 +18,7 @@ from pegboard import (
     PegboardError,
     Policy,
     ProjectFile,
+    RemoteSession,
     ReplPart,
     Session,
     Stop,
@@ -204,6 +205,13 @@ def pegboard_repl(session: Session) -> list[ReplPart]:
     from pegboard_agents._repl import part
 
     return [part(session)]
+
+
+@hookimpl
+def pegboard_remote_repl(remote: RemoteSession) -> list[ReplPart]:
+    from pegboard_agents._repl import remote_part
+
+    return [remote_part(remote)]
 
 
 @hookimpl

@@ -8,7 +8,15 @@ from prompt_toolkit.document import Document
 from prompt_toolkit.filters import has_completions
 from prompt_toolkit.key_binding import KeyBindings
 
-from pegboard import PegboardError, ReplPart, Session, printable
+from pegboard import (
+    Command,
+    JoinedSession,
+    PegboardError,
+    RemoteSession,
+    ReplPart,
+    Session,
+    printable,
+)
 from pegboard_agents._active import Active
 
 _TYPED = re.compile(r"(?:(?<!\S)(@)|\A/agent +)([\w-]*)\Z")
@@ -38,3 +46,16 @@ def part(session: Session) -> ReplPart:
             session.warn(str(error))
 
     return ReplPart(key_bindings=keys, completer=Names(active), status=lambda: active.agent.name)
+
+
+def remote_part(remote: RemoteSession) -> ReplPart:
+    """Shift-Tab where the session runs elsewhere. Its status there names the agent."""
+    keys = KeyBindings()
+    if isinstance(joined := remote, JoinedSession):
+
+        @keys.add("s-tab", filter=~has_completions)
+        async def cycle(event: object) -> None:
+            other = "plan" if "build" in joined.status else "build"
+            await Command.find(joined.commands, "agent").invoke(other)
+
+    return ReplPart(key_bindings=keys)

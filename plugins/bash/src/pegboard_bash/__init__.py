@@ -171,6 +171,11 @@ def pegboard_commands(session: Session) -> list[Command]:
     return [Command("jobs", about, partial(jobs_command, session), at_once=True)]
 
 
+@hookimpl(optionalhook=True)
+def pegboard_sharing_keep(session: Session) -> bool:
+    return bool(session.state(Jobs).running)
+
+
 @hookimpl
 def pegboard_settings() -> type:
     return Settings

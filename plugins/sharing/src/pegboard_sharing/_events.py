@@ -17,6 +17,7 @@ from pegboard import (
     TextDelta,
     ThinkingDelta,
     TurnEnded,
+    TurnStarted,
 )
 
 OUTPUT_CHARACTERS = 4000
@@ -65,7 +66,7 @@ class UnderWay:
             case Result(call_id=id) | Entry(data=Result(call_id=id)):
                 self._calls.pop(id, None)
                 self._output.pop(id, None)
-            case Entry(data=TurnEnded()):
+            case Entry(data=TurnStarted() | TurnEnded()):
                 self.text, self.thinking, self._calls, self._output = [], [], {}, {}
 
     def events(self) -> list[Event]:

@@ -2,8 +2,8 @@
 
 import asyncio
 import dataclasses
-import itertools
-from collections.abc import Callable, Coroutine
+import os
+from collections.abc import Callable, Coroutine, Sequence
 from functools import partial
 from typing import Any
 
@@ -23,15 +23,22 @@ from pegboard import (
     TurnEnded,
 )
 from pegboard_sharing._events import UnderWay, decode
-from pegboard_sharing._link import Link
+from pegboard_sharing._link import Calls, Gone, Link
 
-NOT_CONNECTED = "The window that had this session open has gone."
+REPLAYED_ENTRIES = 60
+CUT_OFF = "The process that had this session open has gone. Its turn was cut off."
 
 
 class Follower:
-    """A `JoinedSession`. It outlives each link that it is given to `follow`."""
+    """A `JoinedSession`. It outlives each link that it is given to `follow`.
 
-    def __init__(self, after: int, ask: Asker | None, listener: Listener) -> None:
+    With a `place`, the session is on another computer. A lost link is then expected to come back,
+    so what the user does meanwhile waits for that.
+    """
+
+    def __init__(self, after: int, ask: Asker | None, listener: Listener, place: str = "") -> None:
+        self.status: Sequence[str] = ()
+        self.own_commands: Sequence[Command] = ()
         self.model = Model("")
         self.busy = False
         self.commands: dict[str, Command] = {}
@@ -39,16 +46,26 @@ class Follower:
         self.current = asyncio.Event()
         """Set once all that was missed has been shown."""
         self._seq, self._ask, self._listener = after, ask, listener
-        self._link: Link | None = None
+        self._calls: Calls | None = None
+        self._subscribers: list[Listener] = []
+        self._pid = 0
+        self._place = place
+        self._linked = asyncio.Event()
+        self._starts_again = False
         self._under_way = UnderWay()
         self._turn_ended = asyncio.Event()
-        self._numbers = itertools.count()
-        self._replies: dict[int, asyncio.Future[Json | None]] = {}
         self._questions: dict[int, asyncio.Task[None]] = {}
         self._chores: set[asyncio.Task[None]] = set()
 
     async def send(self, message: Message) -> None:
-        await self._request("send", message=dataclasses.asdict(message))
+        token = os.urandom(8).hex()  # By this the holder knows a message that is sent again.
+        while True:
+            try:
+                await self.request("send", message=dataclasses.asdict(message), token=token)
+                return
+            except Gone:
+                if not self._place:
+                    raise
 
     async def run(self, message: str) -> None:
         self._turn_ended.clear()
@@ -61,19 +78,32 @@ class Follower:
     async def use_model(self, name: str | None = None) -> None:
         """The process that has the session open has chosen it."""
 
+    def subscribe(self, listener: Listener) -> None:
+        self._subscribers.append(listener)
+
+    async def list_files(self) -> Sequence[str]:
+        return await self.request("files") or []
+
+    def start_again(self) -> None:
+        """The next link will be to another session."""
+        self._starts_again = True
+        self.current.clear()
+
     async def follow(self, link: Link) -> None:
         """Until the link ends."""
-        self._link = link
-        link.send("follow", after=self._seq)
+        self._calls = calls = Calls(link)
+        if self._starts_again:
+            self._seq, self._starts_again, self.busy = 0, False, False
+        latest = REPLAYED_ENTRIES if self._place and not self._seq else None
+        link.send("follow", after=self._seq, latest=latest)
+        self._linked.set()
         try:
             while received := await link.receive():
-                self._receive(received)
+                self._receive(received, calls)
         finally:
-            self._link = None
+            self._linked.clear()
             link.close()
-            for reply in self._replies.values():
-                if not reply.done():
-                    reply.set_result(None)
+            calls.end()
             while self._questions:
                 self._questions.popitem()[1].cancel()
 
@@ -81,9 +111,9 @@ class Follower:
         """No process has the session open any more."""
         was_busy, self.busy, self._under_way = self.busy, False, UnderWay()
         list.clear(self.inbox)
-        self._turn_ended.set()
         if was_busy:
-            self._listener(Notice(f"{NOT_CONNECTED} Its turn was cut off.", "warning"))
+            self._turn_ended.set()
+            self._listener(Notice(CUT_OFF, "warning"))
 
     def show_missed(self, event: Event) -> None:
         """Nothing is shown twice, and a reply that was seen in part is completed."""
@@ -96,13 +126,14 @@ class Follower:
 
     def _show(self, event: Event) -> None:
         self._under_way.hear(event)
-        self._listener(event)
+        for listener in (self._listener, *self._subscribers):
+            listener(event)
         if isinstance(event, Entry):
             self._seq = max(self._seq, event.seq)
             if isinstance(event.data, TurnEnded):
                 self._turn_ended.set()
 
-    def _receive(self, received: Json) -> None:
+    def _receive(self, received: Json, calls: Calls) -> None:
         match received["kind"]:
             case "event":
                 self._show(decode(received["event"]))
@@ -111,13 +142,17 @@ class Follower:
             case "current":
                 self.current.set()
             case "state":
+                if received["pid"] != self._pid:
+                    self.left_alone()
+                self._pid = received["pid"]
                 self.busy, self.model = received["busy"], Model(received["model"])
+                self.status = [*received["modes"], *filter(None, [self._place])]
                 self.inbox[:] = map(Message.user, received["inbox"])
             case "commands":
                 self.commands = {
-                    name: Command(name, help, partial(self._command, name), prefix)
-                    for name, help, prefix in received["commands"]
-                }
+                    name: Command(name, help, partial(self._command, name), prefix, at_once)
+                    for name, help, prefix, at_once in received["commands"]
+                } | {each.name: each for each in self.own_commands}
             case "question" if self._ask and isinstance(
                 asked := decode(received["event"]), Question
             ):
@@ -125,35 +160,33 @@ class Follower:
                 self._questions[number] = self._start(self._answer(self._ask, number, asked))
             case "settled" if task := self._questions.pop(received["number"], None):
                 task.cancel()
-            case "reply" if (reply := self._replies.get(received["number"])) and not reply.done():
-                reply.set_result(received)
+            case "reply":
+                calls.hear_reply(received)
 
     async def _answer(self, ask: Asker, number: int, question: Question) -> None:
         answer = await ask(question)
-        await self._request("answer", question=number, answer=answer and vars(answer))
+        await self.request("answer", question=number, answer=answer and vars(answer))
 
     async def _command(self, name: str, argument: str) -> str:
-        return str(await self._request("command", name=name, argument=argument))
+        try:
+            return str(await self.request("command", name=name, argument=argument))
+        except asyncio.CancelledError:
+            if not self.busy:  # A turn that it began is stopped only on purpose, by `cancel`.
+                self._tell("cancel_commands")
+            raise
 
     def _steer(self, message: Message) -> None:
         self._start(self.send(message), f"It may not have arrived: {message.text}")
 
     def _tell(self, kind: str) -> None:
-        self._start(self._request(kind))
+        self._start(self.request(kind))
 
-    async def _request(self, kind: str, **fields: object) -> Any:
-        if self._link is None:
-            raise PegboardError(NOT_CONNECTED)
-        number = next(self._numbers)
-        self._replies[number] = asyncio.get_running_loop().create_future()
-        self._link.send(kind, number=number, **fields)
-        try:
-            reply = await self._replies[number] or {"error": NOT_CONNECTED}
-        finally:
-            del self._replies[number]
-        if "error" in reply:
-            raise PegboardError(reply["error"])
-        return reply["value"]
+    async def request(self, kind: str, **fields: object) -> Any:
+        if self._place:
+            await self._linked.wait()
+        if self._calls is None:
+            raise Gone
+        return await self._calls.ask(kind, **fields)
 
     def _start(self, work: Coroutine[None, None, object], loss: str = "") -> asyncio.Task[None]:
         async def reported() -> None:

@@ -2,14 +2,17 @@
 
 import asyncio
 import itertools
+import os
 from collections.abc import Callable
 from contextlib import suppress
 
 from pegboard import (
+    Agents,
     Answer,
     Command,
     Entry,
     Event,
+    FileIndex,
     Json,
     Message,
     PegboardError,
@@ -17,8 +20,8 @@ from pegboard import (
     Session,
 )
 from pegboard_sharing._events import UnderWay, encode, reader
-from pegboard_sharing._hooks import pegboard_sharing_keep
-from pegboard_sharing._link import Link
+from pegboard_sharing._hooks import pegboard_sharing_commands, pegboard_sharing_keep
+from pegboard_sharing._link import Calls, Link
 
 NO_MESSAGES = (
     "The program that has this session open takes no messages from other windows. "
@@ -30,13 +33,27 @@ class Holder:
     def __init__(self) -> None:
         self.give_up: Callable[[], bool] | None = None
         self.submit: Callable[[Message], None] | None = None
+        self.is_leaving = False
+        """It has been promised to another window."""
+        self.is_dismissed = False
+        """The last window to follow it was closed on purpose."""
+        self.unheard: list[Event] = []
+        """Notices for the next window that follows, from a front end with no screen."""
         self._session: Session
-        self._is_leaving = False
+        self._commands_running: set[asyncio.Task[str]] = set()
+        self._accepted: set[str] = set()
         self._followers: set[Link] = set()
         self._under_way = UnderWay()
         self._questions: dict[int, tuple[Question, asyncio.Future[Answer | None]]] = {}
         self._numbers = itertools.count()
-        self._requests: set[asyncio.Task[None]] = set()
+
+    @property
+    def is_followed(self) -> bool:
+        return bool(self._followers)
+
+    @property
+    def is_working(self) -> bool:
+        return bool(self._session.busy or self._questions or self._commands_running)
 
     def begin(self, session: Session) -> None:
         self._session = session
@@ -44,62 +61,80 @@ class Holder:
         session.also_ask(self._ask)
 
     async def serve(self, link: Link) -> None:
+        calls = Calls(link)
         link.send("state", **self._state())
         try:
             while request := await link.receive():
                 if request["kind"] == "follow":
-                    self._follow(link, request["after"])
-                else:  # A command may take long, and may wait for this same window's answer.
-                    self._requests.add(task := asyncio.create_task(self._reply(link, request)))
-                    task.add_done_callback(self._requests.discard)
+                    link.send("commands", commands=await self._described_commands())
+                    self._follow(link, request["after"], request["latest"])
+                else:
+                    calls.answer(request, self._do)
         finally:
             self._followers.discard(link)
 
-    def _follow(self, link: Link, after: int) -> None:
-        commands = self._session.commands.values()
-        link.send("commands", commands=[[each.name, each.help, each.prefix] for each in commands])
+    def _follow(self, link: Link, after: int, latest: int | None) -> None:
         link.send("state", **self._state())
-        for entry in self._session.log.entries:
+        for entry in self._session.log.path()[-latest:] if latest else self._session.log.entries:
             if entry.seq > after:
                 link.send("missed", event=encode(entry))
-        for event in self._under_way.events():
+        for event in (*self.unheard, *(self._under_way.events() if self.is_working else ())):
             link.send("missed", event=encode(event))
         for number, (question, _) in self._questions.items():
             link.send("question", number=number, event=encode(question))
         link.send("current")
         self._followers.add(link)
-
-    async def _reply(self, link: Link, request: Json) -> None:
-        try:
-            link.send("reply", number=request["number"], value=await self._do(request))
-        except Exception as error:
-            link.send("reply", number=request["number"], error=str(error) or repr(error))
-        self._tell_state()
+        self.unheard.clear()
+        self.is_dismissed = False
 
     async def _do(self, request: Json) -> object:
         session = self._session
         match request["kind"]:
             case "take":
                 kept = await session.board.call_hook(pegboard_sharing_keep, session=session)
-                is_free = not (any(kept) or session.busy or self._questions)
-                self._is_leaving |= bool(is_free and self.give_up and self.give_up())
-                return self._is_leaving
-            case "send":
+                is_free = not (any(kept) or self.is_working)
+                self.is_leaving |= bool(is_free and self.give_up and self.give_up())
+                return self.is_leaving
+            case "send" if request["token"] not in self._accepted:
                 self._accept(reader(Message)(request["message"]))
+                self._accepted.add(request["token"])
             case "withdraw":
                 session.inbox.clear()
             case "cancel":
                 session.cancel()
+            case "cancel_commands" if not session.busy:
+                for task in self._commands_running:
+                    task.cancel()
             case "answer" if waiting := self._questions.get(request["question"]):
                 with suppress(asyncio.InvalidStateError):  # Another window was quicker.
                     waiting[1].set_result(request["answer"] and Answer(**request["answer"]))
             case "command":
-                command = Command.find(session.commands, request["name"])
-                return await command.invoke(request["argument"])
+                return await self._run_command(request["name"], request["argument"])
+            case "files" if index := session.board.service(FileIndex):
+                return await index.list_files(session)
+            case "dismiss":
+                self.is_dismissed = True
         return None
 
+    async def _commands(self) -> dict[str, Command]:
+        session = self._session
+        added = await session.board.call_hook(pegboard_sharing_commands, session=session)
+        return {**session.commands, **{each.name: each for some in added for each in some or ()}}
+
+    async def _described_commands(self) -> list[list[object]]:
+        commands = (await self._commands()).values()
+        return [[each.name, each.help, each.prefix, each.at_once] for each in commands]
+
+    async def _run_command(self, name: str, argument: str) -> str:
+        task = asyncio.create_task(Command.find(await self._commands(), name).invoke(argument))
+        self._commands_running.add(task)
+        await asyncio.wait([task])
+        self._commands_running.remove(task)
+        self._tell_state()
+        return "" if task.cancelled() else task.result()
+
     def _accept(self, message: Message) -> None:
-        if self._is_leaving:
+        if self.is_leaving:
             raise PegboardError("The session is moving to another window. Send that again.")
         if self.submit:
             self.submit(message)
@@ -135,10 +170,14 @@ class Holder:
 
     def _state(self) -> Json:
         session = self._session
+        agents = session.board.service(Agents)
+        agent = [agents.current_agent(session)] if agents else []
         return {
             "id": session.id,
+            "pid": os.getpid(),
             "busy": session.busy,
             "asking": bool(self._questions),
             "model": session.model.name,
+            "modes": [session.approval, session.limits.mode, *agent],
             "inbox": [message.text for message in session.inbox],
         }

@@ -1,8 +1,17 @@
-from pegboard import Session
+from collections.abc import Iterable
+
+from pegboard import Command, Session
 
 
 def pegboard_sharing_keep(session: Session) -> bool | None:
     """Return True if closing this idle session would end something, such as a background job.
 
     It then stays in this process, and other windows send their messages to it.
+    """
+
+
+def pegboard_sharing_commands(session: Session) -> Iterable[Command] | None:
+    """Supply commands for windows that have joined, beside `session.commands`.
+
+    They run in the process that has the session open, which may have no terminal.
     """

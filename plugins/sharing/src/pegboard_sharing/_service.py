@@ -116,6 +116,14 @@ class SharedSessions:
                 follower.show_missed(entry)
         return info.updated
 
+    async def locate(self, session_id: str) -> tuple[Path, Json] | None:
+        """The socket of the process that has a session open, and the state of that session."""
+        for path in _sockets.find(self._folder, await self._whole(session_id)):
+            if greeted := await _greeted(path):
+                greeted[0].close()
+                return path, greeted[1]
+        return None
+
     async def _connect(self, session_id: str) -> Link | None:
         for path in _sockets.find(self._folder, session_id):
             if greeted := await _greeted(path):
@@ -132,7 +140,8 @@ class SharedSessions:
 
 async def _greeted(path: Path) -> tuple[Link, Json] | None:
     """A link to a process that answers, with the state of its session."""
-    if link := await _sockets.connect(path):
+    if streams := await _sockets.connect(path):
+        link = Link(*streams)
         with ExitStack() as stack, suppress(TimeoutError):
             stack.callback(link.close)
             if state := await asyncio.wait_for(link.receive(), GREETING_SECONDS):

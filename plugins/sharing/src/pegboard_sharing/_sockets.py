@@ -25,12 +25,12 @@ def find(folder: Path, session_id: str | None = None) -> list[Path]:
     return sorted(folder.glob(f"{_stem(session_id) if session_id else ''}*.sock"))
 
 
-async def connect(path: Path) -> Link | None:
+async def connect(path: Path) -> tuple[asyncio.StreamReader, asyncio.StreamWriter] | None:
     with suppress(OSError), _short(path) as address:
         secret = path.with_suffix(".secret").read_bytes()
         reader, writer = await asyncio.open_unix_connection(address, limit=MAX_LINE_BYTES)
         writer.write(secret)
-        return Link(reader, writer)
+        return reader, writer
     return None
 
 

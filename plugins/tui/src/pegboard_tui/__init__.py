@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from pegboard import Board, Repl, ReplPart, Session, Subcommand, hookimpl
+from pegboard import Board, Command, RemoteSession, Repl, ReplPart, Session, Subcommand, hookimpl
 from pegboard_tui._settings import Settings
 
 __all__: list[str] = []
@@ -14,6 +14,20 @@ def pegboard_repl(session: Session, repl: Repl) -> list[ReplPart]:
     from pegboard_tui._tui import furnish
 
     return [furnish(session, repl)]
+
+
+@hookimpl(tryfirst=True)
+def pegboard_remote_repl(board: Board, remote: RemoteSession, repl: Repl) -> list[ReplPart]:
+    from pegboard_tui._tui import furnish_remote
+
+    return [furnish_remote(board, remote, repl)]
+
+
+@hookimpl(optionalhook=True)
+def pegboard_sharing_commands(session: Session) -> list[Command]:
+    from pegboard_tui._commands import commands_for_joined
+
+    return commands_for_joined(session)
 
 
 @hookimpl

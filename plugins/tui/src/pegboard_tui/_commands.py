@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import os
+from collections.abc import Callable
 from functools import partial
 
 from pegboard import (
@@ -15,6 +16,7 @@ from pegboard import (
     ConfigError,
     Effects,
     Note,
+    Notice,
     PegboardError,
     Process,
     Repl,
@@ -25,7 +27,11 @@ from pegboard import (
 )
 from pegboard_tui._keys import describe_keys
 
+Say = Callable[[str, str], None]
+"""Shows text, in a style."""
+
 MIN_ID = 6
+LISTED = 20
 CLIPBOARDS = {
     "WAYLAND_DISPLAY": ["wl-copy"],
     "DISPLAY": ["xclip", "-selection", "clipboard"],
@@ -34,14 +40,12 @@ CLIPBOARDS = {
 
 
 def commands(session: Session, repl: Repl) -> list[Command]:
-    shell = partial(_shell, session, repl)
     found = [
         Command("new", "start a new session", lambda _: repl.switch(None)),
         Command("clear", "start a new session on a clear screen", partial(_clear, repl)),
         Command("copy", "copy the last answer", partial(_copy, session, repl)),
-        Command("status", "show this session's settings", partial(_status, session), at_once=True),
-        Command("keys", "list the keys", lambda _: describe_keys(session), at_once=True),
-        Command("shell", "run a command and share its output: !COMMAND", shell, prefix="!"),
+        Command("keys", "list the keys", lambda _: describe_keys(session.board), at_once=True),
+        *_status_and_shell(session, repl.say),
     ]
     if catalog := session.board.service(Catalog):
         browse = partial(_sessions, session, repl, catalog)
@@ -49,6 +53,35 @@ def commands(session: Session, repl: Repl) -> list[Command]:
         resume = partial(_resume, session, repl, catalog)
         found.append(Command("resume", "go back to an earlier session: [ID or WORDS]", resume))
     return found
+
+
+def commands_for_joined(session: Session) -> list[Command]:
+    """For a terminal of another process, which can be sent only events and text."""
+
+    def say(text: str, style: str) -> None:
+        session.emit(Notice(text, "warning" if style else "info"))
+
+    found = _status_and_shell(session, say)
+    if catalog := session.board.service(Catalog):
+        found.append(
+            Command("sessions", "list sessions: [WORDS]", partial(_list, session, catalog))
+        )
+    return found
+
+
+def _status_and_shell(session: Session, say: Say) -> list[Command]:
+    shell = partial(_shell, session, say)
+    return [
+        Command("status", "show this session's settings", partial(_status, session), at_once=True),
+        Command("shell", "run a command and share its output: !COMMAND", shell, prefix="!"),
+    ]
+
+
+async def _list(session: Session, catalog: Catalog, words: str) -> str:
+    stored = await call_blocking(catalog.list_sessions, session.cwd, words)
+    lines = [f"{each.id}  {each.title}" for each in stored if not (each.subagent or each.archived)]
+    more = [f"… and {len(lines) - LISTED} older ones"] if len(lines) > LISTED else []
+    return "\n".join([*lines[:LISTED], *more]) or "There is no such session."
 
 
 def _clear(repl: Repl, argument: str) -> None:
@@ -126,7 +159,7 @@ async def _copy(session: Session, repl: Repl, argument: str) -> str:
     return "Asked the terminal to copy the last answer."
 
 
-async def _shell(session: Session, repl: Repl, command: str) -> None:
+async def _shell(session: Session, say: Say, command: str) -> None:
     """The user's own command, so it runs as it would in their shell: unasked and unconfined."""
     if not command:
         raise PegboardError("Give a command, as in !git status")
@@ -150,6 +183,6 @@ async def _shell(session: Session, repl: Repl, command: str) -> None:
         session.emit(Result(await share("\n[Interrupted]"), "interrupted", call_id=call.id))
         raise
     ending = f"\n[{Process.describe(status)}]" if status else ""
-    repl.say((await share(ending)).removesuffix(ending))
+    say((await share(ending)).removesuffix(ending), "")
     if status:
-        repl.say(Process.describe(status).replace("Exit status", "exit"), "red")
+        say(Process.describe(status).replace("Exit status", "exit"), "red")

@@ -5,12 +5,12 @@ import heapq
 import os
 import re
 import time
-from collections.abc import AsyncGenerator, Iterable, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Sequence
 
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
 
-from pegboard import FileIndex, Session, printable
+from pegboard import printable
 
 SHOWN = 30
 FRESH_SECONDS = 10
@@ -19,8 +19,8 @@ _MENTION = re.compile(r"(?<!\S)@(\S{0,200})\Z")
 
 
 class Mentions(Completer):
-    def __init__(self, session: Session) -> None:
-        self._session = session
+    def __init__(self, list_files: Callable[[], Awaitable[Sequence[str]]]) -> None:
+        self._list_files = list_files
         self._names: list[str] = []
         self._listed = -float("inf")
 
@@ -32,9 +32,8 @@ class Mentions(Completer):
     ) -> AsyncGenerator[Completion, None]:
         if not (typed := _MENTION.search(document.text_before_cursor[-202:])):
             return
-        index = self._session.board.service(FileIndex)
-        if index and time.monotonic() - self._listed > FRESH_SECONDS:
-            self._names = _with_folders(await index.list_files(self._session))
+        if time.monotonic() - self._listed > FRESH_SECONDS:
+            self._names = _with_folders(await self._list_files())
             self._listed = time.monotonic()
         for name in await asyncio.to_thread(best_matches, typed[1], self._names):
             text = f'@"{name}"' if " " in name else f"@{name}"

@@ -5,7 +5,18 @@ from collections.abc import Callable
 
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 
-from pegboard import Call, CallStarted, Entry, Event, Message, PegboardError, Repl, Result, Session
+from pegboard import (
+    Board,
+    Call,
+    CallStarted,
+    Entry,
+    Event,
+    Message,
+    PegboardError,
+    Repl,
+    Result,
+    Session,
+)
 from pegboard_tui._images import dropped_images, mention, save_clipboard
 from pegboard_tui._pastes import Pastes
 from pegboard_tui._settings import DEFAULT_KEYS, Action, Settings
@@ -13,11 +24,11 @@ from pegboard_tui._settings import DEFAULT_KEYS, Action, Settings
 EXPANDABLE = 50
 
 
-def bind_keys(session: Session, repl: Repl, pastes: Pastes) -> KeyBindings:
-    keys, draft, results = KeyBindings(), repl.draft, _Results(repl)
-    for entry in session.log.path():
-        results.hear(entry)
-    session.subscribe(results.hear)
+def bind_keys(
+    board: Board, session: Session | None, repl: Repl, pastes: Pastes, results: "Results"
+) -> KeyBindings:
+    """There is no `session` while another process has it open."""
+    keys, draft = KeyBindings(), repl.draft
 
     def edit() -> None:
         draft.text = pastes.expand(draft.text)
@@ -30,9 +41,11 @@ def bind_keys(session: Session, repl: Repl, pastes: Pastes) -> KeyBindings:
 
     async def paste_image() -> None:
         try:
+            if session is None:
+                raise PegboardError("The session runs elsewhere. Attach an image there, as @FILE.")
             insert_words([pastes.fold_image(mention(await save_clipboard(session)))])
         except PegboardError as error:
-            session.warn(str(error))
+            repl.say(str(error), "yellow")
 
     actions: dict[Action, Callable[[], object]] = {
         "newline": lambda: draft.insert_text("\n"),
@@ -42,11 +55,12 @@ def bind_keys(session: Session, repl: Repl, pastes: Pastes) -> KeyBindings:
         "editor": edit,
         "image": lambda: repl.app.create_background_task(paste_image()),
     }
-    for action, sequence in (DEFAULT_KEYS | session.board.settings(Settings).keys).items():
+    for action, sequence in (DEFAULT_KEYS | board.settings(Settings).keys).items():
         try:
             keys.add(*sequence.split())(_ignoring_event(actions[action]))
         except (ValueError, AssertionError):
-            session.warn(f"plugins.tui.keys.{action}: there is no key {sequence!r}. See /keys.")
+            problem = f"plugins.tui.keys.{action}: there is no key {sequence!r}. See /keys."
+            repl.say(problem, "yellow")
             keys.add(*DEFAULT_KEYS[action].split())(_ignoring_event(actions[action]))
     keys.add("c-x", "c-e")(_ignoring_event(edit))
 
@@ -56,7 +70,7 @@ def bind_keys(session: Session, repl: Repl, pastes: Pastes) -> KeyBindings:
         is_literal = draft.text.startswith(("!", "/")) or draft.document.char_before_cursor == "@"
         if not event.data:  # What some terminals send when the clipboard holds an image.
             actions["image"]()
-        elif not is_literal and (paths := dropped_images(session, event.data)):
+        elif session and not is_literal and (paths := dropped_images(session, event.data)):
             insert_words(list(map(mention, paths)))
         else:
             draft.insert_text(pastes.fold(event.data))
@@ -64,8 +78,8 @@ def bind_keys(session: Session, repl: Repl, pastes: Pastes) -> KeyBindings:
     return keys
 
 
-def describe_keys(session: Session) -> str:
-    bound = DEFAULT_KEYS | session.board.settings(Settings).keys
+def describe_keys(board: Board) -> str:
+    bound = DEFAULT_KEYS | board.settings(Settings).keys
     rows = {
         "Enter": "send; during a turn, steer it",
         _spelt(bound["queue"]): "send once the turn has ended",
@@ -97,7 +111,7 @@ def _ignoring_event(action: Callable[[], object]) -> Callable[[KeyPressEvent], N
     return handler
 
 
-class _Results:
+class Results:
     """Each press shows one more result in full, going back from the latest."""
 
     def __init__(self, repl: Repl) -> None:

@@ -1,6 +1,7 @@
 """Putting the parts together for one session."""
 
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -8,15 +9,26 @@ from pathlib import Path
 from prompt_toolkit.enums import EditingMode
 from prompt_toolkit.history import FileHistory
 
-from pegboard import Repl, ReplPart, Session, Styled
+from pegboard import (
+    Board,
+    Command,
+    FileIndex,
+    JoinedSession,
+    RemoteSession,
+    Repl,
+    ReplPart,
+    Session,
+    Styled,
+)
 from pegboard_tui._alerts import Alerts
 from pegboard_tui._commands import commands
 from pegboard_tui._completion import Mentions
-from pegboard_tui._keys import bind_keys
+from pegboard_tui._keys import Results, bind_keys, describe_keys
 from pegboard_tui._pastes import Pastes
 from pegboard_tui._settings import Settings
 
 HISTORY_FILE = "history-1"  # The number is its format: prompt-toolkit's own.
+UNCONFINED = "danger-full-access"
 
 
 class _History(FileHistory):
@@ -28,20 +40,47 @@ class _History(FileHistory):
 
 
 def furnish(session: Session, repl: Repl) -> ReplPart:
-    settings = session.board.settings(Settings)
-    repl.app.editing_mode = EditingMode[settings.editing.upper()]
     _greet(session, repl)
-    if settings.history:
-        _keep_history(session, repl)
-    session.subscribe(Alerts(settings, repl).hear)
-    pastes = Pastes()
+    results, pastes = Results(repl), Pastes()
+    for entry in session.log.path():
+        results.hear(entry)
+    session.subscribe(results.hear)
+    session.subscribe(Alerts(_set_up(session.board, repl), repl).hear)
+    index = session.board.service(FileIndex)
     return ReplPart(
-        key_bindings=bind_keys(session, repl, pastes),
-        completer=Mentions(session),
+        key_bindings=bind_keys(session.board, session, repl, pastes, results),
+        completer=Mentions(partial(index.list_files, session)) if index else None,
         status=partial(_modes, session),
         commands=commands(session, repl),
         expand=pastes.expand,
     )
+
+
+def furnish_remote(board: Board, remote: RemoteSession, repl: Repl) -> ReplPart:
+    """What can be had without the session itself, which another process has."""
+    results, pastes, settings = Results(repl), Pastes(), _set_up(board, repl)
+    part = ReplPart(
+        key_bindings=bind_keys(board, None, repl, pastes, results),
+        commands=[Command("keys", "list the keys", lambda _: describe_keys(board), at_once=True)],
+        expand=pastes.expand,
+    )
+    if not isinstance(joined := remote, JoinedSession):
+        return part
+    joined.subscribe(results.hear)
+    joined.subscribe(Alerts(settings, repl).hear)
+
+    def status() -> list[Styled]:
+        return [Styled(each, "bold red" if each == UNCONFINED else "") for each in joined.status]
+
+    return replace(part, completer=Mentions(joined.list_files), status=status)
+
+
+def _set_up(board: Board, repl: Repl) -> Settings:
+    settings = board.settings(Settings)
+    repl.app.editing_mode = EditingMode[settings.editing.upper()]
+    if settings.history and not isinstance(repl.draft.history, _History):
+        _keep_history(board, repl)
+    return settings
 
 
 def _modes(session: Session) -> list[str | Styled]:
@@ -66,13 +105,13 @@ def _greet(session: Session, repl: Repl) -> None:
             session.warn(f"Pegboard cannot write to {marker.parent}: {error.strerror}.")
 
 
-def _keep_history(session: Session, repl: Repl) -> None:
-    path = session.board.folders.data / HISTORY_FILE
+def _keep_history(board: Board, repl: Repl) -> None:
+    path = board.folders.data / HISTORY_FILE
     try:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         path.touch(mode=0o600)
     except OSError as error:
-        session.warn(f"What you type is not kept for next time: {error.strerror}: {path}")
+        repl.say(f"What you type is not kept for next time: {error.strerror}: {path}", "yellow")
         return
     repl.draft.history = _History(path)
     repl.draft.reset(repl.draft.document)  # which makes it load the new history
