@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
-from pegboard import ConfigError, Message, Note, PegboardError, Session, Text
+from pegboard import ConfigError, Message, Note, PegboardError, Progress, Session, Text
+
+LABEL = "Answering the side question"
 
 
 async def ask_aside(session: Session, question: str) -> str:
@@ -14,13 +16,17 @@ async def ask_aside(session: Session, question: str) -> str:
     request = session.next_request()
     note = Note(Path(__file__).with_name("side_question.md").read_text(encoding="utf-8").strip())
     asked = await session.screened(Message.user(question))
-    reply = await session.complete(
-        [*request.messages, note.message, asked],
-        purpose="side question",
-        system=request.system,
-        model=request.model.name,
-        tools=request.tools,
-    )
+    session.emit(Progress(LABEL))
+    try:
+        reply = await session.complete(
+            [*request.messages, note.message, asked],
+            purpose="side question",
+            system=request.system,
+            model=request.model.name,
+            tools=request.tools,
+        )
+    finally:
+        session.emit(Progress(LABEL, 1, 1))
     if answer := "".join(each.text for each in reply.blocks if isinstance(each, Text)).strip():
         return answer
     raise PegboardError("The model cannot answer that without its tools. Ask it in a message.")

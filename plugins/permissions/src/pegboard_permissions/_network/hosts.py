@@ -220,9 +220,9 @@ async def _postpone(session: Session, host: str, port: int, client: Client) -> s
     postponed = _questions(session).postponed
     if (host, port) not in postponed and len(postponed) < MAX_POSTPONED:
         postponed[host, port] = ""
+        postponed[host, port] = await client.command()  # First, as the user may answer at once.
         text = f"A command in the background was refused {host_text(host, port)}."
         _root(session).warn(f"{text} You will be asked about it when you send your next message.")
-        postponed[host, port] = await client.command()
     return "the user is not asked between turns"
 
 
