@@ -97,7 +97,7 @@ def test_an_image_is_pasted_from_the_clipboard_or_by_its_path(repl, cli, server,
     program.write_text(f"#!/bin/sh\ncat {clipboard}\n")
     program.chmod(0o755)
     server.script.append("Seen.")
-    terminal = repl(columns=250, DISPLAY=":0", PATH=f"{program.parent}:{cli.environ['PATH']}")
+    terminal = repl(columns=600, DISPLAY=":0", PATH=f"{program.parent}:{cli.environ['PATH']}")
     terminal.send("\x16")
     terminal.wait_for("There is no image on the clipboard.")
     clipboard.write_bytes(PNG)
