@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pegboard import Board, Session, Subcommand, Verdict, hookimpl
 from pegboard_server import _hooks
 from pegboard_server._timing import Timing
+from pegboard_server._turnstile import pass_through
 
 __all__: list[str] = []
 
@@ -21,6 +22,17 @@ def pegboard_hooks() -> list[Callable[..., object]]:
 def pegboard_session(session: Session) -> None:
     if session.interactive:  # In a terminal too, as a page may show any session.
         Timing(session)
+
+
+# These come just before the costly parts of a step: building a request, and starting a command.
+@hookimpl(trylast=True)
+async def pegboard_before_request(session: Session) -> None:
+    await pass_through(session)
+
+
+@hookimpl(trylast=True)
+async def pegboard_prepare_command(session: Session) -> None:
+    await pass_through(session)
 
 
 def _refuse_own_server(session: Session, address: str, port: int) -> Verdict | None:

@@ -18,6 +18,7 @@ from pegboard_server._bus import Bus
 from pegboard_server._errors import HeldElsewhere, Refusal
 from pegboard_server._hosted import Hosted
 from pegboard_server._messages import Messages, millis
+from pegboard_server._turnstile import Turnstile
 from pegboard_server._view import View
 from pegboard_server._views import Views
 
@@ -44,7 +45,7 @@ class Host:
         self.announcements = 0
         """Rises when this server changes the catalog, so that pages need not wait to find out."""
         self._holders: dict[str, asyncio.Task[None]] = {}
-        self._opening = asyncio.Lock()
+        self._opening, self._turnstile = asyncio.Lock(), asyncio.Lock()
 
     def board(self, directory: str | None) -> Board:
         if not directory:
@@ -228,6 +229,7 @@ class Host:
         opening = core.open_session(board, resume=resume, ask=ask, listener=listen, parent=parent)
         try:
             async with opening as session:
+                session.state(Turnstile).lock = self._turnstile
                 hosted = Hosted(session, self.bus, self._announce_update, self.views.wake)
                 ready.set_result(hosted)
                 view = self.views.opened(hosted)
