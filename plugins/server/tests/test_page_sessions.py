@@ -130,9 +130,32 @@ def test_attachments_say_what_was_taken_and_what_was_not(serve, browse, server):
     expect(tab("#notice")).to_contain_text("a.bin was not attached: it is not text")
     tab.button("Remove spare.txt").click()
     expect(tab("#attachments li")).to_have_text([re.compile("notes.txt1 kB")])
+    dropped = """() => {
+        const data = new DataTransfer();
+        data.items.add(new File(["more"], "dropped.txt"));
+        return data;
+    }"""
+    tab.draft.dispatch_event("drop", {"dataTransfer": tab.page.evaluate_handle(dropped)})
     tab.turn("Here", "Read.")
-    assert server.requests[0]["messages"][-1]["content"] == "Here\n\nnotes.txt:\nsome notes"
+    sent = server.requests[0]["messages"][-1]["content"]
+    assert sent == "Here\n\nnotes.txt:\nsome notes\n\ndropped.txt:\nmore"
     expect(tab("#attachments li")).to_have_count(0)
+
+
+def test_hidden_tabs_leave_connections_for_the_one_in_use(serve, browse, server):
+    server.script.append("Heard.")
+    served = serve()
+    tab = browse(served)
+    for _ in range(6):
+        other = tab.page.context.new_page()
+        # Without a screen, no tab is hidden.
+        other.add_init_script(
+            "Object.defineProperty(document, 'hidden', { get: () => !window.up })"
+        )
+        other.goto(served.url)
+    tab.turn("Hello", "Heard.")
+    other.evaluate("window.up = true; document.dispatchEvent(new Event('visibilitychange'))")
+    expect(other.locator("#sessions a")).to_have_count(1)
 
 
 def test_the_list_shows_who_works_and_waits_and_the_browser_notifies(serve, browse, server):
