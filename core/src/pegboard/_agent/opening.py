@@ -1,6 +1,7 @@
 """Opening a session, and closing all that it holds."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from pathlib import Path
@@ -23,6 +24,7 @@ from pegboard._workspace.leftovers import Claim, sweep
 from pegboard._workspace.temporary import temporary_folder
 
 SERVICES = (Store, Catalog, Agents, Approver, ChangeRecord, Checkpoints, FileIndex, Prices, Sharing)
+OPENING_SECONDS = 2
 FORK = Question("That session is open elsewhere. Go on in a fork of it?", YES_OR_NO)
 RECOVERED = "What was waiting to be sent when this session ended is now part of the conversation."
 
@@ -122,16 +124,29 @@ async def _open_journal(
             raise ConfigError("No plugin stores sessions, so none can be resumed.")
         return None
     if resume:
-        if sharing := board.service(Sharing):
-            await sharing.take(resume)
         try:
-            return stack.enter_context(store.open_session(resume))
+            return await _take_journal(stack, store, board.service(Sharing), resume)
         except SessionBusy:
             catalog = board.service(Catalog)
             if not (catalog and ask and (answer := await ask(FORK)) and answer.key == "y"):
                 raise
             return stack.enter_context(store.open_session(catalog.fork_session(resume)))
     return stack.enter_context(store.create_session(board.cwd, parent.id if parent else None))
+
+
+async def _take_journal(
+    stack: AsyncExitStack, store: Store, sharing: Sharing | None, session_id: str
+) -> Journal:
+    """A process that is still opening the session has its lock, and does not answer yet."""
+    deadline = time.monotonic() + OPENING_SECONDS
+    while True:
+        is_free = sharing is not None and await sharing.take(session_id)
+        try:
+            return stack.enter_context(store.open_session(session_id))
+        except SessionBusy:
+            if not is_free or time.monotonic() > deadline:
+                raise
+        await asyncio.sleep(0.05)
 
 
 def _base_policy(board: Board, temp: Path) -> SandboxPolicy:

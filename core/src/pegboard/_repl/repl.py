@@ -8,7 +8,7 @@ from contextlib import AsyncExitStack
 from functools import partial
 from typing import TYPE_CHECKING
 
-from pegboard._agent.opening import open_session
+from pegboard._agent.opening import FORK, open_session
 from pegboard._agent.session import Session
 from pegboard._agent.sharing import Sharing
 from pegboard._agent.signals import end_on_signals
@@ -19,7 +19,9 @@ from pegboard._repl.joining import Window
 from pegboard._repl.parts import Opening
 from pegboard._repl.reload import fresh_board, keep_agent
 from pegboard._repl.trusting import ask_for_trust, offer_trust
+from pegboard._types.catalog import SessionBusy
 from pegboard._types.errors import PegboardError
+from pegboard._types.events import Answer, Question
 from pegboard._types.supplies import Command
 
 if TYPE_CHECKING:
@@ -78,9 +80,17 @@ async def _converse(
         board = await fresh_board(session)
         conversation.switch(session.id if session.messages else None)
 
+    async def is_kept_elsewhere() -> bool:
+        return bool(sharing and resume and not await sharing.take(resume))
+
+    async def ask_unless_joinable(question: Question) -> Answer | None:
+        """Another window may get the session first, between our asking for it and opening it."""
+        is_moot = question is FORK and await is_kept_elsewhere()
+        return None if is_moot else await terminal.ask(question)
+
     while True:
         sharing = board.service(Sharing) if ask else None
-        if sharing and resume and (given_up or not await sharing.take(resume)):
+        if sharing and resume and (given_up or await is_kept_elsewhere()):
             conversation = await window.join(board, sharing, resume, lines)
             if not conversation.switching:
                 return
@@ -88,10 +98,13 @@ async def _converse(
             continue
         async with AsyncExitStack() as stack:
             seen = window.seen
-            opening = open_session(board, resume=resume, ask=ask, listener=window.show)
+            asker = ask_unless_joinable if ask else None
+            opening = open_session(board, resume=resume, ask=asker, listener=window.show)
             try:
                 session = await stack.enter_async_context(opening)
             except PegboardError as error:
+                if isinstance(error, SessionBusy) and await is_kept_elsewhere():
+                    continue
                 if last and board is not last_board:
                     say(f"{error} The settings stay as they were.", "red")
                     board = last_board

@@ -3,12 +3,14 @@
 import json
 import sys
 from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
 from functools import partial
 
 from pegboard import (
     Board,
     Choice,
     Command,
+    Entry,
     Event,
     Json,
     Model,
@@ -23,7 +25,7 @@ from pegboard import (
     open_session,
     printable,
 )
-from pegboard_models._choice import keep_choice, record_choice, restore_choice
+from pegboard_models._choice import keep_choice, record_choice, restore_choice, stored_choice
 from pegboard_models._effort import apply_effort, choose_effort, record_effort, restore_effort
 
 __all__: list[str] = []
@@ -47,6 +49,11 @@ def pegboard_before_turn(session: Session) -> None:
 @hookimpl
 def pegboard_before_request(session: Session) -> None:
     apply_effort(session)
+
+
+@hookimpl(optionalhook=True)
+def pegboard_server_stored(board: Board, entries: Sequence[Entry]) -> Json:
+    return {"model": name} if (name := stored_choice(board, entries)) else {}
 
 
 @hookimpl

@@ -1,6 +1,8 @@
 """A model that was chosen with `/model` is still the session's when that is resumed."""
 
-from pegboard import ConfigError, Json, Session
+from collections.abc import Sequence
+
+from pegboard import Board, ConfigError, Entry, Json, Session
 
 CHOSEN = "models.chosen"
 
@@ -23,13 +25,18 @@ def record_choice(session: Session) -> None:
         unrecorded.choice = None
 
 
-async def restore_choice(session: Session) -> None:
-    """Unless `--model` is given, or the config has named another since."""
-    records = (entry.data for entry in reversed(session.log.entries) if entry.type == CHOSEN)
+def stored_choice(board: Board, entries: Sequence[Entry]) -> str | None:
+    """It holds unless `--model` is given, or the config has named another since."""
+    records = (entry.data for entry in reversed(entries) if entry.type == CHOSEN)
     choice = next((data for data in records if isinstance(data, dict)), None)
-    told = any(layer.source == "--model" for layer in session.board.layers)
-    if choice and not told and choice.get("instead_of") == session.config.model:
+    told = any(layer.source == "--model" for layer in board.layers)
+    holds = choice and not told and choice.get("instead_of") == board.config.model
+    return str(choice["name"]) if choice and holds else None
+
+
+async def restore_choice(session: Session) -> None:
+    if name := stored_choice(session.board, session.log.entries):
         try:
-            await session.use_model(choice["name"])
+            await session.use_model(name)
         except ConfigError as error:
-            session.warn(f"This session last used {choice['name']}, but cannot now: {error}")
+            session.warn(f"This session last used {name}, but cannot now: {error}")

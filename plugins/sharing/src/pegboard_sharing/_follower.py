@@ -4,6 +4,7 @@ import asyncio
 import dataclasses
 import os
 from collections.abc import Callable, Coroutine, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -26,6 +27,7 @@ from pegboard_sharing._events import UnderWay, decode
 from pegboard_sharing._link import Calls, Gone, Link
 
 REPLAYED_ENTRIES = 60
+RELINK_SECONDS = 3
 CUT_OFF = "The process that had this session open has gone. Its turn was cut off."
 
 
@@ -182,8 +184,9 @@ class Follower:
         self._start(self.request(kind))
 
     async def request(self, kind: str, **fields: object) -> Any:
-        if self._place:
-            await self._linked.wait()
+        with suppress(TimeoutError):  # A session that has just changed hands is soon found again.
+            async with asyncio.timeout(None if self._place else RELINK_SECONDS):
+                await self._linked.wait()
         if self._calls is None:
             raise Gone
         return await self._calls.ask(kind, **fields)

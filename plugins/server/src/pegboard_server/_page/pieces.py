@@ -73,7 +73,7 @@ class SessionPieces:
         if moment == self._stored_at:
             return
         self._stored_at = moment
-        self._stored = {"undone": taken_back(entries), **_chosen_model(view)}
+        self._stored = {"undone": taken_back(entries)}
         for answer in await view.board.call_hook(
             pegboard_server_stored, board=view.board, session_id=view.id, entries=tuple(entries)
         ):
@@ -98,16 +98,6 @@ class SessionPieces:
             stored["model"] = view.joined.model.name
         window = start.get("window") if stored["model"] == start.get("model") else None
         return stored | {"window": window, "tokens": view.transcript.tokens}
-
-
-def _chosen_model(view: View) -> Json:
-    """What /model has logged holds when the session is opened, unless the config overrides it."""
-    is_told = any(layer.source == "--model" for layer in view.board.layers)
-    for entry in reversed(view.transcript.entries):
-        if entry.type == "models.chosen" and isinstance(choice := entry.data, dict):
-            holds = not is_told and choice.get("instead_of") == view.board.config.model
-            return {"model": choice.get("name")} if holds else {}
-    return {}
 
 
 def drawn(piece: Any) -> Any:
