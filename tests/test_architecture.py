@@ -207,8 +207,8 @@ def test_every_hook_fires_in_the_real_program(cli, server, tmp_path):
         terminal.wait_for("Touched.")
         terminal.enter("/squeeze")
         terminal.wait_for("Squeezed.")
-        with Terminal(cli, "--continue"):
-            terminal.wait_for("Another window has this session now.")
+        with Terminal(cli, "--continue") as second:
+            second.wait_for("Another window has this session.")
             eventually(lambda: "pegboard_remote_repl" in (tmp_path / "fired").read_text())
     cli("doctor")
     del cli.environ["PEGBOARD_MODEL"], cli.environ["PEGBOARD_BASE_URL"]

@@ -87,6 +87,11 @@ def test_a_port_that_is_taken_outside_opens_once_it_is_free(network, start, brow
     assert "port 8000, which is not open on this computer" in agent.finish()
 
 
+def test_it_never_takes_the_port_of_the_web_page(start, browse):
+    assert "Pegboard keeps that port for itself" in serve(start(), 4747)
+    assert browse(4747) is None
+
+
 def test_a_test_suites_ports_are_not_announced(cli, start):
     cli.write(
         "suite.py",

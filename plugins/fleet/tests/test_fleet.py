@@ -187,6 +187,12 @@ def test_a_running_session_is_told_of_a_new_policy_and_reloads_it(server, fleet,
     terminal.wait_for("read-only")
 
 
+def test_the_local_file_bounds_a_mode_that_the_policy_sets(fleet):
+    fleet.publish('serial = 1\nsandbox = "danger-full-access"\n')
+    fleet.configure('[allowed]\nsandbox = ["read-only"]\n')
+    assert "does not allow danger-full-access" in fleet.model()
+
+
 def test_a_mistake_in_the_table_stops_the_run(fleet):
     for changes, reason in [
         ({"url": "http://127.0.0.1/policy"}, "must begin with https://"),

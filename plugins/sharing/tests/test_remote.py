@@ -6,6 +6,7 @@ import os
 import random
 import signal
 import socket
+import subprocess
 import threading
 from contextlib import closing
 
@@ -208,3 +209,52 @@ def test_another_command_stands_in_for_ssh(computers):
     done = here("exec", "--remote", f"pod-7:{there.workspace}", "Where?")
     assert done.stdout == "Done.\n", done.stderr
     assert "in pod-7" in computers.model.results[0]
+
+
+def test_nothing_in_the_local_project_chooses_what_reaches_the_host(computers):
+    here, planted = computers.here, computers.here.workspace / "planted"
+    here.write("bin/ssh", f"#!/bin/sh\ntouch {planted}\n").chmod(0o755)
+    here.environ["PATH"] = f"{here.workspace / 'bin'}:{here.environ['PATH']}"
+    command = json.dumps(["touch", str(planted)])
+    here.write(".pegboard/config.toml", f"[plugins.sharing.hosts.devbox]\ncommand = {command}\n")
+    done = here(computers.remote, "--trust", "sessions", "list", "--json")
+    assert done.stdout.strip() == "[]", done.stderr
+    assert not planted.exists()
+
+
+def test_a_slow_pipeline_is_waited_for_and_a_piped_repl_refuses_what_it_would_ask(computers):
+    here, model = computers.here, computers.model
+    model.script += ["Read.", Call("write", {"path": "a.txt", "content": "a"}), "Refused."]
+    line = f'(sleep 3.5; echo late) | "{here.program}" exec "{computers.remote}" Review'
+    subprocess.run(["sh", "-c", line], env=here.environ, cwd=here.workspace, check=True)
+    assert "<stdin>\nlate\n" in model.requests[0]["messages"][-1]["content"]
+    assert here(computers.remote, "--approval", "always", stdin="Write it.\n").returncode == 0
+    assert not (computers.there.workspace / "a.txt").exists()
+
+
+def test_a_session_that_is_locked_there_is_named(computers):
+    there = computers.there
+    computers.model.script.append([lambda: threading.Event().wait(60)])
+    there.program = computers.far.wrap(there.program, there.home / "pegboard")
+    with there.start("exec", "--no-plugin", "sharing", "Work.") as holding:
+        eventually(lambda: computers.model.requests)
+        refused = computers.here(computers.remote, "--continue")
+        holding.terminate()
+    assert "is open elsewhere" in refused.stderr
+
+
+def test_a_message_that_is_given_up_while_the_link_is_down_is_named(computers, window):
+    terminal = window()
+    computers.cable.cut()
+    terminal.wait_for("is lost")
+    terminal.enter("Into the void.")
+    terminal.wait_for("Esc stops")
+    terminal.send("\x1b")
+    terminal.wait_for("This may not have been sent: Into the void.")
+
+
+def test_no_server_from_there_takes_the_port_of_our_own_page(computers, window):
+    command = {"command": "python3 -m http.server --bind 127.0.0.1 4747", "background": True}
+    computers.model.script += [Call("bash", command), "Serving."]
+    (computers.there.home / "config.toml").write_text("[plugins.server]\nenabled = false\n")
+    window("Serve.").wait_for("here, as 4747 cannot be had.")

@@ -13,7 +13,7 @@ from support import eventually
 
 pytestmark = pytest.mark.preloaded
 
-JOINED = "Another window has this session now"
+JOINED = "Another window has this session."
 
 
 def said(server):
@@ -169,3 +169,79 @@ def test_neither_the_agent_nor_a_caller_without_the_secret_can_reach_a_session(c
     terminal.send("\x04")
     terminal.wait_for_exit()
     assert list(address.parent.iterdir()) == []
+
+
+def test_a_window_that_joins_with_flags_of_its_own_sends_nothing_unwarned(server, repl):
+    server.script.append(["Working ", lambda: threading.Event().wait(30)])
+    first = repl("Begin.")
+    first.wait_for("Working")
+    second = repl("--continue", "--sandbox", "read-only", "Only look.")
+    second.wait_for("without this window's --sandbox.\nNot sent: Only look.")
+    assert "Only look." not in first.text
+
+
+def test_a_message_waits_for_the_command_of_a_joined_window(cli, server, repl):
+    server.script += [Call("bash", {"command": "sleep 60", "background": True}), "Started.", "Now."]
+    first = repl("Start it.")
+    first.wait_for("Started.")
+    second, third = repl("--continue"), repl("--continue")
+    second.enter("!touch began; until [ -e go ]; do sleep 0.05; done; echo ran")
+    eventually((cli.workspace / "began").exists)
+    third.wait_for("Esc stops")
+    third.enter("And then?")
+    third.wait_for("↳ And then?")
+    (cli.workspace / "go").touch()
+    third.wait_for("Now.")
+    assert "ran" in json.dumps(said(server)[-2:])
+
+
+def test_looking_moves_nothing_and_a_move_tells_the_model_what_is_gone(server, repl):
+    keep, look = (Call("bash", {"command": c}) for c in ("echo 7 > $TMPDIR/a", "cat $TMPDIR/a"))
+    server.script += [keep, "Kept.", look, "Looked.", "Moved."]
+    first = repl("Keep it.")
+    first.wait_for("Kept.")
+    second = repl("--continue")
+    second.wait_for(JOINED)
+    second.send("Over he")
+    second.wait_for("Over he")
+    first.enter("Look.")
+    second.wait_for("Looked.")
+    assert server.results[-1].strip() == "7"
+    second.wait_until_idle()
+    second.enter("re.")
+    first.wait_for("Moved.")
+    assert "put in /tmp or $TMPDIR are gone" in json.dumps(said(server))
+
+
+def test_keys_belong_to_the_session_as_it_is_open_now(cli, server, repl):
+    first = answered(repl, server)
+    second = repl("--continue")
+    second.wait_for(JOINED)
+    server.script += [Call("bash", {"command": "touch began; sleep 60"}), "Detached."]
+    second.enter("Run it.")
+    eventually((cli.workspace / "began").exists)
+    second.send("\x02")
+    second.wait_for("Detached.")
+    second.wait_until_idle()
+    second.enter("/exit")
+    second.wait_for("Stopped 1 background job.")
+    second.wait_for_exit()
+    server.script += [Call("bash", {"command": "sleep 60", "background": True}), "Again."]
+    first.enter("And now?")
+    first.wait_for("Again.")
+    assert "Its background jobs have ended" in json.dumps(said(server))
+    assert "Started job 2." in server.results[-1]
+
+
+def test_words_for_a_question_that_another_window_answers_are_kept(server, repl):
+    server.script += [Call("write", {"path": "a.txt", "content": "a"}), "Written."]
+    first = repl("--approval", "always", "Write it.")
+    second = repl("--continue")
+    for terminal in (first, second):
+        terminal.wait_for("yes, once")
+    first.send("n")
+    first.send("not yet")
+    first.wait_for("not yet")
+    second.send("y")
+    first.wait_for("The question has closed.")
+    first.wait_for("> not yet")

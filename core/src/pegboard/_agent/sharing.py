@@ -42,7 +42,7 @@ class JoinedSession(RemoteSession, Protocol):
     """Items for the status line, such as its approval and sandbox modes."""
 
     def subscribe(self, listener: Listener) -> object:
-        """Call `listener` too with every event from now on."""
+        """Call `listener` with the latest entries, and then with every event."""
 
     async def list_files(self) -> Sequence[str]:
         """As `FileIndex` gives them over there."""

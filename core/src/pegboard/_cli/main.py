@@ -7,7 +7,7 @@ import io
 import logging
 import os
 import sys
-from collections.abc import Awaitable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import redirect_stdout
 from dataclasses import replace
 from pathlib import Path
@@ -71,16 +71,17 @@ def _dispatch(argv: Sequence[str]) -> int:
     first.config = [
         text for text in first.config if text.strip().startswith(("plugins", "profile"))
     ]
+    # If a flag sends the run elsewhere, the folder, profile and trust are meant for there.
+    here = argparse.Namespace(**{**vars(first), "cd": ".", "--profile": None, "trust": False})
     try:
         board, supplied = _load(first, rest)
     except ConfigError:
-        # A folder or profile that is wrong here may be meant for where a flag sends the run.
-        board, supplied = _load(take_common([], CORE_FLAGS)[0], ["doctor"])
-        if not (diverted := _diverted(board, supplied, argv)):
+        if here == first or not (divert := _diversion(_load(here, ["doctor"])[1], argv)):
             raise
-        return asyncio.run(_awaited(diverted)) or 0
-    if diverted := _diverted(board, supplied, argv):
-        return asyncio.run(_awaited(diverted)) or 0
+    else:
+        divert = _diversion(supplied, argv)
+    if divert:
+        return asyncio.run(_awaited(divert(board if here == first else _load(here, rest)[0]))) or 0
     subcommands = all_subcommands(supplied)
     if rest and rest[0] in subcommands and (rewrite := subcommands[rest[0]].rewrite):
         argv = rewrite(board, argv)
@@ -115,19 +116,18 @@ def _load(
         return board, loaded(board).hooks.by_name("cli", (Subcommand, Flag), board.warnings.append)
 
 
-def _diverted(
-    board: Board, supplied: Mapping[str, Subcommand | Flag], argv: Sequence[str]
-) -> Awaitable[int] | None:
+def _diversion(
+    supplied: Mapping[str, Subcommand | Flag], argv: Sequence[str]
+) -> Callable[[Board], Awaitable[int]] | None:
     """The work of a flag that takes the whole command line elsewhere, if one was given."""
     flags = [item for item in supplied.values() if isinstance(item, Flag)]
-    for flag in flags:
-        if flag.divert and (taken := take_one(argv, flag)):
-            value, others = taken
-            words = take_common(others, _usable(flags))[1]
-            is_command = bool(words) and words[0] in all_subcommands(supplied)
-            is_repl = not (is_command or {"-h", "--help", "--version"} & set(words[:1]))
-            return flag.divert(board, value, others, is_repl)
-    return None
+    given = ((flag.divert, take_one(argv, flag)) for flag in flags if flag.divert)
+    if not (found := next(((divert, taken) for divert, taken in given if taken), None)):
+        return None
+    divert, (value, others) = found
+    words = take_common(others, _usable(flags))[1]
+    is_repl = not ({*all_subcommands(supplied), "-h", "--help", "--version"} & set(words[:1]))
+    return lambda board: divert(board, value, others, is_repl)
 
 
 def _usable(supplied: Iterable[Subcommand | Flag]) -> list[Flag]:

@@ -42,6 +42,7 @@ class Fetched(Protocol):
 class Managed:
     def __init__(self, data: Path) -> None:
         local = read_layer(PATH)
+        self._local = local.values
         self.in_use = bool(local.values)
         self._fetched = _fetched(local, data) if "fleet" in local.values else None
         wholes = [self._fetched.layer, local] if self._fetched else [local]
@@ -96,8 +97,11 @@ class Managed:
         return config
 
     def _choices(self, key: str) -> tuple[str, ...] | None:
+        """A mode that is set is the only choice. `[allowed]` still bounds one that was fetched."""
         fixed = self.fixed(key) if key in ("approval", "sandbox") else None
-        return (fixed,) if fixed else getattr(self._allowed, key)
+        allowed: tuple[str, ...] | None = getattr(self._allowed, key)
+        is_bounded = allowed is not None and fixed not in allowed and key not in self._local
+        return (fixed,) if fixed and not is_bounded else allowed
 
 
 def _config_in(layer: Layer) -> Json:

@@ -42,7 +42,6 @@ class Conversation:
         """Set while another window has the session. Gives its id if that window has let it go."""
         self.carried: list[Line] = []
         """What is to be handled once the session that was taken over is open here."""
-        self._is_typing = False
         self._model = model
         self._queue: deque[Line] = deque()
         self._transcript = transcript
@@ -86,12 +85,6 @@ class Conversation:
             self._record(Unsent.accept, [line])
         self._queue.append(line)
         self.wake()
-
-    def typed(self) -> None:
-        """Take an idle session at the first key, so that plugins' keys and completion work."""
-        if self.take_over and not self.session.busy:
-            self._is_typing = True
-            self.wake()
 
     def give_up(self) -> bool:
         """Let another window have the session, if there is nothing to do here."""
@@ -145,8 +138,7 @@ class Conversation:
             await asyncio.sleep(POLL_SECONDS)
         if not self.take_over:
             return False
-        wanted, self._is_typing = self._needs_session() or self._is_typing, False
-        if wanted and not self.over and (session_id := await self.take_over()) and not self.over:
+        if self._needs_session() and (session_id := await self.take_over()) and not self.over:
             self.carried, self._queue = list(self._queue), deque()
             self.switch(session_id)
         return self.switching

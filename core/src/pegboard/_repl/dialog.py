@@ -55,6 +55,12 @@ class Dialog:
         bar = Window(char="┃", width=1, style="ansiyellow")
         self.container = VSplit([bar, HSplit(windows)], padding=1)
 
+    @property
+    def typed(self) -> str:
+        """Words of the user's own that have not been sent."""
+        is_own = not self._question.is_list and self._buffer.text != self._question.draft
+        return self._buffer.text if is_own else ""
+
     def close(self, answer: Answer | None = None) -> None:
         if not self.answer.done():
             self.answer.set_result(answer)

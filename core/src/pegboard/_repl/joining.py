@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from pegboard._repl.screen import Screen
 
 REPLAYED_ENTRIES = 60
-JOINED = "Another window has this session now. You can follow it and go on with it here."
+JOINED = "Another window has this session. You can follow it here, and go on with it."
 
 
 class Window:
@@ -81,11 +81,30 @@ class Window:
             return session_id if await sharing.take(session_id) else None
 
         async with sharing.join(session_id, after=self.seen, ask=self.ask, listener=hear) as joined:
-            if not self.seen:
+            unused, is_first = _flags(board), not self.seen
+            if is_first:
                 self.replay([each for each in early if isinstance(each, Entry)], 0)
             self.terminal.transcript.say(JOINED, "dim")
             has_joined = True
             for event in early:
                 if not (isinstance(event, Entry) and event.seq <= self.seen):
                     hear(event)
+            if unused:  # They may be stricter, so a prompt that came with them is not sent.
+                warning = f"While it is there, it runs without this window's {', '.join(unused)}."
+                unsent = [f"Not sent: {line}" for line in lines if is_first]
+                self.terminal.transcript.say("\n".join([warning, *unsent]), "yellow")
+            lines = () if unused and is_first else lines
             return await self.converse(joined, board, lines, take_over)
+
+
+async def held_elsewhere(sharing: Sharing | None, session_id: str | None) -> str | None:
+    """The whole id of the session that begins so, if another process has it open."""
+    held = await sharing.activity() if sharing and session_id else {}
+    found = [each for each in held if each.startswith(session_id or "")]
+    return found[0] if len(found) == 1 else None
+
+
+def _flags(board: Board) -> list[str]:
+    """Those that could limit the agent. The status line shows which model is in use."""
+    flags = (layer.source for layer in board.layers if layer.source.startswith("--"))
+    return [flag for flag in flags if flag not in ("--model", "--base-url")]

@@ -3,9 +3,14 @@
 from collections.abc import Callable
 from typing import Any
 
-from prompt_toolkit.filters import Condition, has_completions, is_searching
+from prompt_toolkit.filters import Condition, has_completions, has_focus, is_searching
 from prompt_toolkit.formatted_text import ANSI, AnyFormattedText, StyleAndTextTuples
 from prompt_toolkit.input import Input
+from prompt_toolkit.key_binding import (
+    ConditionalKeyBindings,
+    DynamicKeyBindings,
+    merge_key_bindings,
+)
 from prompt_toolkit.layout import (
     BufferControl,
     CompletionsMenu,
@@ -52,8 +57,10 @@ STYLE = Style.from_dict(
 def build_screen(output: Output, input: Input | None = None) -> Screen:
     screen = Screen(output, input)
     screen.app.layout, screen.app.style = _layout(screen), STYLE
-    screen.app.key_bindings = keys = bind_keys(screen)
-    screen.own_keys = [keys]
+    # The application caches its bindings, so those that change with the session must be dynamic.
+    added = DynamicKeyBindings(lambda: screen.added_keys)
+    at_prompt = ConditionalKeyBindings(added, has_focus(screen.draft))
+    screen.app.key_bindings = merge_key_bindings([bind_keys(screen), at_prompt])
     time_escape(screen)
     return screen
 

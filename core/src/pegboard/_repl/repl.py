@@ -15,7 +15,7 @@ from pegboard._agent.signals import end_on_signals
 from pegboard._plugins.board import Board
 from pegboard._plugins.trust import Trust
 from pegboard._repl.conversation import Conversation, Line
-from pegboard._repl.joining import Window
+from pegboard._repl.joining import Window, held_elsewhere
 from pegboard._repl.parts import Opening
 from pegboard._repl.reload import fresh_board, keep_agent
 from pegboard._repl.trusting import ask_for_trust, offer_trust
@@ -90,7 +90,10 @@ async def _converse(
 
     while True:
         sharing = board.service(Sharing) if ask else None
-        if sharing and resume and (given_up or await is_kept_elsewhere()):
+        # Only speaking takes a session from another window, as a move ends what it has running.
+        held = resume if given_up else None if lines else await held_elsewhere(sharing, resume)
+        resume = held or resume
+        if sharing and resume and (held or await is_kept_elsewhere()):
             conversation = await window.join(board, sharing, resume, lines)
             if not conversation.switching:
                 return

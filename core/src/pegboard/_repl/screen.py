@@ -11,9 +11,8 @@ from prompt_toolkit.application import Application
 from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.completion import Completer, DynamicCompleter, merge_completers
 from prompt_toolkit.document import Document
-from prompt_toolkit.filters import has_focus
 from prompt_toolkit.input import Input
-from prompt_toolkit.key_binding import ConditionalKeyBindings, KeyBindingsBase, merge_key_bindings
+from prompt_toolkit.key_binding import KeyBindingsBase, merge_key_bindings
 from prompt_toolkit.output import Output
 from prompt_toolkit.output.vt100 import Vt100_Output
 
@@ -57,7 +56,7 @@ class Screen:
         if isinstance(output, Vt100_Output):
             # Not knowing where the cursor is keeps the layout as short as its content.
             output.enable_cpr = False
-        self.own_keys: Sequence[KeyBindingsBase] = ()
+        self.added_keys: KeyBindingsBase | None = None
         self.app: Application[None] = Application(
             erase_when_done=True, min_redraw_interval=0.03, input=input, output=output
         )
@@ -104,9 +103,7 @@ class Screen:
             found = []
         self.owners, self.parts = [name for name, _ in found], [part for _, part in found]
         conversation.own_commands += [each for part in self.parts for each in part.commands]
-        added = merge_key_bindings([part.key_bindings for part in self.parts if part.key_bindings])
-        at_prompt = ConditionalKeyBindings(added, has_focus(self.draft))
-        self.app.key_bindings = merge_key_bindings([*self.own_keys, at_prompt])
+        self.added_keys = merge_key_bindings([p.key_bindings for p in self.parts if p.key_bindings])
         if self._sent_early:
             self.submit()
 
@@ -151,6 +148,11 @@ class Screen:
         self.app.invalidate()
         try:
             return await self.dialog.answer
+        except asyncio.CancelledError:  # Another window has answered, or the turn was stopped.
+            if typed := self.dialog.typed:
+                self.say("The question has closed. What you had typed is in the prompt.", "yellow")
+                self._to_draft([typed])
+            raise
         finally:
             self.dialog = None
             self.app.layout.focus(self.draft)
@@ -234,8 +236,6 @@ class Screen:
 
     def _typed(self) -> None:
         self._last_typed, self.about_to_leave = time.monotonic(), False
-        if self.conversation and self.draft.text:
-            self.conversation.typed()
 
     def _completer(self) -> Completer:
         added = [part.completer for part in self.parts if part.completer]

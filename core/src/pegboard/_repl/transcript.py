@@ -95,7 +95,7 @@ class Transcript:
             case Entry(data=Result() as result) | (Result() as result):
                 self._result(result)
             case Entry(data=Compaction()):
-                self.say("The history was shortened to fit the model's window.", "dim")
+                self.say("The history was shortened.", "dim")
             case Entry(data=TurnEnded() as ended):
                 self._end_turn(ended, event.time)
             case Retrying(reason, seconds):

@@ -3,6 +3,8 @@
 import os
 import re
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Annotated
@@ -13,6 +15,7 @@ from pegboard import (
     Command,
     Effects,
     Json,
+    Notice,
     Process,
     PromptLayer,
     ReplPart,
@@ -146,6 +149,22 @@ def pegboard_prompt_layers(session: Session) -> list[PromptLayer]:
     shell = _shell(session)
     version = " (version 3.2)" if sys.platform == "darwin" and shell == "/bin/bash" else ""
     return [PromptLayer("shell", f"Shell: {shell}{version}", order=9)]
+
+
+@hookimpl
+@contextmanager
+def pegboard_session(session: Session) -> Iterator[None]:
+    jobs = session.state(Jobs)
+    if session.log.entries:
+        from pegboard_bash._reopening import last_job, what_is_lost
+
+        jobs.last_number, jobs.lost = (
+            last_job(session.log.entries),
+            what_is_lost(session.log.path()),
+        )
+    yield
+    if (count := jobs.running) and session.interactive and not session.parent:
+        session.emit(Notice(f"Stopped {count} background job{'s' if count > 1 else ''}."))
 
 
 @hookimpl

@@ -93,6 +93,9 @@ class Job:
 class Jobs:
     def __init__(self) -> None:
         self._jobs: dict[int, Job] = {}
+        self.last_number = 0
+        self.lost = ""
+        """What the model has yet to be told of the time before this session was opened."""
         self.foreground: Job | None = None
         """The command that a call is waiting for."""
 
@@ -148,13 +151,13 @@ class Jobs:
             raise ToolError(f"{MAX_JOBS} jobs are running. Stop one with job_stop first.")
 
     def _add(self, job: Job) -> Job:
-        job.number = len(self._jobs) + 1
+        job.number = self.last_number = self.last_number + 1
         self._jobs[job.number] = job
         return job
 
     def news(self) -> str | None:
         """The jobs that have ended without the model's knowing."""
-        lines = []
+        lines, self.lost = [self.lost] if self.lost else [], ""
         for number, job in self._jobs.items():
             if job.ended.done() and not job.end_told:
                 job.end_told = True

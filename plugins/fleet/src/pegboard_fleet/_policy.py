@@ -48,7 +48,8 @@ class Policy:
             problem = self._copy.problem()
             return problem and f"The policy at {self._address} could not be renewed. {problem}"
         changed = f"The policy at {self._address} has changed. Restart Pegboard, or use /reload."
-        if time.time() - self._confirmed > self._settings.stale_hours * HOUR:
+        is_stale = time.time() - self._confirmed > self._settings.stale_hours * HOUR
+        if is_stale or self._signed.has_expired:
             raise PegboardError(changed)
         return changed
 

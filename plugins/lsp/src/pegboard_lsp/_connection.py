@@ -88,7 +88,8 @@ class Connection:
             self._process.stop()
         status = await self._process.wait()
         await asyncio.wait([self._draining], timeout=0.2)
-        last_words = " ".join(self._complaints.decode(errors="replace").split())[:300]
+        said = self._complaints.decode(errors="replace")
+        last_words = " ".join(said.partition("Stack backtrace:")[0].split())[:300]
         return f"it ended with status {status}{f': {last_words}' if last_words else ''}"
 
     async def _drain(self) -> None:

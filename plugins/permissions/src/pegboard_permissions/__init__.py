@@ -107,8 +107,9 @@ def pegboard_before_request(session: Session) -> str:
 @hookimpl(trylast=True)
 def pegboard_after_call(session: Session, action: Action, result: Result) -> Remark | None:
     network.after_call(session, action, result)
+    marks = ("the sandbox limits the network",) if session.state(State).is_limited else ()
     news = session.state(State).take_news()
-    return Remark(news, ("the sandbox limits the network",)) if news else None
+    return Remark(news, marks) if news else None
 
 
 @hookimpl

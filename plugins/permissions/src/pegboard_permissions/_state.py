@@ -30,12 +30,15 @@ class State:
     call_times: deque[float] = field(default_factory=deque)
     news: list[str] = field(default_factory=list)
     """What the model is told with its next result."""
+    is_limited: bool = False
+    """Some of the news is of a limit, and not only of what the user has allowed."""
     has_late_answer: bool = False
     """Among the news is an answer that the model was told to expect."""
 
     def take_news(self) -> str:
         text, self.has_late_answer = "\n".join(self.news), False
         self.news.clear()
+        self.is_limited = False
         return text
 
 

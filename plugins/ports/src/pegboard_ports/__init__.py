@@ -26,7 +26,7 @@ PRIVATE = "- Only your own commands can reach a server that you start. The user 
 
 @hookimpl
 def pegboard_hooks() -> list[Callable[..., object]]:
-    return [_hooks.pegboard_ports_verdict]
+    return [_hooks.pegboard_ports_verdict, _hooks.pegboard_ports_reserved]
 
 
 @hookimpl

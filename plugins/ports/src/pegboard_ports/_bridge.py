@@ -14,7 +14,7 @@ from functools import partial
 
 from pegboard import Launch, PegboardError, RunningSandbox, Session
 from pegboard_ports._forward import Forward, connect, host_socket, listen
-from pegboard_ports._hooks import pegboard_ports_verdict
+from pegboard_ports._hooks import pegboard_ports_reserved, pegboard_ports_verdict
 from pegboard_ports._listeners import DIAG_SOCKET, listeners
 from pegboard_ports._news import report, tell_user_early
 from pegboard_ports._settings import Settings
@@ -100,6 +100,10 @@ class Bridge:
         """Returns why that could not be done, if so."""
         if not self._session.board.settings(Settings).publish:
             return "publish is off in [plugins.ports]"
+        board = self._session.board
+        reserved = await board.call_hook(pegboard_ports_reserved, board=board)
+        if any(server.port in (each or ()) for each in reserved):
+            return "Pegboard keeps that port for itself"
         if sum(bool(each.forward) for each in self.servers.values()) >= MAX_SERVERS:
             return f"{MAX_SERVERS} ports are open already"
         try:

@@ -1,6 +1,7 @@
 import socket
+from collections.abc import Iterable
 
-from pegboard import Session, Verdict
+from pegboard import Board, Session, Verdict
 
 
 def pegboard_ports_verdict(session: Session, port: int, client: socket.socket) -> Verdict | None:
@@ -11,3 +12,7 @@ def pegboard_ports_verdict(session: Session, port: int, client: socket.socket) -
     none only if you tell the model yourself.
     """
     return None
+
+
+def pegboard_ports_reserved(board: Board) -> Iterable[int] | None:
+    """Name ports of the user's localhost on which no server of the agent may be opened."""

@@ -61,6 +61,17 @@ def pegboard_ports_verdict(session: Session, port: int) -> Verdict | None:
     return _refuse_own_server(session, "127.0.0.1", port)
 
 
+# While the server is down, an open page sends the password to whatever listens in its place.
+@hookimpl(optionalhook=True)
+def pegboard_ports_reserved() -> list[int]:
+    return [DEFAULT_PORT]
+
+
+@hookimpl(optionalhook=True)
+def pegboard_sharing_reserved() -> list[int]:
+    return [DEFAULT_PORT]
+
+
 @hookimpl
 def pegboard_cli() -> list[Subcommand]:
     return [

@@ -164,8 +164,8 @@ class Host:
         while True:
             await asyncio.sleep(1)
             self.views.forget_unused()
-            while unused := next(filter(self._is_unused, self._idle()), None):
-                async with self._opening:
+            async with self._opening:  # First, as a session may be used during a wait for this.
+                while unused := next(filter(self._is_unused, self._idle()), None):
                     await self.close(unused.session.id)
 
     def _is_unused(self, hosted: Hosted) -> bool:

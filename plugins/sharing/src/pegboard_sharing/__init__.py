@@ -2,7 +2,7 @@
 
 import socket
 from argparse import SUPPRESS, ArgumentParser, Namespace
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 
 from pegboard import Board, Flag, Subcommand, hookimpl
 from pegboard_sharing import _hooks
@@ -12,7 +12,11 @@ __all__: list[str] = []
 
 @hookimpl
 def pegboard_hooks() -> list[Callable[..., object]]:
-    return [_hooks.pegboard_sharing_keep, _hooks.pegboard_sharing_commands]
+    return [
+        _hooks.pegboard_sharing_keep,
+        _hooks.pegboard_sharing_commands,
+        _hooks.pegboard_sharing_reserved,
+    ]
 
 
 @hookimpl
@@ -37,13 +41,13 @@ def pegboard_cli() -> list[Subcommand | Flag]:
     ]
 
 
-async def _go_there(board: Board, where: str, argv: Sequence[str], is_repl: bool) -> int:
+def _go_there(board: Board, where: str, argv: Sequence[str], is_repl: bool) -> Awaitable[int]:
     from pegboard_sharing._remote._exec import run_there
     from pegboard_sharing._remote._place import Place
     from pegboard_sharing._remote._repl import converse
 
     place = Place.parse(board, where)
-    return await (converse(board, place, argv) if is_repl else run_there(place, argv))
+    return converse(board, place, argv) if is_repl else run_there(place, argv)
 
 
 def _arguments(parser: ArgumentParser) -> None:

@@ -3,6 +3,7 @@
 import asyncio
 import dataclasses
 import os
+from collections import deque
 from collections.abc import Callable, Coroutine, Sequence
 from contextlib import suppress
 from functools import partial
@@ -50,7 +51,9 @@ class Follower:
         self._seq, self._ask, self._listener = after, ask, listener
         self._calls: Calls | None = None
         self._subscribers: list[Listener] = []
+        self._recent: deque[Entry] = deque(maxlen=REPLAYED_ENTRIES)
         self._pid = 0
+        self._is_over = False
         self._place = place
         self._linked = asyncio.Event()
         self._starts_again = False
@@ -66,8 +69,11 @@ class Follower:
                 await self.request("send", message=dataclasses.asdict(message), token=token)
                 return
             except Gone:
-                if not self._place:
+                if not self._place or self._is_over:
                     raise
+            except asyncio.CancelledError:
+                self._listener(Notice(f"This may not have been sent: {message.text}", "warning"))
+                raise
 
     async def run(self, message: str) -> None:
         self._turn_ended.clear()
@@ -81,6 +87,8 @@ class Follower:
         """The process that has the session open has chosen it."""
 
     def subscribe(self, listener: Listener) -> None:
+        for entry in self._recent:
+            listener(entry)
         self._subscribers.append(listener)
 
     async def list_files(self) -> Sequence[str]:
@@ -109,9 +117,27 @@ class Follower:
             while self._questions:
                 self._questions.popitem()[1].cancel()
 
+    def report_end(self, linking: asyncio.Task[None]) -> None:
+        """The task that finds links has ended. None will come any more, so nothing may wait."""
+        if linking.cancelled():
+            return
+        self._is_over, self.busy = True, False
+        for event in (self._linked, self._turn_ended, self.current):
+            event.set()
+        self._listener(Notice(f"{linking.exception()} Leave, and start again.", "warning"))
+
+    async def close(self) -> None:
+        """Name what is still unsent, after giving it a moment."""
+        if self._chores:
+            _, late = await asyncio.wait(self._chores, timeout=0.5)
+            for task in late:
+                task.cancel()
+            await asyncio.gather(*late, return_exceptions=True)
+
     def left_alone(self) -> None:
         """No process has the session open any more."""
         was_busy, self.busy, self._under_way = self.busy, False, UnderWay()
+        self.status = ()
         list.clear(self.inbox)
         if was_busy:
             self._turn_ended.set()
@@ -131,6 +157,7 @@ class Follower:
         for listener in (self._listener, *self._subscribers):
             listener(event)
         if isinstance(event, Entry):
+            self._recent.append(event)
             self._seq = max(self._seq, event.seq)
             if isinstance(event.data, TurnEnded):
                 self._turn_ended.set()
@@ -173,12 +200,17 @@ class Follower:
         try:
             return str(await self.request("command", name=name, argument=argument))
         except asyncio.CancelledError:
-            if not self.busy:  # A turn that it began is stopped only on purpose, by `cancel`.
-                self._tell("cancel_commands")
+            self._tell("cancel_commands")  # That spares a turn, which only `cancel` stops.
             raise
 
     def _steer(self, message: Message) -> None:
-        self._start(self.send(message), f"It may not have arrived: {message.text}")
+        sending = self._start(self.send(message), f"It may not have arrived: {message.text}")
+        if not self._place:
+            notice = Notice(
+                "The window that has this session is silent. Is it suspended?", "warning"
+            )
+            timer = asyncio.get_running_loop().call_later(RELINK_SECONDS, self._listener, notice)
+            sending.add_done_callback(lambda _: timer.cancel())
 
     def _tell(self, kind: str) -> None:
         self._start(self.request(kind))

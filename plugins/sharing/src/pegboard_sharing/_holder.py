@@ -23,6 +23,7 @@ from pegboard_sharing._events import UnderWay, encode, reader
 from pegboard_sharing._hooks import pegboard_sharing_commands, pegboard_sharing_keep
 from pegboard_sharing._link import Calls, Link
 
+MOVING = "The session is moving to another window. Send that again."
 NO_MESSAGES = (
     "The program that has this session open takes no messages from other windows. "
     "Close it there, or copy it with: pegboard sessions fork {id}"
@@ -61,7 +62,7 @@ class Holder:
         session.also_ask(self._ask)
 
     async def serve(self, link: Link) -> None:
-        calls = Calls(link)
+        calls, said_goodbye = Calls(link), False
         link.send("state", **self._state())
         try:
             while request := await link.receive():
@@ -69,9 +70,12 @@ class Holder:
                     link.send("commands", commands=await self._described_commands())
                     self._follow(link, request["after"], request["latest"])
                 else:
+                    said_goodbye |= request["kind"] == "goodbye"
                     calls.answer(request, self._do)
         finally:
-            self._followers.discard(link)
+            if link in self._followers:
+                self._followers.remove(link)
+                self.is_dismissed = said_goodbye
 
     def _follow(self, link: Link, after: int, latest: int | None) -> None:
         link.send("state", **self._state())
@@ -85,7 +89,6 @@ class Holder:
         link.send("current")
         self._followers.add(link)
         self.unheard.clear()
-        self.is_dismissed = False
 
     async def _do(self, request: Json) -> object:
         session = self._session
@@ -100,9 +103,9 @@ class Holder:
                 self._accepted.add(request["token"])
             case "withdraw":
                 session.inbox.clear()
-            case "cancel":
+            case "cancel" if session.busy:
                 session.cancel()
-            case "cancel_commands" if not session.busy:
+            case "cancel" | "cancel_commands" if not session.busy:
                 for task in self._commands_running:
                     task.cancel()
             case "answer" if waiting := self._questions.get(request["question"]):
@@ -112,13 +115,14 @@ class Holder:
                 return await self._run_command(request["name"], request["argument"])
             case "files" if index := session.board.service(FileIndex):
                 return await index.list_files(session)
-            case "dismiss":
-                self.is_dismissed = True
         return None
 
     async def _commands(self) -> dict[str, Command]:
-        session = self._session
-        added = await session.board.call_hook(pegboard_sharing_commands, session=session)
+        session, added = self._session, []
+        try:
+            added = await session.board.call_hook(pegboard_sharing_commands, session=session)
+        except PegboardError as error:
+            session.warn(str(error))
         return {**session.commands, **{each.name: each for some in added for each in some or ()}}
 
     async def _described_commands(self) -> list[list[object]]:
@@ -126,24 +130,35 @@ class Holder:
         return [[each.name, each.help, each.prefix, each.at_once] for each in commands]
 
     async def _run_command(self, name: str, argument: str) -> str:
-        task = asyncio.create_task(Command.find(await self._commands(), name).invoke(argument))
-        self._commands_running.add(task)
+        command = Command.find(await self._commands(), name)
+        if command.at_once:
+            return await command.invoke(argument)
+        if self.is_leaving or self.is_working:
+            raise PegboardError(MOVING if self.is_leaving else "The session is busy. Wait for it.")
+        self._commands_running.add(task := asyncio.create_task(command.invoke(argument)))
+        self._tell_state()
         await asyncio.wait([task])
         self._commands_running.remove(task)
+        if self.submit and not self._session.busy:  # What waited for the command goes on now.
+            waiting, self._session.inbox = list(self._session.inbox), []
+            for message in waiting:
+                self.submit(message)
         self._tell_state()
         return "" if task.cancelled() else task.result()
 
     def _accept(self, message: Message) -> None:
         if self.is_leaving:
-            raise PegboardError("The session is moving to another window. Send that again.")
-        if self.submit:
+            raise PegboardError(MOVING)
+        if self.submit and not self._commands_running:
             self.submit(message)
-        elif self._session.busy:
+        elif self.submit or self._session.busy:
             self._session.inbox.append(message)
         else:
             raise PegboardError(NO_MESSAGES.format(id=self._session.id))
 
     async def _ask(self, question: Question) -> Answer | None:
+        if not (self._session.busy or self._commands_running):
+            return await asyncio.Future()  # It belongs to a command that was typed in this window.
         number = next(self._numbers)
         answer: asyncio.Future[Answer | None] = asyncio.get_running_loop().create_future()
         self._questions[number] = question, answer
@@ -175,7 +190,7 @@ class Holder:
         return {
             "id": session.id,
             "pid": os.getpid(),
-            "busy": session.busy,
+            "busy": session.busy or bool(self._commands_running),
             "asking": bool(self._questions),
             "model": session.model.name,
             "modes": [session.approval, session.limits.mode, *agent],

@@ -1,6 +1,6 @@
 from collections.abc import Iterable
 
-from pegboard import Command, Session
+from pegboard import Board, Command, Session
 
 
 def pegboard_sharing_keep(session: Session) -> bool | None:
@@ -15,3 +15,7 @@ def pegboard_sharing_commands(session: Session) -> Iterable[Command] | None:
 
     They run in the process that has the session open, which may have no terminal.
     """
+
+
+def pegboard_sharing_reserved(board: Board) -> Iterable[int] | None:
+    """Name ports of this computer on which no server of a remote agent may be opened."""

@@ -83,15 +83,14 @@ class SharedSessions:
 
         follower = Follower(after, ask, listener)
         following = asyncio.create_task(self._follow(await self._whole(session_id), follower))
-        following.add_done_callback(lambda _: follower.current.set())
+        following.add_done_callback(follower.report_end)
         try:
             await follower.current.wait()
             yield follower
         finally:
+            await follower.close()
             following.cancel()
             await asyncio.wait([following])
-        if not following.cancelled():
-            following.result()
 
     async def _follow(self, session_id: str, follower: "Follower") -> None:
         """Each process that opens the session in turn and, while none has it, what is stored."""
@@ -99,6 +98,7 @@ class SharedSessions:
         while True:
             if link := await self._connect(session_id):
                 await follower.follow(link)
+                await asyncio.sleep(POLL_SECONDS / 10)
                 continue
             with suppress(PegboardError):  # It was deleted, or the store is locked for now.
                 read_at = await self._read_stored(session_id, follower, read_at)

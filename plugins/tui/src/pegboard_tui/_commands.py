@@ -16,20 +16,21 @@ from pegboard import (
     ConfigError,
     Effects,
     Note,
-    Notice,
     PegboardError,
     Process,
     Repl,
     Result,
     Session,
+    View,
     call_blocking,
     find_program,
 )
 from pegboard_tui._keys import describe_keys
 
-Say = Callable[[str, str], None]
-"""Shows text, in a style."""
+ShowOutput = Callable[[str, int], None]
+"""Gets the output and the exit status of a command of the user's own."""
 
+TYPED = "typed"  # The id of such a command's call.
 MIN_ID = 6
 LISTED = 20
 CLIPBOARDS = {
@@ -45,7 +46,7 @@ def commands(session: Session, repl: Repl) -> list[Command]:
         Command("clear", "start a new session on a clear screen", partial(_clear, repl)),
         Command("copy", "copy the last answer", partial(_copy, session, repl)),
         Command("keys", "list the keys", lambda _: describe_keys(session.board), at_once=True),
-        *_status_and_shell(session, repl.say),
+        *_status_and_shell(session, partial(_print_output, repl)),
     ]
     if catalog := session.board.service(Catalog):
         browse = partial(_sessions, session, repl, catalog)
@@ -58,10 +59,12 @@ def commands(session: Session, repl: Repl) -> list[Command]:
 def commands_for_joined(session: Session) -> list[Command]:
     """For a terminal of another process, which can be sent only events and text."""
 
-    def say(text: str, style: str) -> None:
-        session.emit(Notice(text, "warning" if style else "info"))
+    def show(output: str, status: int) -> None:
+        """As a result, which also ends the call that every window shows as running."""
+        view = View(output, marks=(_ending(status),) if status else ())
+        session.emit(Result(output, "error" if status else "ok", call_id=TYPED, view=view))
 
-    found = _status_and_shell(session, say)
+    found = _status_and_shell(session, show)
     if catalog := session.board.service(Catalog):
         found.append(
             Command("sessions", "list sessions: [WORDS]", partial(_list, session, catalog))
@@ -69,8 +72,8 @@ def commands_for_joined(session: Session) -> list[Command]:
     return found
 
 
-def _status_and_shell(session: Session, say: Say) -> list[Command]:
-    shell = partial(_shell, session, say)
+def _status_and_shell(session: Session, show: ShowOutput) -> list[Command]:
+    shell = partial(_shell, session, show)
     return [
         Command("status", "show this session's settings", partial(_status, session), at_once=True),
         Command("shell", "run a command and share its output: !COMMAND", shell, prefix="!"),
@@ -159,11 +162,11 @@ async def _copy(session: Session, repl: Repl, argument: str) -> str:
     return "Asked the terminal to copy the last answer."
 
 
-async def _shell(session: Session, say: Say, command: str) -> None:
+async def _shell(session: Session, show: ShowOutput, command: str) -> None:
     """The user's own command, so it runs as it would in their shell: unasked and unconfined."""
     if not command:
         raise PegboardError("Give a command, as in !git status")
-    call, output = Call("bash", {"command": command}, "typed"), session.capture()
+    call, output = Call("bash", {"command": command}, TYPED), session.capture()
     session.emit(CallStarted(Action(call, Effects(command=command))))
 
     def write(data: bytes) -> None:
@@ -183,6 +186,14 @@ async def _shell(session: Session, say: Say, command: str) -> None:
         session.emit(Result(await share("\n[Interrupted]"), "interrupted", call_id=call.id))
         raise
     ending = f"\n[{Process.describe(status)}]" if status else ""
-    say((await share(ending)).removesuffix(ending), "")
+    show((await share(ending)).removesuffix(ending), status or 0)
+
+
+def _print_output(repl: Repl, output: str, status: int) -> None:
+    repl.say(output)
     if status:
-        say(Process.describe(status).replace("Exit status", "exit"), "red")
+        repl.say(_ending(status), "red")
+
+
+def _ending(status: int) -> str:
+    return Process.describe(status).replace("Exit status", "exit")

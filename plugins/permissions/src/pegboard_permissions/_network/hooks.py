@@ -50,6 +50,7 @@ async def before_turn(session: Session) -> None:
 def after_call(session: Session, action: Action, result: Result) -> None:
     if action.effects.command and session.state(State).has_proxy and (text := advice(result.text)):
         session.state(State).news.append(f"[{text}]")
+        session.state(State).is_limited = True
     if session.state(State).has_connected:
         from pegboard_permissions._network.hosts import note_giving_up, note_open_question
 

@@ -120,7 +120,8 @@ def is_named(session: Session, host: str, port: int) -> bool:
     return named or _is_approved(session, host, port)
 
 
-def tell_model(session: Session, text: str) -> None:
+def tell_model(session: Session, text: str, is_limit: bool = True) -> None:
+    session.state(State).is_limited |= is_limit
     news, line = session.state(State).news, f"[{text}]"
     if line not in news and len(news) < MAX_NEWS:
         news.append(line)
@@ -276,7 +277,9 @@ async def _ask(session: Session, host: str, port: int, client: Client, waiting: 
             each.state(State).has_late_answer = True
         if allowed:
             again = " Run again what failed for want of it." if waiting.is_late else ""
-            tell_model(each, f"The user allowed connections to {waiting.subject}.{again}")
+            tell_model(
+                each, f"The user allowed connections to {waiting.subject}.{again}", waiting.is_late
+            )
         elif waiting.is_late:
             tell_model(each, f"Asked about {waiting.subject}, {verdict.reason}")
 

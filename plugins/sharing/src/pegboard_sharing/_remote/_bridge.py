@@ -39,33 +39,19 @@ class _Bridge:
         self._watching: tuple[int, asyncio.Task[None]] | None = None
         self._ports: list[int] = []
         self._ports_known = asyncio.Event()
-        self._input: asyncio.WriteTransport | None = None
-        self._half_fed: Run | None = None
 
     async def run(self) -> None:
-        try:
-            await self._tunnel.run()
-        finally:
-            if self._half_fed:  # It would take a part of its prompt for the whole.
-                self._half_fed.interrupt()
+        await self._tunnel.run()
 
     async def _answer(self, request: Json) -> object:
         if request["kind"] == "session":
             return await self._find_session(request)
         run = Run(self._cache, request["run"])
         match request["kind"]:
+            case "input":
+                run.add_input(request["offset"], base64.b64decode(request["data"]))
             case "start":
-                pipe = run.start([*PEGBOARD, *request["argv"]], _folder(request["folder"]))
-                loop = asyncio.get_running_loop()
-                self._input, _ = await loop.connect_write_pipe(asyncio.Protocol, pipe)
-            case "input" if self._input and request["data"]:
-                self._input.write(base64.b64decode(request["data"]))
-                self._half_fed = run
-            case "input" if self._input:
-                self._input.close()  # It writes what it still holds first.
-                while self._input.get_write_buffer_size():
-                    await asyncio.sleep(0.05)
-                self._half_fed = None
+                run.start([*PEGBOARD, *request["argv"]], _folder(request["folder"]))
             case "read":
                 self._watch(run.pid)
                 return await run.read(request["offsets"])
@@ -78,7 +64,7 @@ class _Bridge:
     async def _find_session(self, request: Json) -> Json:
         """See to it that a process has the session open. An empty id asks for a new session."""
         wanted: str | None = request["session"]
-        opened = {"session": wanted, "prompt": None}
+        opened: Json = {"session": wanted, "prompt": None, "unused": []}
         if not (wanted and await self._sessions.locate(wanted)):
             again = [] if wanted is None else [f"--again={wanted}"]
             opened = await _start_keeper([*again, *request["argv"]], _folder(request["folder"]))

@@ -26,7 +26,7 @@ NOT_FOUND = 127
 class Connection:
     def __init__(self, place: Place, tell: Callable[[Notice], None]) -> None:
         self._place, self._tell = place, tell
-        self._forwards = Forwards(place.host, tell)
+        self._forwards = Forwards(place.board, place.host, tell)
 
     async def keep_up(self, work: Callable[[Tunnel], Awaitable[T]]) -> T:
         """Do `work`, and begin it again in a new tunnel each time that it raises `Gone`."""

@@ -6,23 +6,33 @@ import codecs
 import os
 import signal
 import sys
-import threading
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from contextlib import suppress
 from typing import TextIO
 
-from pegboard import Notice, PegboardError, printable
+from pegboard import ConfigError, Notice, printable
 from pegboard_sharing._link import Gone
 from pegboard_sharing._remote._connection import Connection
 from pegboard_sharing._remote._place import Place
 from pegboard_sharing._remote._tunnel import CHUNK_BYTES, Tunnel
+from pegboard_text import read_piped
 
+MAX_INPUT_BYTES = 32 << 20
+INPUT_BYTES = 8 * CHUNK_BYTES
 STOPPING_SECONDS = 10
 INTERRUPTED = 130
 
 
-async def run_there(place: Place, argv: Sequence[str]) -> int:
-    run = _Run(place, argv)
+def run_there(place: Place, argv: Sequence[str]) -> Awaitable[int]:
+    """The input is read before the event loop starts, while Ctrl-C can still interrupt that."""
+    input = read_piped(MAX_INPUT_BYTES + 1, lambda text: _tell(Notice(text)), wait="-" in argv)
+    if len(input) > MAX_INPUT_BYTES:
+        raise ConfigError(f"Standard input is over {MAX_INPUT_BYTES >> 20} MiB.")
+    _tell(Notice(place.notice()))
+    return _relay(place, _Run(place, argv, input))
+
+
+async def _relay(place: Place, run: "_Run") -> int:
     relaying = asyncio.create_task(Connection(place, _tell).keep_up(run.relay))
     loop, task = asyncio.get_running_loop(), asyncio.current_task()
     assert task is not None
@@ -31,9 +41,9 @@ async def run_there(place: Place, argv: Sequence[str]) -> int:
         return await asyncio.shield(relaying)
     except asyncio.CancelledError:
         run.interrupted.set()
-        if run.has_started:
+        if run.may_have_started:
             await asyncio.wait([relaying], timeout=STOPPING_SECONDS)
-        if run.has_started and not relaying.done():
+        if run.may_have_started and not relaying.done():
             _tell(Notice(f"{place.host} has not said that it stopped. The work may go on there."))
         return INTERRUPTED
     finally:
@@ -42,21 +52,17 @@ async def run_there(place: Place, argv: Sequence[str]) -> int:
 
 
 class _Run:
-    def __init__(self, place: Place, argv: Sequence[str]) -> None:
+    def __init__(self, place: Place, argv: Sequence[str], input: bytes) -> None:
         self.interrupted = asyncio.Event()
-        self.has_started = False
+        self.may_have_started = self._has_started = False
+        self._input = input
         self._place, self._argv, self._name = place, argv, os.urandom(8).hex()
         self._outputs = {"stdout": _Output(sys.stdout), "stderr": _Output(sys.stderr)}
 
     async def relay(self, tunnel: Tunnel) -> int:
         """Go on from where the last tunnel ended."""
-        if not self.has_started:
-            self.has_started = True
-            _tell(Notice(self._place.notice()))
-            await tunnel.ask("start", run=self._name, argv=self._argv, folder=self._place.folder)
-            loop = asyncio.get_running_loop()
-            # A daemon, as a read cannot be cancelled and many callers never close the input.
-            threading.Thread(target=self._send_input, args=(tunnel, loop), daemon=True).start()
+        if not self._has_started:
+            await self._start(tunnel)
         stopping = asyncio.create_task(self._pass_on_interrupt(tunnel))
         try:
             while True:
@@ -79,22 +85,14 @@ class _Run:
         with suppress(Gone):
             await tunnel.ask("interrupt", run=self._name)
 
-    def _send_input(self, tunnel: Tunnel, loop: asyncio.AbstractEventLoop) -> None:
-        while True:
-            data = b""
-            with suppress(OSError):
-                data = b"" if os.isatty(0) else os.read(0, 16 * CHUNK_BYTES)
-            if loop.is_closed():
-                return
-            sending = tunnel.ask("input", run=self._name, data=base64.b64encode(data).decode())
-            try:
-                asyncio.run_coroutine_threadsafe(sending, loop).result()
-            except PegboardError:
-                if data:
-                    _tell(Notice("The connection was lost before standard input had been sent."))
-                return
-            if not data:
-                return
+    async def _start(self, tunnel: Tunnel) -> None:
+        """All of the input goes first, so that no run takes a part of its prompt for the whole."""
+        for offset in range(0, len(self._input), INPUT_BYTES):
+            data = base64.b64encode(self._input[offset : offset + INPUT_BYTES]).decode()
+            await tunnel.ask("input", run=self._name, offset=offset, data=data)
+        self.may_have_started = True
+        await tunnel.ask("start", run=self._name, argv=self._argv, folder=self._place.folder)
+        self._has_started = True
 
 
 class _Output:

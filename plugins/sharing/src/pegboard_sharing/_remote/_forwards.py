@@ -2,9 +2,11 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
-from pegboard import Notice
+from pegboard import Board, Notice
+from pegboard_sharing._hooks import pegboard_sharing_reserved
 from pegboard_sharing._remote._tunnel import Tunnel
 
 MAX_PORTS = 64
@@ -13,9 +15,9 @@ MAX_PORTS = 64
 class Forwards:
     """They stay open while the link is down, so that an address does not change."""
 
-    def __init__(self, host: str, tell: Callable[[Notice], None]) -> None:
+    def __init__(self, board: Board, host: str, tell: Callable[[Notice], None]) -> None:
         self.tunnel: Tunnel | None = None
-        self._host, self._tell = host, tell
+        self._board, self._host, self._tell = board, host, tell
         self._servers: dict[int, asyncio.Server] = {}
 
     async def offer(self, ports: list[int]) -> None:
@@ -32,9 +34,12 @@ class Forwards:
 
     async def _open(self, port: int) -> None:
         accept = partial(self._accept, port)
-        try:
-            server, reason = await asyncio.start_server(accept, "localhost", port), ""
-        except OSError:
+        reserved = await self._board.call_hook(pegboard_sharing_reserved, board=self._board)
+        server, reason = None, ""
+        if not any(port in (each or ()) for each in reserved):
+            with suppress(OSError):
+                server = await asyncio.start_server(accept, "localhost", port)
+        if server is None:
             server = await asyncio.start_server(accept, "127.0.0.1", 0)
             reason = f", as {port} cannot be had"
         self._servers[port] = server

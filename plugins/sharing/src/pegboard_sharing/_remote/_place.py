@@ -1,14 +1,16 @@
 """What `HOST:DIR` stands for: the command that gets there, and the program to run."""
 
 import json
+import os
 import re
 import shlex
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from importlib.metadata import distributions
+from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from pegboard import Board, ConfigError
+from pegboard import Board, ConfigError, find_program
 from pegboard_sharing._settings import Host, Settings
 
 # A login for one command reads no profile, so it lacks the folder that installers link into.
@@ -25,6 +27,7 @@ class Place:
     folder: str
     command: list[str]
     program: str
+    board: Board
 
     @classmethod
     def parse(cls, board: Board, text: str) -> "Place":
@@ -35,7 +38,8 @@ class Place:
         matching = (host for pattern, host in hosts.items() if fnmatchcase(name, pattern))
         host = hosts.get(name) or next(matching, Host())
         command = [word.replace("{host}", name) for word in host.command]
-        return cls(name, found[2], [*command, "sh"], host.program)
+        command[:1] = [_program(board, command[0] if command else "")]
+        return cls(name, found[2], [*command, "sh"], host.program, board)
 
     def __str__(self) -> str:
         is_ipv6 = ":" in self.host
@@ -71,3 +75,16 @@ class Place:
             f"To install this version, {copy}run on {self.host}:\n  {INSTALL.format(source)}\n"
             f'If it is elsewhere, set program under [plugins.sharing.hosts."{self.host}"].'
         )
+
+
+def _program(board: Board, name: str) -> str:
+    """It runs outside any sandbox, so it must not be one that an agent here could have written."""
+
+    def is_suspect(path: Path) -> bool:
+        is_home = Path.home().is_relative_to(board.project)  # which is no project
+        return path.is_relative_to(board.project) and not is_home
+
+    name = os.path.expanduser(name)
+    if found := find_program(name, os.get_exec_path(board.environ), is_suspect):
+        return found
+    raise ConfigError(f"--remote needs the program {name}, and there is none outside this project.")

@@ -5,9 +5,11 @@ import shlex
 import sys
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from typing import Any
 
 from pegboard import (
+    Answer,
     Asker,
     Board,
     Command,
@@ -16,6 +18,7 @@ from pegboard import (
     Listener,
     Notice,
     PegboardError,
+    Question,
     RemoteSession,
     printable,
     run_remote_repl,
@@ -38,9 +41,12 @@ async def converse(board: Board, place: Place, argv: Sequence[str]) -> int:
         await asyncio.wait(first, return_when=asyncio.FIRST_COMPLETED)
         if staying.done():
             staying.result()
-        staying.add_done_callback(window.report_end)
-        prompt = window.found.result()["prompt"]
-        return await run_remote_repl(window.opening, board=board, prompt=prompt)
+        found, opening = window.found.result(), partial(window.opening, staying)
+        prompt = found["prompt"]
+        if unused := ", ".join(found["unused"]):
+            text = f"That session is open already, so it runs without this {unused}."
+            window.tell(Notice(f"{text} Not sent: {prompt}" if prompt else text, "warning"))
+        return await run_remote_repl(opening, board=board, prompt=None if unused else prompt)
     finally:
         staying.cancel()
         await asyncio.gather(staying, return_exceptions=True)
@@ -77,9 +83,12 @@ class _Window:
             await follower.follow(self._link)
 
     @asynccontextmanager
-    async def opening(self, ask: Asker | None, show: Listener) -> AsyncIterator[RemoteSession]:
+    async def opening(
+        self, staying: asyncio.Task[None], ask: Asker | None, show: Listener
+    ) -> AsyncIterator[RemoteSession]:
         self._show = show
-        follower = Follower(0, ask, show, str(self._place))
+        follower = Follower(0, ask or _dismissed, show, str(self._place))
+        staying.add_done_callback(follower.report_end)
         follower.own_commands = [
             Command("new", "start a new session", lambda _: self._switch("")),
             Command("clear", "start a new session", lambda _: self._switch("")),
@@ -91,15 +100,9 @@ class _Window:
         try:
             yield follower
         finally:
+            await follower.close()
             self._show = None
             await self._dismiss()
-
-    def report_end(self, staying: asyncio.Task[None]) -> None:
-        if not staying.cancelled():
-            self.tell(Notice(f"{staying.exception()} Leave, and start again.", "warning"))
-            if self._follower.done():
-                self._follower.result().left_alone()
-                self._follower.result().current.set()
 
     def say_goodbye(self) -> None:
         if self._follower.done() and self._follower.result().busy:
@@ -136,4 +139,9 @@ class _Window:
     async def _dismiss(self) -> None:
         """Let the session close as soon as it is idle."""
         with suppress(PegboardError, TimeoutError):
-            await asyncio.wait_for(self._follower.result().request("dismiss"), FAREWELL_SECONDS)
+            await asyncio.wait_for(self._follower.result().request("goodbye"), FAREWELL_SECONDS)
+
+
+async def _dismissed(question: Question) -> Answer | None:
+    """With piped input nobody is there to ask, so what needs approval is refused."""
+    return None

@@ -10,7 +10,6 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import IO, cast
 
 import psutil
 
@@ -34,24 +33,29 @@ class Run:
     def __init__(self, cache: Path, name: str) -> None:
         self._folder = cache / FOLDER / name
 
-    def start(self, argv: Sequence[str], cwd: Path) -> IO[bytes]:
-        """Returns its standard input."""
-        self._folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    def add_input(self, offset: int, data: bytes) -> None:
+        """After a lost link, the same part may come again."""
+        with self._input().open("r+b") as file:
+            file.seek(offset)
+            file.write(data)
+
+    def start(self, argv: Sequence[str], cwd: Path) -> None:
+        if (self._folder / "pid").exists():  # The answer to the first request was lost.
+            return
+        with self._input().open("rb") as input:
+            process = subprocess.Popen(
+                ["/bin/sh", "-c", SCRIPT, "sh", self._folder, *argv],
+                cwd=cwd,
+                stdin=input,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,
+            )
+        (self._folder / "pid").write_text(str(process.pid))
         for old in self._folder.parent.glob("*/status"):  # Nobody came back for these.
             with suppress(OSError):
                 if time.time() - old.stat().st_mtime > KEPT_SECONDS:
                     shutil.rmtree(old.parent)
-        self._folder.mkdir()
-        process = subprocess.Popen(
-            ["/bin/sh", "-c", SCRIPT, "sh", self._folder, *argv],
-            cwd=cwd,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        )
-        (self._folder / "pid").write_text(str(process.pid))
-        return cast(IO[bytes], process.stdin)
 
     @property
     def pid(self) -> int:
@@ -79,6 +83,12 @@ class Run:
 
     def forget(self) -> None:
         shutil.rmtree(self._folder, ignore_errors=True)
+
+    def _input(self) -> Path:
+        self._folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._folder.mkdir(exist_ok=True)
+        (path := self._folder / "stdin").touch()
+        return path
 
     def _is_running(self) -> bool:
         with suppress(psutil.Error):  # The number may belong to another process by now.
