@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 
 import pegboard
 from pegboard._plugins.toml_editing import with_value
+from support import progress
 
 pytestmark = pytest.mark.preloaded
 
@@ -162,7 +163,7 @@ def test_a_project_switches_configures_and_requires_plugins(cli, server, run):
     path = cli.write(".pegboard/config.toml", text)
     words = ["exec", "--trust", "--model", "openai-compatible/m", "go"]
     server.script.append("ok")
-    assert run(*words) == "ok\n"
+    assert progress(run(*words)) == "ok\n"
     assert "Réponds." in server.requests[0]["messages"][0]["content"]
     assert "bash" not in [each["function"]["name"] for each in server.requests[0]["tools"]]
 

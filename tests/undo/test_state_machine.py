@@ -82,7 +82,8 @@ class Session:
 
     def finish(self):
         """Returns what the user was shown."""
-        shown = "".join(itertools.takewhile(lambda line: "/exit" not in line, self.process.stdout))
+        lines = self.process.stdout
+        shown = "".join(itertools.takewhile(lambda line: not line.startswith("/exit"), lines))
         shown += self.notices.read_text()
         self.notices.write_text("")
         assert "Done." in shown, shown

@@ -498,10 +498,14 @@ def test_a_vendors_usual_variable_names_a_gateway_and_the_user_is_told(rig, wire
 def test_no_request_stays_in_memory_for_the_garbage_collector_to_find(talk):
     import httpx
 
+    def requests():
+        return [each for each in gc.get_objects() if type(each) is httpx.Request]
+
     gc.collect()
     gc.disable()
     try:
+        others = requests()  # LiteLLM makes one as it is imported, by another test.
         talk(*[call("echo")] * 5)
-        assert [each for each in gc.get_objects() if type(each) is httpx.Request] == []
+        assert requests() == others
     finally:
         gc.enable()

@@ -1,6 +1,7 @@
 """What the user's lines do to a session, whichever kind of terminal they were typed at."""
 
 import asyncio
+import textwrap
 import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterable, Mapping
@@ -229,7 +230,9 @@ class Conversation:
     def _help(self, argument: str) -> str:
         commands = sorted(self.commands.items())
         width = max(len(name) for name, _ in commands)
-        return "\n".join(f"/{name:{width}}  {command.help}" for name, command in commands)
+        columns, indent = self._transcript.paint.columns(), " " * min(width + 3, 24)
+        rows = (f"/{name:{width}}  {command.help}" for name, command in commands)
+        return "\n".join(textwrap.fill(row, columns, subsequent_indent=indent) for row in rows)
 
     def _exit(self, argument: str) -> None:
         self.over = True
