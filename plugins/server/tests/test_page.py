@@ -190,6 +190,11 @@ def test_steering_after_a_plan_is_approved_stays_with_build(serve, browse, cli, 
     release.set()
     tab.sees("Built.")
     assert files(cli) == ["a", "b"]
+    tab.sees("The plan is approved.")
+    for verb, agent in (("Undo", "plan"), ("Redo", "build")):
+        tab.button(verb).click()
+        tab.button(f"{verb} and change 2 files").click()
+        expect(tab("#agent")).to_have_value(agent)
 
 
 def test_a_plan_can_be_approved_later_even_after_a_restart(serve, browse, cli, server):

@@ -57,6 +57,7 @@ def pegboard_session(session: Session) -> None:
         inherit_limits(session, session.parent)
     session.state(Active).open(session)
     session.state(Plan).restore(session)
+    session.state(Plan).follow_rewinds(session)
 
 
 @hookimpl

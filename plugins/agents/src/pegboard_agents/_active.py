@@ -195,7 +195,7 @@ def _extend(table: Json, dotted_key: str, items: Sequence[str]) -> None:
 
 
 def last_record(entries: Sequence[Entry], kind: str) -> Json:
-    """The latest entry of a kind, on any branch, as a rewind does not change the agent."""
+    """The latest entry of a kind, on any branch, as a rewind does not take a choice back."""
     found = (entry.data for entry in reversed(entries) if entry.type == kind)
     return next((data for data in found if isinstance(data, dict)), {})
 

@@ -5,15 +5,18 @@ from collections.abc import Sequence
 from pegboard import (
     Choice,
     Entry,
+    Event,
+    Message,
     Note,
     Notice,
     PegboardError,
     Question,
+    Rewind,
     Session,
     ToolError,
     path_to,
 )
-from pegboard_agents._active import Active, last_record
+from pegboard_agents._active import CHOSEN, Active, last_record
 from pegboard_agents._prompts import prompt
 
 DRAFT = "agents.plan"
@@ -33,6 +36,17 @@ class Plan:
         self.draft = self.offered = last_record(session.log.entries, DRAFT).get("text", "")
         if self.draft:
             (session.limits.policy.temp / "plan.md").write_text(self.draft, encoding="utf-8")
+
+    def follow_rewinds(self, session: Session) -> None:
+        """An approval chose the agent. If it is taken back or brought back, so is that choice."""
+
+        def hear(event: Event) -> None:
+            if isinstance(event, Entry) and isinstance(event.data, Rewind):
+                before = path_to([each for each in session.log.entries if each.seq < event.seq])
+                if name := _agent_after_rewind(before, session.log.path()):
+                    session.state(Active).use(name)
+
+        session.subscribe(hear)
 
     def keep(self, session: Session) -> None:
         if not (path := session.state(Active).plan_file):
@@ -76,7 +90,7 @@ async def approve(session: Session, argument: str) -> None:
 
 def unapproved(entries: Sequence[Entry]) -> str:
     for entry in reversed(path_to(entries)):
-        if isinstance(entry.data, Note) and entry.data.pin == PIN:
+        if _is_approval(entry):
             break
         if entry.type == DRAFT and isinstance(entry.data, dict):
             text = str(entry.data.get("text", ""))
@@ -84,6 +98,26 @@ def unapproved(entries: Sequence[Entry]) -> str:
     return ""
 
 
+def _is_approval(entry: Entry) -> bool:
+    return isinstance(entry.data, Note) and entry.data.pin == PIN
+
+
+def _agent_after_rewind(before: Sequence[Entry], after: Sequence[Entry]) -> str | None:
+    """None unless the two paths differ by an approval."""
+    shared = {entry.id for entry in before} & {entry.id for entry in after}
+    lost = [entry for entry in before if entry.id not in shared]
+    if any(_is_approval(entry) for entry in after if entry.id not in shared):
+        path = after
+    elif any(map(_is_approval, lost)):
+        # A turn's agent may be logged after the user's message, but always before the reply.
+        replies = (e for e in lost if isinstance(e.data, Message) and e.data.role == "assistant")
+        path = before[: before.index(next(replies, lost[0]))]
+    else:
+        return None
+    return str(last_record(path, CHOSEN).get("name", "build"))
+
+
 def _hand_over(session: Session, plan: str) -> None:
     session.state(Active).use("build")
     session.log.append(Note(prompt("approved", plan=plan), pin=PIN))
+    session.emit(Notice("The plan is approved. The build agent takes over."))
