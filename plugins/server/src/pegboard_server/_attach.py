@@ -8,12 +8,17 @@ from typing import Any
 
 import pegboard as core
 from pegboard import Json
+from pegboard_server._bus import run_of
 from pegboard_server._replay import Replay
 from pegboard_server.client import Client, ServerError
 
 Ask = Callable[[core.Question], Awaitable[core.Answer | None]]
 REPLAYED = 30
 LAST_EVENTS_SECONDS = 2
+POLL_SECONDS = 0.5
+RESTARTED = "The server was restarted."
+CUT_OFF = f"{RESTARTED} The turn was cut off, and any question of it is closed."
+BEHIND = "This window fell behind the server. Notices and live output from that time are lost."
 
 
 async def attach(board: core.Board, url: str, session_id: str | None) -> int:
@@ -21,7 +26,7 @@ async def attach(board: core.Board, url: str, session_id: str | None) -> int:
         await client.request("GET", "/global/health")
         # The page's own link names a session after its #.
         id = session_id or url.partition("#")[2] or (await client.create_session())["id"]
-        return await core.run_remote_repl(partial(_open, client, id))
+        return await core.run_remote_repl(partial(_open, client, id), board=board)
 
 
 @asynccontextmanager
@@ -30,9 +35,10 @@ async def _open(
 ) -> AsyncIterator["_Remote"]:
     remote = _Remote(client, id, ask, show)
     async with aclosing(client.events()) as events:
-        await anext(events)  # Listening first, so that nothing falls between the two.
+        first = await anext(events)  # Listening first, so that nothing falls between the two.
         await remote.catch_up()
-        tasks = [asyncio.create_task(work) for work in (remote.follow(events), remote.steer())]
+        works = remote.follow(events, run_of(first["id"])), remote.steer(), remote.poll()
+        tasks = [asyncio.create_task(work) for work in works]
         try:
             yield remote
         finally:
@@ -55,6 +61,11 @@ class _Remote:
         self._replay = Replay(show)
         self._asking = asyncio.Lock()
         self._idle = asyncio.Event()
+        self._in_turn = False
+        """As the server last said. Unlike `busy`, it outlasts the loss of the server."""
+        self._questions: set[str] = set()
+        self._first_message = ""
+        """The id of the earliest that is shown. Ids sort by time."""
 
     async def run(self, message: str) -> None:
         self._idle.clear()
@@ -76,22 +87,61 @@ class _Remote:
     async def catch_up(self) -> None:
         client, id = self._client, self._id
         for message in (await client.messages(id))[-REPLAYED:]:
+            self._first_message = self._first_message or message["info"]["id"]
             self._replay.message(dict(message))
         self._show(core.Notice(f"Attached to session {id}. Leaving does not stop it."))
         for each in await client.commands(id):
             run = partial(client.command, id, each["name"])
             self.commands[each["name"]] = core.Command(each["name"], each["description"], run)
-        self.busy = id in await client.request("GET", "/session/status")
+        await self._read_state()
+
+    async def _read_state(self) -> None:
+        client = self._client
+        self.busy = self._in_turn = self._id in await client.request("GET", "/session/status")
         waiting: list[Any] = [*await client.permissions(), *await client.questions()]
         for asked in waiting:
             self._hear("question.asked", asked)
 
-    async def follow(self, events: AsyncIterator[Any]) -> None:
+    async def follow(self, events: AsyncIterator[Any], run: str) -> None:
         try:
             async for event in events:
+                if event["type"] == "server.reset":
+                    before, run = run, run_of(event["id"])
+                    await self._reported(self._start_again(is_restart=run != before))
                 self._hear(event["type"], event["properties"])
         except ServerError as error:
+            self._close_questions()
             self._failed(error)
+
+    async def poll(self) -> None:
+        """The server has no events for the turns that another process makes in the session."""
+        shown = None
+        while True:
+            await asyncio.sleep(POLL_SECONDS)
+            with suppress(ServerError):  # `follow` tells of a server that stays away.
+                times = (await self._client.request("GET", f"/session/{self._id}"))["time"]
+                if times != shown and not self.busy:
+                    await self._show_missed()
+                    shown = times
+
+    async def _show_missed(self) -> None:
+        for message in await self._client.messages(self._id):
+            if message["info"]["id"] >= self._first_message:
+                self._replay.missed(dict(message))
+
+    async def _start_again(self, is_restart: bool) -> None:
+        """Events were lost, so all that is known of the session is read again."""
+        self._close_questions()
+        await self._show_missed()
+        if is_restart and self._in_turn:
+            self._replay.failure(CUT_OFF)
+        else:
+            self._show(core.Notice(RESTARTED if is_restart else BEHIND))
+        await self._read_state()
+
+    def _close_questions(self) -> None:
+        while self._questions:
+            self.chores.pop(self._questions.pop()).cancel()
 
     async def steer(self) -> None:
         while True:
@@ -103,18 +153,18 @@ class _Remote:
             await self._reported(self._client.send(self._id, self.inbox.pop(0).text))
 
     def _hear(self, type: str, properties: Json) -> None:
-        if type == "server.reset":
-            self._show(core.Notice("The connection was lost for long, and some output with it."))
         if properties.get("sessionID") != self._id:
             return
         if type == "session.status":
-            self.busy = properties["status"]["type"] != "idle"
+            self.busy = self._in_turn = properties["status"]["type"] != "idle"
         elif type == "session.idle":
             self._idle.set()
             self._chore("model", self.use_model())
         elif type.endswith(".asked") and self._ask and properties["id"] not in self.chores:
+            self._questions.add(properties["id"])
             self._chore(properties["id"], self._answer(self._ask, properties))
-        elif "requestID" in properties and properties["requestID"] in self.chores:
+        elif properties.get("requestID") in self._questions:
+            self._questions.remove(properties["requestID"])
             self.chores.pop(properties["requestID"]).cancel()  # Somebody has answered it.
         self._replay.event(type, properties)
 
@@ -123,11 +173,14 @@ class _Remote:
         choices = tuple(core.Choice(**choice) for choice in whole["choices"])
         async with self._asking:
             answer = await ask(core.Question(**{**whole, "choices": choices}))
-        with suppress(ServerError):
+        try:
             if answer:
                 await self._client.answer(asked["id"], answer.key, answer.text)
             else:
                 await self._client.request("POST", f"/question/{asked['id']}/reject")
+        except ServerError as error:
+            if error.status != 404:  # That means that another window was quicker.
+                raise
 
     def _chore(self, name: str, work: Awaitable[None]) -> None:
         self.chores[name] = asyncio.create_task(self._reported(work))

@@ -12,6 +12,11 @@ KEPT_BYTES = 32 << 20
 HEARTBEAT_SECONDS = 10
 
 
+def run_of(event_id: str) -> str:
+    """The part of an event's id that stays the same until the server is restarted."""
+    return event_id[:-12]
+
+
 class Bus:
     def __init__(self) -> None:
         self._run = f"evt_{time.time_ns() // 1_000_000:012x}"

@@ -22,6 +22,10 @@ class Replay:
             self._part(part)
         self._info(info)
 
+    def missed(self, message: Json) -> None:
+        """Show what has ended and has not been shown. The rest is left to the events."""
+        self.message({**message, "parts": list(filter(_has_ended, message["parts"]))})
+
     def event(self, type: str, properties: Json) -> None:
         match type:
             case "message.updated":
@@ -89,3 +93,8 @@ class Replay:
 
     def _entry(self, data: core.Message | core.TurnEnded) -> None:
         self._show(core.Entry("", None, 0, time.time(), "", data))
+
+
+def _has_ended(part: Json) -> bool:
+    times = part.get("state", part).get("time")
+    return times is None or "end" in times

@@ -21,6 +21,8 @@ class View:
         self.joined: core.JoinedSession | None = None
         """Set while it has not, and a page is looking."""
         self.following: asyncio.Task[None] | None = None
+        self.command: asyncio.Task[None] | None = None
+        """The latest one that was sent to the process that has the session open."""
         self.is_current = asyncio.Event()
         self.watchers, self.last_watched = 0, time.monotonic()
         self.is_provisional = False

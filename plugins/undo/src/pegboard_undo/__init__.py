@@ -18,6 +18,7 @@ from pegboard import (
     Effects,
     Entry,
     Event,
+    Json,
     Message,
     Repl,
     ReplPart,
@@ -165,12 +166,18 @@ class _Checkpoints:
     # The web page uses these two as well.
 
     async def move_except(
-        self, session: Session, entry_id: str | None, paths: Sequence[str], *, preview: bool
-    ) -> Restoration:
-        from pegboard_undo._going_back import outcome, redoing, rewinding
+        self,
+        session: Session,
+        entry_id: str | None,
+        paths: Sequence[str],
+        *,
+        leave_git: bool,
+        preview: bool,
+    ) -> tuple[Restoration, Json]:
+        from pegboard_undo._going_back import outcome_with_git, redoing, rewinding
 
         move = await (rewinding(session, entry_id, True, True) if entry_id else redoing(session))
-        return await outcome(session, move, preview, paths)
+        return await outcome_with_git(session, move, preview, paths, leave_git)
 
     async def stored_changes(
         self, board: Board, session_id: str, entries: Sequence[Entry]

@@ -122,7 +122,7 @@ async def _offer(session: Session, move: back.Move, text: str, wishes: Wishes | 
 
 def _choices(plan: Plan) -> tuple[Choice, ...]:
     more = [LEAVE_OUT] if plan.actions[1:] else []
-    if any(not (move.obstacle or move.changes_branch) for move in plan.git):
+    if plan.can_leave_git:
         more.append(FILES_ONLY)
     return YES, NO, *more
 

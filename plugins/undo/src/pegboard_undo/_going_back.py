@@ -5,13 +5,13 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from pegboard import Change, ConfigError, Entry, PegboardError, Restoration, Result, Session
+from pegboard import Change, ConfigError, Entry, Json, PegboardError, Restoration, Result, Session
 from pegboard_undo._recorder import recorder_of, track, user_messages
 from pegboard_undo._recording.tracker import Tracker
 from pegboard_undo._reversing import git_plan
 from pegboard_undo._reversing.net import net_effect
 from pegboard_undo._reversing.plan import Plan
-from pegboard_undo._reversing.report import describe, restoration
+from pegboard_undo._reversing.report import describe, git_changes, restoration
 from pegboard_undo._reversing.reversal import Wishes, carry_out, plan_for
 from pegboard_undo._states import kind
 from pegboard_undo._store.history import History, Span
@@ -131,12 +131,20 @@ async def redoing(session: Session) -> Move:
     return Move(partial(plan_redo, past(session), since), head)
 
 
-async def outcome(
-    session: Session, move: Move, preview: bool, excepted: Sequence[str] = ()
-) -> Restoration:
-    plan = await move.plan(session, Wishes(tuple(excepted)))
+async def outcome(session: Session, move: Move, preview: bool) -> Restoration:
+    return (await outcome_with_git(session, move, preview, (), leave_git=False))[0]
+
+
+async def outcome_with_git(
+    session: Session, move: Move, preview: bool, excepted: Sequence[str], leave_git: bool
+) -> tuple[Restoration, Json]:
+    plan = await move.plan(session, Wishes(tuple(excepted), files_only=leave_git))
     plan = plan if preview else await move.make(session, plan)
-    return await track(session, partial(restoration, plan))
+    git = {
+        "lines": await track(session, partial(git_changes, plan)),
+        "optional": plan.can_leave_git,
+    }
+    return await track(session, partial(restoration, plan)), git
 
 
 def changes(past: Past, tracker: Tracker, wanted: Callable[[str], bool] = bool) -> list[Change]:

@@ -1,5 +1,6 @@
 """What the page asks for. Each request names what the user saw, and is refused if that is stale."""
 
+import asyncio
 import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -24,6 +25,9 @@ from pegboard_server._view import View
 router = APIRouter()
 
 STALE = "The session has changed since you looked, so nothing was done."
+BUSY_ELSEWHERE = "This session is working in another window. Stop it, or let it finish."
+
+Holder = Hosted | core.JoinedSession
 
 
 class Choices(bodies.Body):
@@ -56,6 +60,7 @@ class Move(AtMessage):
     """An undo to before the message `at`. Without one, a redo."""
 
     leave: list[str] = Field(default=[])
+    leave_git: bool = False
     preview: bool = False
 
 
@@ -88,7 +93,17 @@ async def say(host: TheHost, id: Id, body: Said) -> None:
 
 @router.post("/session/{sessionID}/choose")
 async def choose(host: TheHost, id: Id, body: Choices) -> None:
-    await (await host.hosted(id)).choose(body.model, body.agent)
+    async with host.watching(id) as view:
+        holder = await _holder(host, view)
+        if isinstance(holder, Hosted):
+            await holder.choose(body.model, body.agent)
+            return
+        if body.model and holder.busy:
+            raise Refusal(409, BUSY_ELSEWHERE)
+        for name, choice in (("agent", body.agent), ("model", body.model)):
+            if choice:
+                await core.Command.find(holder.commands, name).invoke(choice)
+        host.views.wake()
 
 
 @router.post("/session/{sessionID}/stop")
@@ -118,8 +133,8 @@ async def answer(host: TheHost, id: Asked, body: bodies.ChoiceReply) -> None:
 @router.post("/session/{sessionID}/accept")
 async def accept_offer(host: TheHost, id: Id, body: Offered) -> None:
     async with _unchanged(host, id, body) as view:
-        hosted = await host.hosted(id)
-        await _run(view, hosted, core.Command.find(hosted.session.commands, body.command), "")
+        holder = await _holder(host, view)
+        await _run(view, holder, _command(holder, body.command), "")
 
 
 @router.post("/session/{sessionID}/fork")
@@ -143,11 +158,22 @@ async def fork(host: TheHost, id: Id, body: AtMessage) -> Json:
 async def move(host: TheHost, id: Id, body: Move) -> Json:
     async with _unchanged(host, id, body) as view:
         message = _users_message(view, body.at) if body.at else None
-        hosted, info = await host.hosted(id), await host.find(id)
+        holder, info = await _holder(host, view), await host.find(id)
         if view.transcript.mark != body.mark:  # Opening it may have added what a kill cut off.
             raise Refusal(409, f"{STALE} Try again.")
-        work = partial(undoing.move, hosted, info, message, body.leave, body.preview)
-        return await hosted.do(work, announced=not body.preview)
+        if isinstance(holder, Hosted):
+            wishes = body.leave, body.leave_git, body.preview
+            work = partial(undoing.move, holder, info, message, *wishes)
+            return await holder.do(work, announced=not body.preview)
+        if not body.preview:  # It has moved since the preview, whose choices no command takes.
+            raise HeldElsewhere
+        # These commands do the same, and ask first. /undo would leave the conversation as it is.
+        if message:
+            said = list(filter(is_users, core.path_to(view.transcript.entries)))
+            await _run(view, holder, _command(holder, "rewind"), f"{said.index(message) + 1} both")
+        else:
+            await _run(view, holder, _command(holder, "redo"), "")
+        return {"elsewhere": True}
 
 
 @asynccontextmanager
@@ -165,14 +191,31 @@ def _users_message(view: View, id: str) -> core.Entry:
     raise Refusal(409, STALE)
 
 
+async def _holder(host: Host, view: View) -> Holder:
+    """The session, opened here or, if it stays in another window, joined there."""
+    try:
+        return await host.hosted(view.id)
+    except HeldElsewhere:
+        if not view.joined:
+            raise
+        return view.joined
+
+
+def _command(holder: Holder, name: str) -> core.Command:
+    commands = holder.session.commands if isinstance(holder, Hosted) else holder.commands
+    if not (commands or isinstance(holder, Hosted)):  # It has not listed them yet.
+        raise HeldElsewhere
+    return core.Command.find(commands, name)
+
+
 async def _say(host: Host, view: View, said: Said) -> None:
     parsed = core.Command.parse(said.text) if said.text.startswith("/") else None
     if parsed:
         name, argument = parsed
         is_path = os.path.exists(f"/{name}")
         try:
-            hosted = await host.hosted(view.id)
-            command = core.Command.find(hosted.session.commands, name)
+            holder = await _holder(host, view)
+            command = _command(holder, name)
         except HeldElsewhere:
             if not is_path:
                 raise
@@ -182,38 +225,41 @@ async def _say(host: Host, view: View, said: Said) -> None:
         else:
             if said.files:
                 raise Refusal(400, "A command takes no attachments.")
-            await _run(view, hosted, command, argument)
+            await _run(view, holder, command, argument)
             return
     text = bodies.TextInput(type="text", text=said.text.strip(" "))
     await _send(host, view, to_message([text, *said.files]))
 
 
 async def _send(host: Host, view: View, message: core.Message) -> None:
-    try:
-        hosted = await host.hosted(view.id)
-    except HeldElsewhere:
-        if not view.joined:
-            raise
-        await view.joined.send(message)
+    holder = await _holder(host, view)
+    if not isinstance(holder, Hosted):
+        await holder.send(message)
         return
-    await hosted.settle()
-    hosted.accept(message)
-    await hosted.session.log.wait_until_saved()
+    await holder.settle()
+    holder.accept(message)
+    await holder.session.log.wait_until_saved()
 
 
-async def _run(view: View, hosted: Hosted, command: core.Command, argument: str) -> None:
+async def _run(view: View, holder: Holder, command: core.Command, argument: str) -> None:
     """Without waiting, as a command may ask questions or run a turn."""
 
     async def run() -> None:
         view.remark("command", f"/{command.name} {argument}".strip())
         try:
-            await hosted.use_next_model()
+            if isinstance(holder, Hosted):
+                await holder.use_next_model()
             if text := await command.invoke(argument):
                 view.remark("output", text)
         except Exception as error:
             view.remark("failure", str(error) or type(error).__name__)
 
-    await hosted.settle()
-    if hosted.busy:
-        raise Refusal(409, "A command needs an idle session. Stop the turn, or let it end.")
-    hosted.begin(run)
+    if isinstance(holder, Hosted):
+        await holder.settle()
+        if holder.busy:
+            raise Refusal(409, "A command needs an idle session. Stop the turn, or let it end.")
+        holder.begin(run)
+    elif holder.busy or (view.command and not view.command.done()):
+        raise Refusal(409, BUSY_ELSEWHERE)
+    else:
+        view.command = asyncio.create_task(run())

@@ -65,6 +65,9 @@ class FolderView:
             return "waiting"
         return "working" if view.busy else "idle"
 
+    def is_open_elsewhere(self, id: str) -> bool:
+        return id in self._elsewhere and id not in self._host.open
+
     def active(self, sessions: Sequence[core.SessionInfo]) -> Json:
         """Those that work or wait."""
         states = ((info, self.status(info.id)) for info in sessions if not info.subagent)

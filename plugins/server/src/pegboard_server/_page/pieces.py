@@ -53,7 +53,7 @@ class SessionPieces:
             "doing": None if is_idle else view.doing(),
             "unsent": list(transcript.unsent),
             "undone": undone.data.text if (undone := self._stored["undone"]) else None,
-            **self._settings(folder.start),
+            **self._settings(folder),
         }
         offer = self._stored.get("offer")
         return {
@@ -86,16 +86,16 @@ class SessionPieces:
             return FORKED
         return CUT_OFF if self._view.hosted or self._view.joined else NOT_FOLLOWED
 
-    def _settings(self, start: Json) -> Json:
-        view = self._view
+    def _settings(self, folder: FolderView) -> Json:
+        view, start = self._view, folder.start
         if hosted := view.hosted:
             settings = settings_of(hosted.session)
             settings["model"] = hosted.next_model or settings["model"] or start.get("model")
             return settings | {"pending": bool(hosted.next_model), "tokens": view.transcript.tokens}
-        # The modes of another process are not known, so none are claimed.
         stored = {key: self._stored.get(key) or start.get(key) for key in ("agent", "model")}
-        if view.joined and view.joined.busy:
-            stored["model"] = view.joined.model.name
+        if view.joined and (view.joined.busy or folder.is_open_elsewhere(view.id)):
+            stored["model"] = view.joined.model.name or stored["model"]
+            stored["elsewhere"] = list(view.joined.status)
         window = start.get("window") if stored["model"] == start.get("model") else None
         return stored | {"window": window, "tokens": view.transcript.tokens}
 

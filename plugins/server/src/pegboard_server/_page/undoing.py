@@ -17,9 +17,18 @@ class FinerCheckpoints(Protocol):
     """What the page can use, if the `Checkpoints` service has it too."""
 
     async def move_except(
-        self, session: core.Session, entry_id: str | None, paths: Sequence[str], *, preview: bool
-    ) -> core.Restoration:
-        """As `revert` or, without an entry, `unrevert`, but these files stay as they are."""
+        self,
+        session: core.Session,
+        entry_id: str | None,
+        paths: Sequence[str],
+        *,
+        leave_git: bool,
+        preview: bool,
+    ) -> tuple[core.Restoration, Json]:
+        """As `revert` or, without an entry, `unrevert`, but these files stay as they are.
+
+        The object has `lines` that say what is done to git, and whether that is `optional`.
+        """
 
     async def stored_changes(
         self, board: core.Board, session_id: str, entries: Sequence[core.Entry]
@@ -32,14 +41,18 @@ async def move(
     info: core.SessionInfo,
     message: core.Entry | None,
     leave: Sequence[str],
+    leave_git: bool,
     preview: bool,
 ) -> Json:
     """Go back to before a message or, without one, forward again."""
     session, service = hosted.session, checkpoints(hosted.session)
+    git: Json = {"lines": [], "optional": False}
     if isinstance(service, FinerCheckpoints):
         entry_id = message.id if message else None
-        outcome = await service.move_except(session, entry_id, leave, preview=preview)
-    elif leave:
+        outcome, git = await service.move_except(
+            session, entry_id, leave, leave_git=leave_git, preview=preview
+        )
+    elif leave or leave_git:
         raise Refusal(400, "The plugin that keeps track of changes cannot leave files out.")
     elif message:
         outcome = await service.revert(session, message.id, preview=preview)
@@ -51,6 +64,7 @@ async def move(
     return {
         "files": [file_diff(change, session.board) for change in outcome.changes],
         "left": outcome.left,
+        "git": git,
         "selective": isinstance(service, FinerCheckpoints),
         "inherited": bool(message and info.parent and message.time < info.created),
     }

@@ -24,8 +24,10 @@ export function draw() {
   const shown = session();
   say("doing", doing(shown));
   byId("doing").className = shown?.doing?.retry ? "retrying" : (shown?.status ?? "");
-  const { approval, sandbox, pending } = shown ?? pieces.get("folder") ?? {};
-  const modes = [approval && `approval ${approval}`, sandbox && `sandbox ${sandbox}`];
+  const { approval, sandbox, pending, elsewhere } = shown ?? pieces.get("folder") ?? {};
+  const modes = elsewhere
+    ? ["open in another window", ...elsewhere]
+    : [approval && `approval ${approval}`, sandbox && `sandbox ${sandbox}`];
   const problem = !shown && pieces.get("folder")?.problem;
   byId("usage").textContent =
     problem || joined(pending && "The new model takes the next turn", ...used(shown), ...modes);

@@ -1,6 +1,7 @@
 // Undo, rewind and redo. Each shows what it would do, and then asks.
 
 import { fileList } from "./changes.js";
+import { showEnd } from "./conversation.js";
 import { element } from "./dom.js";
 import { confirmButton, showFailure, showPanel } from "./panel.js";
 import { act, items, session } from "./server.js";
@@ -17,44 +18,40 @@ export async function offerMove(message) {
   const said = items().filter((item) => item.kind === "user");
   const later = message ? said.length - 1 - said.findIndex(({ id }) => id === message.id) : 0;
   const leave = new Set();
-  const preview = () => act("move", { ...wish, leave: [...leave], preview: true });
-  const whole = await preview();
-  const confirm = confirmButton("", () => act("move", { ...wish, leave: [...leave] }));
-  const problems = element("div");
+  const move = (preview) => act("move", { ...wish, leave: [...leave], preview });
+  const whole = await move(true);
+  if (whole.elsewhere) return showEnd(); // The window that has the session asks, as a question.
+  const confirm = confirmButton("", () => move(false));
+  const [gitChanges, problems] = [element("div"), element("div")];
 
-  function describe({ files, left }) {
-    confirm.textContent = files.length
-      ? `${verb} and change ${count(files.length, "file")}`
+  function describe({ files, left, git }) {
+    const changed = [files.length && count(files.length, "file"), git.lines.length && "git"];
+    confirm.textContent = changed.some(Boolean)
+      ? `${verb} and change ${changed.filter(Boolean).join(" and ")}`
       : `${verb} the conversation only`;
     confirm.disabled = false;
-    const list = element(
-      "ul",
-      {},
-      left.map((line) => element("li", {}, visible(line))),
-    );
-    problems.replaceChildren(
-      ...(left.length ? [element("p.warning", {}, "This stays as it is:"), list] : []),
-    );
+    gitChanges.replaceChildren(...warningList("This changes git:", git.lines));
+    problems.replaceChildren(...warningList("This stays as it is:", left));
   }
 
   // Leaving one file out may hold others back, so the server is asked again.
   let latest;
-  function tickBox({ path, label }) {
-    const box = element("input", {
-      type: "checkbox",
-      checked: true,
-      ariaLabel: `Include ${label}`,
-    });
+  function tickBox(ariaLabel, include) {
+    const box = element("input", { type: "checkbox", checked: true, ariaLabel });
     box.onchange = () => {
-      if (box.checked) leave.delete(path);
-      else leave.add(path);
+      include(box.checked);
       confirm.disabled = true;
-      const asked = preview();
+      const asked = move(true);
       latest = asked;
       asked.then((planned) => asked === latest && describe(planned), showFailure);
     };
     return box;
   }
+  const fileBox = ({ path, label }) =>
+    tickBox(`Include ${label}`, (isIn) => (isIn ? leave.delete(path) : leave.add(path)));
+  const gitBox = tickBox("Include git", (isIn) => {
+    wish.leave_git = !isIn;
+  });
 
   describe(whole);
   showPanel(
@@ -63,11 +60,18 @@ export async function offerMove(message) {
       element("blockquote", {}, visible((message?.text ?? undone).slice(0, 300))),
       later > 0 && element("p", {}, `This also takes back ${count(later, "later message")}.`),
       whole.inherited && whole.files.length > 0 && element("p.warning", {}, INHERITED),
+      whole.git.optional && element("label", {}, gitBox, " Include git"),
+      gitChanges,
       problems,
       ...(whole.files.length
-        ? fileList(whole.files, VERBS, whole.selective ? tickBox : undefined)
+        ? fileList(whole.files, VERBS, whole.selective ? fileBox : undefined)
         : ["No file would change."]),
     ],
     [confirm],
   );
+}
+
+function warningList(heading, lines) {
+  const rows = lines.map((line) => element("li", {}, visible(line)));
+  return rows.length ? [element("p.warning", {}, heading), element("ul", {}, rows)] : [];
 }

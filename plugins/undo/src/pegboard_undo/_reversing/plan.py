@@ -47,6 +47,11 @@ class Plan:
     """It reaches back to before a fork."""
 
     @property
+    def can_leave_git(self) -> bool:
+        """Not with a change of branch: the files would end up on the wrong one."""
+        return any(not (move.obstacle or move.changes_branch) for move in self.git)
+
+    @property
     def is_partial(self) -> bool:
         return bool(self.left or self.gaps or self.failed)
 

@@ -74,6 +74,12 @@ def restoration(plan: Plan, tracker: Tracker) -> Restoration:
     return Restoration(tuple(describe(each, tracker) for each in plan.actions), left)
 
 
+def git_changes(plan: Plan, tracker: Tracker) -> list[str]:
+    """What is done to repositories. What cannot be done is in the `restoration`."""
+    moving = Plan(git=[move for move in plan.git if not move.obstacle])
+    return _git_lines(moving, tracker.workspace)
+
+
 def describe(change: Difference, tracker: Tracker) -> Change:
     workspace, old, new = tracker.workspace, change.old, change.new
     path = change.target if new else change.source

@@ -1,0 +1,83 @@
+"""What the page and `attach` say about undo, other windows and restarts is true."""
+
+from playwright.sync_api import expect
+
+from pegboard.testing import call
+from support import eventually
+from support.repositories import git, repository
+from support.terminal import Terminal
+
+
+def test_undo_shows_what_it_does_to_git_and_can_leave_that(serve, browse, cli, server):
+    def commits():
+        return git(cli.workspace, "log", "--format=%s").split()
+
+    repository(cli.workspace)
+    (cli.workspace / "a").write_text("a\n")
+    commit = "git add a && git -c user.name=a -c user.email=a@example.test commit -qm second"
+    server.script += [call("bash", command=commit), "Committed."]
+    tab = browse(serve("--sandbox", "danger-full-access", "--yes"))
+    tab.turn("Commit", "Committed.")
+    for verb, expected in (("Undo", ["first"]), ("Redo", ["second", "first"])):
+        tab.button(verb).click()
+        expect(tab.panel).to_contain_text("HEAD and the index go to")
+        tab.button(f"{verb} and change git").click()
+        expect(tab.panel).to_be_hidden()
+        assert commits() == expected
+    tab.sees("Committed.")
+    tab.button("Undo").click()
+    tab.panel.get_by_role("checkbox", name="Include git").uncheck()
+    tab.button("Undo the conversation only").click()
+    expect(tab(".user")).to_have_count(0)
+    assert commits() == ["second", "first"]
+
+
+def test_commands_go_to_a_terminal_that_keeps_the_session_for_its_job(
+    serve, browse, repl, cli, server
+):
+    server.models += ["scripted", "other"]
+    server.script += [call("bash", command="sleep 600", background=True), "Started."]
+    server.script += [call("write", path="a", content="a\n"), "Written."]
+    terminal = repl()
+    terminal.enter("Start it")
+    terminal.wait_for("Started.")
+    tab = browse(serve())
+    tab.links.click()
+    expect(tab("#usage")).to_contain_text("another window · on-request · workspace-write · build")
+    tab.turn("Write it", "Written.")
+    tab.button("Undo").click()
+    expect(tab.question).to_contain_text('Go back to before "Write it"?')
+    tab.button("yes").click()
+    tab.sees("The conversation was rewound.")
+    expect(tab.draft).to_have_value("Write it")
+    assert not (cli.workspace / "a").exists()
+
+    tab("#agent").select_option("plan")
+    expect(tab("#usage")).to_contain_text("read-only · plan")
+    tab("#model").select_option("openai-compatible/other")
+    terminal.wait_for("openai-compatible/other")
+    tab.say("/jobs")
+    expect(tab(".answer").last).to_contain_text("sleep 600")
+
+
+def test_attach_shows_other_processes_turns_and_a_restart(serve, same_port, cli, server):
+    server.script += ["One.", call("write", path="a", content="a\n"), "Two."]
+    server.script += [call("question", text="Which?", choices=["left", "right"]), "Three."]
+    served = serve(*same_port)
+    served.say(session := served.new_session(), "First")
+    id = session.rpartition("/")[2]
+    with Terminal(cli, "attach", f"{served.link}#{id}") as terminal:
+        terminal.wait_for("openai-compatible/scripted")
+        cli("exec", "resume", id, "Second")
+        terminal.wait_for("Two.")
+        terminal.enter("Ask me")
+        terminal.wait_for("Something else")
+        served.kill()
+        serve(*same_port)
+        terminal.wait_for("The server was restarted. The turn was cut off")
+        terminal.enter("Go on")
+        terminal.wait_for("Three.")
+        terminal.enter("/keys")
+        eventually(lambda: "Ctrl-R" in terminal.text)
+        once = ("> First", "One.", "> Second", "• write a", "Two.", "> Ask me", "> Go on", "Three.")
+        assert [terminal.text.count(text) for text in once] == [1] * len(once)
