@@ -181,6 +181,7 @@ def test_steering_after_a_plan_is_approved_stays_with_build(serve, browse, cli, 
     tab("#agent").select_option("plan")
     tab.say("Plan it")
     expect(tab.question.locator("li strong")).to_have_text("a")
+    expect(tab("#column").get_by_role("heading", name="Steps")).to_have_count(1)
     tab.look("plan")
     tab.button("yes, build it").click()
     expect(tab("#agent")).to_have_value("build")
@@ -191,6 +192,9 @@ def test_steering_after_a_plan_is_approved_stays_with_build(serve, browse, cli, 
     tab.sees("Built.")
     assert files(cli) == ["a", "b"]
     tab.sees("The plan is approved.")
+    tab.menu("Timeline")
+    expect(tab(".row.wait")).to_contain_text("Hand this plan to build?")
+    tab.button("Close").click()
     for verb, agent in (("Undo", "plan"), ("Redo", "build")):
         tab.button(verb).click()
         tab.button(f"{verb} and change 2 files").click()
@@ -210,6 +214,10 @@ def test_a_plan_can_be_approved_later_even_after_a_restart(serve, browse, cli, s
     tab = browse(serve(), session)
     expect(tab("#agent")).to_have_value("plan")
     expect(tab("#offer").get_by_role("heading", name="Steps")).to_be_visible()
+    tab.button("Undo").click()
+    expect(tab.button("Undo the conversation only")).to_be_visible()
+    expect(tab.panel).not_to_contain_text("plan.md")
+    tab.button("Cancel").click()
     tab.button("Approve and build").dblclick()
     tab.sees("Built.")
     tab.wait_until_idle()

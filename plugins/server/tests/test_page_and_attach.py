@@ -1,9 +1,11 @@
 """What the page and `attach` say about undo, other windows and restarts is true."""
 
+from PIL import Image
 from playwright.sync_api import expect
 
 from pegboard.testing import call
 from support import eventually
+from support.browser import SIDEWAYS
 from support.repositories import git, repository
 from support.terminal import Terminal
 
@@ -58,6 +60,51 @@ def test_commands_go_to_a_terminal_that_keeps_the_session_for_its_job(
     terminal.wait_for("openai-compatible/other")
     tab.say("/jobs")
     expect(tab(".answer").last).to_contain_text("sleep 600")
+
+
+def test_a_reload_or_an_undo_loses_nothing_in_silence(serve, browse, server, tmp_path):
+    server.script += [call("question", text="Is it **red**?"), "Seen."]
+    Image.new("RGB", (8, 8), "red").save(picture := tmp_path / "red.png")
+    tab = browse(serve())
+    tab("#agent").select_option("plan")
+    tab("#files").set_input_files(picture)
+    tab.page.reload()
+    expect(tab("#notice")).to_contain_text("Attach again: red.png")
+    expect(tab("#agent")).to_have_value("plan")
+
+    tab("#files").set_input_files(picture)
+    tab.say("Look")
+    expect(tab.question.locator("strong")).to_have_text("red")
+    tab.question.get_by_role("textbox").fill("Very")
+    tab.page.reload()
+    expect(tab.question.get_by_role("textbox")).to_have_value("Very")
+    tab.button("Answer").click()
+    tab.sees("Seen.")
+    for verb, images in (("Undo", 1), ("Redo", 0)):
+        tab.button(verb).click()
+        tab.button(f"{verb} the conversation only").click()
+        expect(tab.draft).to_have_value("Look" if images else "")
+        expect(tab("#attachments img")).to_have_count(images)
+
+
+def test_an_approval_on_a_phone_and_a_message_that_stop_overtook(serve, browse, server):
+    server.script.append(call("bash", command="\n".join(["touch a"] * 12)))
+    tab = browse(serve("--approval", "always"), **SIDEWAYS)
+    tab.say("/help")
+    expect(tab.panel).to_contain_text("Enter starts a line")
+    expect(tab.panel).not_to_contain_text("Enter sends")
+    tab.button("Close").click()
+    tab.say("Run it")
+    expect(tab.button("no")).to_be_in_viewport()
+    expect(tab.question.get_by_role("heading")).to_be_in_viewport()
+    tab.look("approval-sideways")
+    tab.question.get_by_role("textbox").fill("Not now")
+    expect(tab.button("no, with a message to the model")).to_be_visible()
+    tab.say("Wait")
+    expect(tab(".unsent")).to_contain_text("Waits for the next step")
+    tab.button("Stop").click()
+    expect(tab("#conversation .user").last).to_contain_text("Not answered")
+    expect(tab("#conversation .user").first).not_to_contain_text("Not answered")
 
 
 def test_attach_shows_other_processes_turns_and_a_restart(serve, same_port, cli, server):

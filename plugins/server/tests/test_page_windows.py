@@ -36,6 +36,7 @@ def test_the_page_outlives_a_restart_and_says_when_the_password_is_new(
 
     serve(*same_port)
     expect(tab("#connection")).to_be_hidden()
+    expect(tab("#notice")).to_be_hidden()
     tab.turn("Second", "Two.")
     session = tab.session.rpartition("/")[2]
     link = cli("serve", "--new-password", *same_port).stdout.strip()
@@ -69,6 +70,8 @@ def test_a_turn_that_a_kill_cut_off_keeps_its_reply_and_its_call(
     expect(tab(".reply")).to_have_text(["Half a reply"])
     expect(tab(".end")).to_contain_text(["cut off", "cut off"])
     tab.look("cut-off")
+    tab.say("/cost")
+    expect(tab("#conversation > .answer:last-child")).to_be_visible()
     tab.turn("Again", "Whole.")
     expect(tab(".reply")).to_have_text(["Half a reply", "Whole."])
     expect(tab(".end .warning")).to_have_count(2)

@@ -1,5 +1,6 @@
 """The plan file: keeping it, and handing it to the build agent."""
 
+import asyncio
 from collections.abc import Sequence
 
 from pegboard import (
@@ -40,11 +41,18 @@ class Plan:
     def follow_rewinds(self, session: Session) -> None:
         """An approval chose the agent. If it is taken back or brought back, so is that choice."""
 
+        def use(name: str) -> None:
+            try:
+                session.state(Active).use(name)
+            except PegboardError as error:
+                session.warn(f"The agent stays as it is. {error}")
+
         def hear(event: Event) -> None:
             if isinstance(event, Entry) and isinstance(event.data, Rewind):
                 before = path_to([each for each in session.log.entries if each.seq < event.seq])
                 if name := _agent_after_rewind(before, session.log.path()):
-                    session.state(Active).use(name)
+                    # Not at once: other listeners must hear of the rewind before the next entry.
+                    asyncio.get_running_loop().call_soon(use, name)
 
         session.subscribe(hear)
 

@@ -38,9 +38,10 @@ class Timing:
             await asyncio.Event().wait()
         finally:
             if self._session.busy and time.time() - since > NOTICEABLE_SECONDS:
-                self._record(WAITED, asker, since)
+                self._record(WAITED, asker, since, **({} if asker else {"question": question.text}))
 
-    def _record(self, type: str, call_id: str | None, since: float) -> None:
+    def _record(self, type: str, call_id: str | None, since: float, **more: str) -> None:
         if call_id is None or call_id in self._running:
             with suppress(StoreError):  # The turn's own next entry will name the failure.
-                self._session.log.append_json(type, {"format": 1, "call": call_id, "since": since})
+                record = {"format": 1, "call": call_id, "since": since, **more}
+                self._session.log.append_json(type, record)

@@ -17,6 +17,7 @@ from pegboard_server._timing import OVERLAPPED, WAITED
 
 ACCEPTED, WITHDRAWN = "inbox.accepted", "inbox.withdrawn"
 STREAMING = "streaming"
+REMARKS = ("command", "output", "failure", "notice")
 LIVE_OUTPUT = 4000
 
 
@@ -27,6 +28,8 @@ class Turn:
     is_said: bool = False
     """Undo leaves the start of a turn on the path, with no message after it."""
     edited: set[str] = field(default_factory=set)
+    steering: list[str] = field(default_factory=list)
+    """The items of the messages that have steered it since the model last replied."""
 
 
 class Transcript:
@@ -38,6 +41,8 @@ class Transcript:
         """The latest entry that moved the conversation. A page names it to show what it saw."""
         self._session_id, self._board = session_id, board
         self._known: set[str] = set()
+        self._waited: set[str] = set()
+        """The entries of the messages that were `unsent` for a time."""
         self._numbers = itertools.count()
         for entry in entries:
             self._keep(entry)
@@ -100,12 +105,15 @@ class Transcript:
 
     def stopped(self, reason: str, draft: str) -> list[Json]:
         """The items, given that nothing is running: a turn that has not ended never will."""
-        items = dict(self.items)
+        items, later = dict(self.items), list[Json]()
+        # Commands that were typed since then come after the turn's end.
+        while items and (last := next(reversed(items.values())))["kind"] in REMARKS:
+            later.insert(0, items.pop(last["id"]))
         if self.turn and self.turn.is_said:
             if draft and STREAMING not in items:
                 items[STREAMING] = {**self._reply(STREAMING), "text": draft}
             items |= self._cut_off(self.turn, reason)
-        return list(items.values())
+        return [*items.values(), *later]
 
     def asking(self) -> list[Json]:
         """The items, given that a question is open: the call that started last has asked it."""
@@ -126,6 +134,7 @@ class Transcript:
                 self.unsent.remove(_stored_text(data))
         elif isinstance(data, core.Message) and data.role == "user" and data.text in self.unsent:
             self.unsent.remove(data.text)
+            self._waited.add(entry.id)
 
     def _entry(self, entry: Entry) -> None:
         match entry.data:
@@ -157,7 +166,9 @@ class Transcript:
                 elif entry.type == WAITED:
                     waits = self.items[self.calls[call_id]]["waits"]
                     self._change(call_id, waits=[*waits, [since, entry.time]])
-            case {"call": None} if entry.type == WAITED:
+            case {"call": None, "since": float(since), **rest} if entry.type == WAITED:
+                text = rest.get("question", "")
+                self._add(entry.id, "asked", text=text, began=since, ended=entry.time)
                 self.since = entry.time
 
     def _user(self, entry: Entry, message: core.Message) -> None:
@@ -165,12 +176,15 @@ class Transcript:
         said = {
             "text": message.text,
             "title": message.title,
-            "images": _urls(message.blocks),
+            "images": image_urls(message.blocks),
         }
-        self._add(entry.id, "user", **said, steers=steers)
+        is_overtaken = not self.turn and entry.id in self._waited
+        self._add(entry.id, "user", **said, steers=steers, unanswered=is_overtaken)
         self.since = entry.time
         if self.turn:
             self.turn.is_said = True
+            if steers:
+                self.turn.steering.append(entry.id)
 
     def _reply(self, id: str) -> Json:
         return {"id": id, "kind": "reply", "text": "", "thought": "", "began": self.since}
@@ -184,6 +198,8 @@ class Transcript:
         thought = "".join(each.text for each in message.blocks if isinstance(each, core.Thinking))
         said = {"text": message.text, "thought": thought, "ended": entry.time}
         self.items[entry.id] = self._reply(entry.id) | said
+        if self.turn:
+            self.turn.steering.clear()
         self.since = entry.time
         for index, call in enumerate(message.calls):
             self._queue(f"{entry.id}-{index}", call)
@@ -199,7 +215,7 @@ class Transcript:
             began=self.items[self.calls[result.call_id]].get("began", self.since),
             ended=ended,
             output=result.text,
-            images=_urls(result.images),
+            images=image_urls(result.images),
             view=vars(core.view_of(result)),
             files=[file_diff(change, self._board) for change in result.changes],
         )
@@ -212,6 +228,7 @@ class Transcript:
         turn, self.turn = self.turn or Turn("", entry.time), None
         self.items.pop(STREAMING, None)
         self.items |= self._cut_calls()  # Their results could not be saved.
+        self.items |= self._unanswered(turn)
         self.calls = {}
         self._add(
             entry.id,
@@ -231,7 +248,10 @@ class Transcript:
 
     def _cut_off(self, turn: Turn, reason: str) -> dict[str, Json]:
         end = {"id": turn.id, "kind": "end", "status": "cut", "reason": reason}
-        return self._cut_calls() | {turn.id: end}
+        return self._cut_calls() | self._unanswered(turn) | {turn.id: end}
+
+    def _unanswered(self, turn: Turn) -> dict[str, Json]:
+        return {id: self.items[id] | {"unanswered": True} for id in turn.steering}
 
     def _cut_calls(self) -> dict[str, Json]:
         return {id: self.items[id] | {"status": "cut"} for id in self.calls.values()}
@@ -278,7 +298,7 @@ def _described(call: core.Call) -> Json:
     return {"tool": call.name, "title": call.summary, "input": call.arguments}
 
 
-def _urls(blocks: Iterable[core.Block]) -> list[str]:
+def image_urls(blocks: Iterable[core.Block]) -> list[str]:
     images = (block for block in blocks if isinstance(block, core.Image))
     return [f"data:{image.media_type};base64,{image.base64}" for image in images]
 

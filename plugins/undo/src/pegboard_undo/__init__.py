@@ -33,7 +33,7 @@ from pegboard import (
     hookimpl,
     tool,
 )
-from pegboard_undo._recorder import owner_of, recorder_of, track, user_messages
+from pegboard_undo._recorder import is_temporary, owner_of, recorder_of, track, user_messages
 from pegboard_undo._settings import Settings
 
 __all__: list[str] = []
@@ -80,20 +80,13 @@ async def pegboard_before_change(
 ) -> None:
     if action:
         await recorder_of(session).before_call(session, action)
-    elif lasting := [path for path in paths or () if not _is_temporary(session, path)]:
+    elif lasting := [path for path in paths or () if not is_temporary(session, path)]:
         await recorder_of(session).before_write(session, lasting)
 
 
 @hookimpl
 async def pegboard_before_command(session: Session, sandbox: RunningSandbox) -> None:
     await recorder_of(session).watch(session, sandbox)
-
-
-def _is_temporary(session: Session, path: Path) -> bool:
-    """It goes with the session anyway. A sub-agent's worktree is there too, but is a workspace."""
-    policy = session.limits.policy
-    scratch = any(map(path.is_relative_to, (policy.temp, *policy.scratch)))
-    return scratch and not any(map(path.is_relative_to, policy.writable))
 
 
 # Last, so that what other plugins do after a call, such as formatting, counts as part of it.

@@ -1,12 +1,14 @@
 """Undo, redo and rewind: choosing the spans, and moving the conversation along with the files."""
 
+import os
 import time
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 
 from pegboard import Change, ConfigError, Entry, Json, PegboardError, Restoration, Result, Session
-from pegboard_undo._recorder import recorder_of, track, user_messages
+from pegboard_undo._recorder import is_temporary, recorder_of, track, user_messages
 from pegboard_undo._recording.tracker import Tracker
 from pegboard_undo._reversing import git_plan
 from pegboard_undo._reversing.net import net_effect
@@ -66,7 +68,13 @@ def plan_redo(past: Past, since: float, wishes: Wishes, tracker: Tracker) -> Pla
     return plan_for(tracker, [s for s in spans if last and s.undone == last >= since], True, wishes)
 
 
-def plan_rewind(past: Past, message: Entry, wishes: Wishes, tracker: Tracker) -> Plan:
+def plan_rewind(
+    past: Past,
+    message: Entry,
+    is_lasting: Callable[[Change], bool],
+    wishes: Wishes,
+    tracker: Tracker,
+) -> Plan:
     spans = [span for span in past.spans(tracker) if span.time >= message.time]
     # Without a record, what a file was before is unknown: it may well have existed.
     recorded, span_id, unrecorded = {span.id for span in spans}, None, set()
@@ -74,7 +82,7 @@ def plan_rewind(past: Past, message: Entry, wishes: Wishes, tracker: Tracker) ->
     for entry in (entry for entry in past.entries if entry.time >= message.time):
         span_id = entry.id if entry.id in starts else span_id
         if isinstance(entry.data, Result) and span_id not in recorded:
-            unrecorded |= {change.path for change in entry.data.changes}
+            unrecorded |= {each.path for each in entry.data.changes if is_lasting(each)}
     return past.plan_back(tracker, [span for span in spans if not span.undone], wishes, unrecorded)
 
 
@@ -113,8 +121,16 @@ async def rewinding(session: Session, entry_id: str, files: bool, conversation: 
     if entry_id not in messages:
         raise ConfigError(f"{entry_id} is not one of the user's messages in this conversation.")
     message = messages[entry_id]
-    planner: Planner = partial(plan_rewind, past(session), message) if files else lambda *_: Plan()
-    return Move(planner, message.parent if conversation else None)
+    planner: Planner = partial(plan_rewind, past(session), message, partial(_is_lasting, session))
+    return Move(planner if files else lambda *_: Plan(), message.parent if conversation else None)
+
+
+def _is_lasting(session: Session, change: Change) -> bool:
+    """False in a temporary folder: this run's, or an earlier run's, which has gone with it."""
+    path, policy = Path(change.path), session.limits.policy
+    is_inside = any(map(path.is_relative_to, (session.cwd, *policy.writable)))
+    has_gone = change.kind != "delete" and not is_inside and not os.path.lexists(path.parent)
+    return not (has_gone or is_temporary(session, path))
 
 
 async def redoing(session: Session) -> Move:

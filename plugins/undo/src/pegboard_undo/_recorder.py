@@ -312,6 +312,13 @@ async def track(session: Session, work: Callable[[Tracker], T]) -> T:
     return await recorder_of(session).run(lambda tracker: tracker.up_to_date(work))
 
 
+def is_temporary(session: Session, path: Path) -> bool:
+    """It goes with the session anyway. A sub-agent's worktree is there too, but is a workspace."""
+    policy = session.limits.policy
+    scratch = any(map(path.is_relative_to, (policy.temp, *policy.scratch)))
+    return scratch and not any(map(path.is_relative_to, policy.writable))
+
+
 def user_messages(entries: Sequence[Entry]) -> list[tuple[Entry, Message]]:
     return [(e, e.data) for e in entries if isinstance(e.data, Message) and e.data.origin == "user"]
 

@@ -74,6 +74,9 @@ def _rows(
         if item["kind"] == "reply":
             yield row | {"kind": "model", "label": f"Step {next(steps)}"}
             continue
+        if item["kind"] == "asked":
+            yield row | {"kind": "wait", "label": item["text"] or "A question"}
+            continue
         child = next((each for each in children if _is_for(each, item, ended)), None)
         row |= {"kind": "tool", "label": item["title"], "depth": depth + 1, "waits": item["waits"]}
         if not child:

@@ -9,7 +9,7 @@ from pegboard_server._hooks import pegboard_server_stored
 from pegboard_server._host import Host
 from pegboard_server._markdown import highlighted, render
 from pegboard_server._page.folder import FolderView, settings_of
-from pegboard_server._transcript import taken_back
+from pegboard_server._transcript import image_urls, taken_back
 from pegboard_server._view import View
 
 CUT_OFF = "This turn was cut off: Pegboard stopped before it ended."
@@ -56,10 +56,16 @@ class SessionPieces:
             **self._settings(folder),
         }
         offer = self._stored.get("offer")
+        question = {"kind": "question", **questions[0], "offer": offer} if questions else None
+        if question:
+            question["is_models"] = _is_models(question, items)
+        if offer and (is_idle or (question and question["detail"] == offer["markdown"])):
+            items = [_marked_if_offered(item, offer["markdown"]) for item in items]
         return {
             "session": session,
             "order": [item["id"] for item in items],
-            "question": {"kind": "question", **questions[0], "offer": offer} if questions else None,
+            "question": question,
+            "undone images": self._stored["undone images"],
             "offer": {"kind": "offer", **offer} if offer and is_idle else None,
             **{f"item {item['id']}": item for item in items},
         }
@@ -73,7 +79,9 @@ class SessionPieces:
         if moment == self._stored_at:
             return
         self._stored_at = moment
-        self._stored = {"undone": taken_back(entries)}
+        self._stored = {"undone": (undone := taken_back(entries)), "undone images": []}
+        if undone and isinstance(undone.data, core.Message):
+            self._stored["undone images"] = image_urls(undone.data.blocks)
         for answer in await view.board.call_hook(
             pegboard_server_stored, board=view.board, session_id=view.id, entries=tuple(entries)
         ):
@@ -109,11 +117,9 @@ def drawn(piece: Any) -> Any:
             return {**piece, "tree": render(text)}
         case {"kind": "question", "detail": text} if _is_markdown(piece):
             return {**piece, "tree": render(text)}
-        case {"kind": "call", "files": [{"kind": "add", "path": path, "diff": diff}]} if (
-            path.endswith(".md")
-        ):
-            added = diff.partition("\n@@")[2].split("\n")[1:]
-            text = "\n".join(line[1:] for line in added if line.startswith("+"))
+        case {"kind": "question", "is_models": True, "text": text}:
+            return {**piece, "text_tree": render(text)}
+        case {"kind": "call"} if text := _new_document(piece):
             return {**piece, "document": render(text)}
         case {"kind": "call", "view": {"syntax": "markdown", "body": text}}:
             return {**piece, "tree": render(text)}
@@ -123,6 +129,26 @@ def drawn(piece: Any) -> Any:
         ):
             return {**piece, "tree": [["pre", {}, highlighted(text, syntax)]]}
     return piece
+
+
+def _new_document(item: Json) -> str:
+    """The text of the Markdown file that a call has made, if it has."""
+    match item.get("files"):
+        case [{"kind": "add", "path": path, "diff": diff}] if path.endswith(".md"):
+            added = diff.partition("\n@@")[2].split("\n")[1:]
+            return "\n".join(line[1:] for line in added if line.startswith("+"))
+    return ""
+
+
+def _marked_if_offered(item: Json, offered: str) -> Json:
+    return item | {"offered": True} if _new_document(item).strip() == offered.strip() else item
+
+
+def _is_models(question: Json, items: list[Json]) -> bool:
+    """Then it is Markdown. Any other may name files or commands, and is shown letter for letter."""
+    asking = (item for item in items if item.get("status") == "waiting")
+    is_argument = any(question["text"] in item["input"].values() for item in asking)
+    return is_argument and not question["consents"]
 
 
 def _is_markdown(question: Json) -> bool:

@@ -1,6 +1,7 @@
 // Images and text files that go with the next message: chosen, pasted or dropped.
 
 import { button, byId, drawList, element, say } from "./dom.js";
+import { keep, kept } from "./drafts.js";
 
 const IMAGE_TYPES = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 const MAX_BYTES = 20 << 20; // In base 64, this still fits in one request.
@@ -22,6 +23,24 @@ export function setUp() {
     event.preventDefault();
     add([...event.dataTransfer.files]);
   });
+}
+
+// The files are too large for the storage that outlasts a reload, so only their names are there.
+export function tellOfLost() {
+  const names = kept("attached") ?? [];
+  keep("attached", []);
+  if (names.length) say("notice", `The page was reloaded. Attach again: ${names.join(", ")}`);
+}
+
+// Attaches an earlier message's images. Returns the function that takes them off again.
+export function offerAgain(urls) {
+  const files = urls.map((url, index) => {
+    const [, type, data] = url.match(/^data:(.*?);base64,(.*)$/s);
+    const bytes = Uint8Array.from(atob(data), (letter) => letter.charCodeAt(0));
+    return new File([bytes], `image ${index + 1}`, { type });
+  });
+  add(files);
+  return () => show(attached.filter(({ file }) => !files.includes(file)));
 }
 
 export function take() {
@@ -73,6 +92,10 @@ async function read(file, bytesInAll) {
 
 function show(files) {
   attached = files;
+  keep(
+    "attached",
+    files.map(({ file }) => file.name),
+  );
   drawList(byId("attachments"), attached, chip);
 }
 

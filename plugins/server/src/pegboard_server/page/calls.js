@@ -48,8 +48,8 @@ export function drawCall(call) {
     call.files?.length > 0 && tally(call.files),
     element("span.marks", {}, marksOf(call)),
   ];
-  // While it waits, the question below it shows the command or the diff.
-  const isOpen = !isMinor(call) && call.status !== "waiting";
+  // While it waits, the question below it shows the command or the diff. So does an offer.
+  const isOpen = !isMinor(call) && call.status !== "waiting" && !call.offered;
   const name = `div.call.${call.status}${isMinor(call) ? ".minor" : ""}`;
   return element(
     name,

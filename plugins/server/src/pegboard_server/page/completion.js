@@ -1,12 +1,13 @@
 // Slash commands: completing a name as it is typed, and /help.
 
-import { byId, drawList, element } from "./dom.js";
+import { byId, drawList, element, hasKeyboard } from "./dom.js";
 import { showPanel } from "./panel.js";
 import { pieces } from "./server.js";
 import { visible } from "./words.js";
 
-const KEYS =
-  "Enter sends, and Shift-Enter starts a line. A message that is sent during a turn steers it.";
+const KEYS = "Enter sends, and Shift-Enter starts a line.";
+const TOUCH = "The Send button sends, and Enter starts a line.";
+const STEERING = "A message that is sent during a turn steers it.";
 let fill;
 let [typed, matches, chosen, isDismissed] = ["", [], 0, false];
 
@@ -67,5 +68,6 @@ export function showHelp() {
     element("dt", {}, `/${name}`),
     element("dd", {}, visible(help)),
   ]);
-  showPanel("Commands", [element("p.quiet", {}, KEYS), element("dl", {}, rows)]);
+  const advice = `${hasKeyboard() ? KEYS : TOUCH} ${STEERING}`;
+  showPanel("Commands", [element("p.quiet", {}, advice), element("dl", {}, rows)]);
 }

@@ -4,13 +4,14 @@ import * as attachments from "./attachments.js";
 import * as completion from "./completion.js";
 import { showEnd } from "./conversation.js";
 import { byId, drawList, element, hasKeyboard } from "./dom.js";
-import { draftOf, keepDraft } from "./drafts.js";
+import { draftOf, keep, keepDraft, kept } from "./drafts.js";
 import { act, pieces, reporting, request, session } from "./server.js";
 
 let page = {};
 let target = {}; // has the id of the session that messages go to, once there is one
 let picked = {}; // what the user has changed, until the server has it
 let undone; // the message that an undo has put in the box
+let removeUndoneImages = () => {};
 let sending = Promise.resolve(); // One at a time, so that they arrive in order, and in one session.
 
 export function setUp() {
@@ -40,7 +41,7 @@ export function draw(shownPage) {
   const isAnother = shownPage.id !== page.id && shownPage.id !== target.id;
   page = shownPage;
   if (isAnother) {
-    [target, picked, undone] = [{ id: page.id }, {}, undefined];
+    [target, picked, undone] = [{ id: page.id }, (!page.id && kept("picked")) || {}, undefined];
     fill(draftOf(page.id));
   }
   if (shown) followUndo(shown.undone);
@@ -66,7 +67,11 @@ function fill(text) {
 // An undo puts its message in the box, and a redo takes it out, unless the user has typed there.
 function followUndo(text) {
   const typed = byId("draft").value;
-  if (undone !== undefined && text !== undone && (!typed || typed === undone)) fill(text ?? "");
+  if (undone !== undefined && text !== undone && (!typed || typed === undone)) {
+    fill(text ?? "");
+    removeUndoneImages();
+    removeUndoneImages = attachments.offerAgain(pieces.get("undone images"));
+  }
   undone = text;
 }
 
@@ -90,7 +95,7 @@ function offer(name, choices, descriptions = {}) {
 
 async function pick(name, value) {
   picked[name] = value;
-  if (!target.id) return; // It goes with the first message.
+  if (!target.id) return keep("picked", picked); // It goes with the first message.
   try {
     const choice = request("POST", `/_page/session/${target.id}/choose`, { [name]: value });
     sending = choice.catch(() => {});
@@ -124,6 +129,7 @@ function submit() {
 async function send(to, message, choices) {
   if (to.id) return request("POST", `/_page/session/${to.id}/say`, message);
   to.id = (await request("POST", "/_page/session", { ...message, ...choices })).id;
+  keep("picked", {});
   if (to !== target) return; // The user has gone on to another session.
   // What they have typed since goes along.
   picked = {};

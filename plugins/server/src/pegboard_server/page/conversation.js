@@ -1,5 +1,6 @@
 // What was said and done in the session that is shown.
 
+import * as attachments from "./attachments.js";
 import { drawCall, drawRun, isMinor } from "./calls.js";
 import { diff } from "./diff.js";
 import { button, byId, drawList, element, markdown, say } from "./dom.js";
@@ -10,6 +11,7 @@ import { offerMove } from "./undo.js";
 import { count, dollars, duration, joined, visible } from "./words.js";
 
 const MISSING = "There is no such session. It was deleted, or nothing had been said in it.";
+const UNANSWERED = "Not answered";
 const NEAR_END = 40;
 let isAtEnd = true;
 
@@ -29,9 +31,10 @@ const DRAW = {
     element(
       "div.notice",
       {},
-      folding(id, "The history was shortened to fit the model's window.", () => [markdown(tree)]),
+      folding(id, "The history was shortened.", () => [markdown(tree)]),
     ),
   notice: ({ text, level }) => element(`p.notice.${level}`, {}, visible(text)),
+  asked: ({ text }) => element("p.notice", {}, text && `You were asked: ${visible(text)}`),
   command: ({ text }) => element("p.typed", {}, visible(text)),
   output: drawAnswer,
   failure: ({ text }) => element("p.notice.failure", {}, visible(text)),
@@ -79,7 +82,9 @@ export function draw({ isMissing, isLoading }) {
   );
   byId("conversation").ariaBusy = String(shown?.status === "working");
   byId("conversation").classList.toggle("idle", shown?.status === "idle");
-  drawList(byId("unsent"), [...(shown?.unsent ?? []).entries()], drawUnsent, String);
+  const fate = shown?.status === "idle" ? UNANSWERED : "Waits for the next step";
+  const unsent = (shown?.unsent ?? []).map((text, index) => [text, fate, index]);
+  drawList(byId("unsent"), unsent, drawUnsent, String);
   drawList(byId("lineage"), shown?.parent ? [shown.parent] : [], (parent) =>
     element(
       "a",
@@ -112,10 +117,11 @@ function rowsOf(all) {
 }
 
 function drawUser(message) {
-  const { id, title, text, images } = message;
+  const { id, title, text, images, unanswered } = message;
   const fork = async () => {
     const made = await act("fork", { mark: session().mark, at: id });
     keepDraft(made.id, text);
+    attachments.offerAgain(images);
     location.hash = made.id;
   };
   const said = element("p", {}, visible(text));
@@ -128,6 +134,7 @@ function drawUser(message) {
       title ? folding(id, visible(title), () => [said]) : said,
       images.map((src) => element("img", { src, alt: "An attached image" })),
     ),
+    unanswered && element("small.warning", {}, UNANSWERED),
     element(
       "div.tools",
       {},
@@ -141,12 +148,12 @@ function drawUser(message) {
   );
 }
 
-const drawUnsent = ([, text]) =>
+const drawUnsent = ([text, fate]) =>
   element(
     "article.user.unsent",
     {},
     element("div.bubble", {}, element("p", {}, visible(text))),
-    element("small", {}, "Waits for the next step"),
+    element("small", {}, fate),
   );
 
 function drawEnd({ status, reason, seconds, cost, changed }) {

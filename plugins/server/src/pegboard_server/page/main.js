@@ -1,5 +1,6 @@
 // Which session is shown. Each change from the server redraws every part from `pieces`.
 
+import { tellOfLost } from "./attachments.js";
 import * as composer from "./composer.js";
 import * as conversation from "./conversation.js";
 import { byId, hasKeyboard, say } from "./dom.js";
@@ -63,6 +64,7 @@ function start() {
     return new Promise(() => {}); // until the tab is closed
   });
   open();
+  tellOfLost();
 }
 
 // The password has done its work, and should not stay on show or be bookmarked.

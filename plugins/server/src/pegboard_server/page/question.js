@@ -5,6 +5,7 @@ import { addToDraft } from "./composer.js";
 import { showEnd } from "./conversation.js";
 import { diff } from "./diff.js";
 import { button, byId, drawList, element, markdown } from "./dom.js";
+import { keep, kept } from "./drafts.js";
 import { act, pieces, reporting, request, session } from "./server.js";
 import { exact } from "./words.js";
 
@@ -14,9 +15,15 @@ const ARMING_MILLISECONDS = 500;
 export function draw() {
   const [holder, asked] = [byId("question"), pieces.get("question")];
   const [old, hadFocus] = [holder.firstChild, holder.contains(document.activeElement)];
+  const typed = session() && kept(`words ${session().id}`);
+  if (typed && !old && typed.id !== asked?.id) {
+    keep(`words ${session().id}`, null);
+    addToDraft(typed.text); // Its question was closed while the page was away.
+  }
   drawList(holder, asked ? [asked] : [], drawQuestion, ({ id }) => id);
   if (old && old !== holder.firstChild) {
     addToDraft(old.unusedWords()); // It was answered in another window, or withdrawn.
+    keep(old.wordsKey, null);
     if (hadFocus) (holder.firstChild ?? byId("draft")).focus();
   }
   drawList(byId("offer"), pieces.get("offer") ? [pieces.get("offer")] : [], drawOffer);
@@ -27,11 +34,13 @@ function drawQuestion(asked) {
   const [, heading, reason] = text.match(/^([^?\n]*\?|.*)\s*([\s\S]*)$/);
   const wordy = choices.find((choice) => choice.wants_text);
   const label = choices.length ? "Add words to your answer" : "Your answer";
+  const wordsKey = `words ${session().id}`;
+  const typed = kept(wordsKey);
   const words = element("textarea", {
     rows: 1,
     placeholder: label,
     ariaLabel: label,
-    value: draft,
+    value: typed?.id === id ? typed.text : draft,
   });
   let isAnswered = false;
   const settle = reporting(async (path, body) => {
@@ -40,6 +49,7 @@ function drawQuestion(asked) {
     showEnd();
     try {
       await request("POST", path, body);
+      if (isAnswered && kept(wordsKey)?.id === id) keep(wordsKey, null);
     } catch (error) {
       [controls.disabled, isAnswered] = [false, false];
       if (!card.isConnected) addToDraft(card.unusedWords());
@@ -58,8 +68,20 @@ function drawQuestion(asked) {
       () => answer(choice.key),
       consents[choice.key] === "once" ? "primary" : "",
     );
+  const buttons = choices.map(choose);
+  // "no, with a message" would promise a chance to write one. Without words, it is a plain no.
+  function labelRefusal() {
+    if (consents[wordy?.key] !== "no") return;
+    const label = words.value.trim() ? wordy.label : wordy.label.split(",")[0];
+    buttons[choices.indexOf(wordy)].textContent = exact(label);
+  }
+  labelRefusal();
+  words.oninput = () => {
+    keep(wordsKey, { id, text: words.value });
+    labelRefusal();
+  };
   const controls = armedLater(
-    element(`div.choices${asked.is_list ? ".list" : ""}`, {}, choices.map(choose)),
+    element(`div.choices${asked.is_list ? ".list" : ""}`, {}, buttons),
     element(
       "div.words",
       {},
@@ -71,11 +93,13 @@ function drawQuestion(asked) {
   const card = element(
     "section.card",
     { ariaLabel: "Question", tabIndex: -1 },
-    element("h2", {}, exact(heading)),
-    reason && element("p.reason", {}, exact(reason)),
+    asked.text_tree
+      ? markdown(asked.text_tree)
+      : [element("h2", {}, exact(heading)), reason && element("p.reason", {}, exact(reason))],
     detail(asked),
     controls,
   );
+  card.wordsKey = wordsKey;
   card.unusedWords = () => (isAnswered || words.value === draft ? "" : words.value);
   return card;
 }

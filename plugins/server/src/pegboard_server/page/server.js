@@ -1,12 +1,13 @@
 // The server is the one source. `pieces` mirrors what it sends, and nothing else changes that.
 
-import { say } from "./dom.js";
+import { byId, say } from "./dom.js";
 
 export const folder = new URLSearchParams(location.search).get("directory") ?? "";
 export const pieces = new Map();
 
 const LOST = "The server cannot be reached. What you see may be out of date. Trying again…";
 const REFUSED = "The server's password has changed. Open the link that `pegboard serve` prints.";
+const NOT_SENT = "There is no connection to the server, so nothing was sent.";
 const SILENCE_SECONDS = 20; // four heartbeats
 const RETRY_SECONDS = 0.5;
 
@@ -27,7 +28,7 @@ export function address(path, query = {}) {
 
 export async function request(method, path, body) {
   // Or it would take effect where nobody sees it.
-  if (!isConnected) throw new Error("There is no connection to the server, so nothing was sent.");
+  if (!isConnected) throw new Error(NOT_SENT);
   const headers = body ? { "Content-Type": "application/json" } : {};
   const response = await fetch(address(path), { method, headers, body: JSON.stringify(body) });
   if (!response.ok) throw await failure(response);
@@ -118,6 +119,7 @@ function setConnection(problem) {
   isConnected = !problem;
   document.body.classList.toggle("offline", !isConnected);
   say("connection", problem);
+  if (isConnected && byId("notice").textContent === NOT_SENT) say("notice", "");
 }
 
 async function failure(response) {
