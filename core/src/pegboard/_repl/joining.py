@@ -97,10 +97,13 @@ class Window:
             return await self.converse(joined, board, lines, take_over)
 
 
-async def held_elsewhere(sharing: Sharing | None, session_id: str | None) -> str | None:
-    """The whole id of the session that begins so, if another process has it open."""
-    held = await sharing.activity() if sharing and session_id else {}
-    found = [each for each in held if each.startswith(session_id or "")]
+async def session_to_join(sharing: Sharing | None, wanted: str | None, take: bool) -> str | None:
+    """The id of the wanted session, if another process has it open and is left to keep it."""
+    if not (sharing and wanted):
+        return None
+    if take:
+        return None if await sharing.take(wanted) else wanted
+    found = [each for each in await sharing.activity() if each.startswith(wanted)]
     return found[0] if len(found) == 1 else None
 
 

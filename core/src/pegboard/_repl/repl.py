@@ -15,7 +15,7 @@ from pegboard._agent.signals import end_on_signals
 from pegboard._plugins.board import Board
 from pegboard._plugins.trust import Trust
 from pegboard._repl.conversation import Conversation, Line
-from pegboard._repl.joining import Window, held_elsewhere
+from pegboard._repl.joining import Window, session_to_join
 from pegboard._repl.parts import Opening
 from pegboard._repl.reload import fresh_board, keep_agent
 from pegboard._repl.trusting import ask_for_trust, offer_trust
@@ -81,7 +81,7 @@ async def _converse(
         conversation.switch(session.id if session.messages else None)
 
     async def is_kept_elsewhere() -> bool:
-        return bool(sharing and resume and not await sharing.take(resume))
+        return bool(await session_to_join(sharing, resume, take=True))
 
     async def ask_unless_joinable(question: Question) -> Answer | None:
         """Another window may get the session first, between our asking for it and opening it."""
@@ -91,13 +91,12 @@ async def _converse(
     while True:
         sharing = board.service(Sharing) if ask else None
         # Only speaking takes a session from another window, as a move ends what it has running.
-        held = resume if given_up else None if lines else await held_elsewhere(sharing, resume)
-        resume = held or resume
-        if sharing and resume and (held or await is_kept_elsewhere()):
-            conversation = await window.join(board, sharing, resume, lines)
+        held = resume if given_up else await session_to_join(sharing, resume, take=bool(lines))
+        if sharing and held:
+            conversation = await window.join(board, sharing, held, lines)
             if not conversation.switching:
                 return
-            lines, given_up = conversation.carried, False
+            resume, lines, given_up = held, conversation.carried, False
             continue
         async with AsyncExitStack() as stack:
             seen = window.seen
