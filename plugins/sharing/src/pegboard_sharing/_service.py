@@ -118,16 +118,20 @@ class SharedSessions:
 
     async def locate(self, session_id: str) -> tuple[Path, Json] | None:
         """The socket of the process that has a session open, and the state of that session."""
-        for path in _sockets.find(self._folder, await self._whole(session_id)):
-            if greeted := await _greeted(path):
-                greeted[0].close()
-                return path, greeted[1]
-        return None
+        if not (found := await self._reach(await self._whole(session_id))):
+            return None
+        path, link, state = found
+        link.close()
+        return path, state
 
     async def _connect(self, session_id: str) -> Link | None:
+        found = await self._reach(session_id)
+        return found[1] if found else None
+
+    async def _reach(self, session_id: str) -> tuple[Path, Link, Json] | None:
         for path in _sockets.find(self._folder, session_id):
             if greeted := await _greeted(path):
-                return greeted[0]
+                return path, *greeted
         return None
 
     async def _whole(self, session_id: str) -> str:
