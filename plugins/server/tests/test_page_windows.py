@@ -3,9 +3,10 @@
 import json
 import os
 import random
+import re
 import sqlite3
 import threading
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
 from playwright.sync_api import expect
@@ -150,20 +151,12 @@ def test_a_session_moves_between_the_page_and_a_terminal(serve, browse, repl, cl
     terminal.wait_for("Interrupted.")
 
 
-def conversation(cli, id):
+def conversation(cli, id, branch=path_to):
     """What the log holds, read without the server."""
     bodies = stored(cli, "SELECT body FROM entries WHERE session = ? ORDER BY row", id)
-    path = path_to([Entry.from_json(json.loads(body)) for body in bodies])
+    path = branch([Entry.from_json(json.loads(body)) for body in bodies])
     messages = (entry.data for entry in path if isinstance(entry.data, Message))
     return [each.text for each in messages if each.origin in ("user", "assistant") and each.text]
-
-
-def is_in_order(parts, text):
-    for part in parts:
-        _, found, text = text.partition(part)
-        if not found:
-            return False
-    return True
 
 
 @pytest.mark.parametrize("seed", os.environ.get("PEGBOARD_TEST_SEEDS", "1").split())
@@ -214,6 +207,8 @@ def test_every_window_shows_the_log_whatever_is_interleaved(
             for tab in tabs:
                 expect(tab(".unsent")).to_be_visible()
         elif midway:
+            # A kill may lose the last half second of a reply, which a terminal has printed.
+            eventually(lambda: stored(cli, "SELECT text FROM drafts"))
             midway()
         release.set()
 
@@ -225,12 +220,17 @@ def test_every_window_shows_the_log_whatever_is_interleaved(
         for tab in tabs:
             eventually(lambda tab=tab: tab(shown).all_inner_texts() == logged())
             tab.wait_until_idle()
-        # A terminal cannot take back what it has printed, so it may hold undone turns as well.
-        eventually(lambda: is_in_order(logged(), terminal.text))
+        # A terminal cannot take back what it has printed, so it holds the undone turns as well.
+        with suppress(AssertionError):
+            eventually(lambda: printed() == logged(branch=list), 10)
+        assert printed() == logged(branch=list)
 
-    def logged():
+    def printed():
+        return re.findall(r"(?m)^(?:> )?((?:Message|Steering|Reply) \d+.*)$", terminal.text)
+
+    def logged(branch=path_to):
         drafts = stored(cli, "SELECT text FROM drafts")
-        return conversation(cli, id) + ([b"".join(drafts).decode()] if drafts else [])
+        return conversation(cli, id, branch) + ([b"".join(drafts).decode()] if drafts else [])
 
     lot, said = random.Random(seed), []
     served = serve(*same_port)

@@ -8,7 +8,9 @@ from pegboard._agent.sharing import RemoteSession, Sharing
 from pegboard._plugins.board import Board
 from pegboard._repl.conversation import Conversation, Line
 from pegboard._types.entries import Entry, Rewind, path_to
-from pegboard._types.events import Answer, Event, Notice, Question
+from pegboard._types.events import Answer, Event, Notice, Question, Retrying
+from pegboard._types.messages import Message
+from pegboard._types.models import TextDelta
 
 if TYPE_CHECKING:
     from pegboard._repl.plain import Plain
@@ -26,10 +28,17 @@ class Window:
         self.seen = 0
         """The `seq` of the last entry that was shown."""
         self._conversation: Conversation | None = None
+        self._streamed: list[str] = []
+        self._cut_off = ""
+        """A reply whose process was killed. It is printed, and the next process will log it."""
 
     def show(self, event: Event) -> None:
         if isinstance(event, Entry):
             self.seen = event.seq
+            if isinstance(said := event.data, Message):
+                cut_off, self._cut_off, self._streamed = self._cut_off, "", []
+                if cut_off and said.role == "assistant" and cut_off.startswith(said.text):
+                    return
         self.terminal.show(event)
 
     def replay(self, entries: Sequence[Entry], after: int) -> None:
@@ -40,8 +49,13 @@ class Window:
     def hear(self, event: Event) -> None:
         """Show an event of a session that runs elsewhere."""
         transcript, conversation = self.terminal.transcript, self._conversation
-        if isinstance(event, Notice) and conversation and not conversation.session.busy:
+        if isinstance(event, TextDelta):
+            self._streamed.append(event.text)
+        elif isinstance(event, Retrying):
+            self._streamed = []
+        elif isinstance(event, Notice) and conversation and not conversation.session.busy:
             transcript.settle()  # It may say that the turn was cut off.
+            self._cut_off = "".join(self._streamed)
         self.show(event)
         if isinstance(event, Entry) and isinstance(event.data, Rewind):
             transcript.say("The conversation was taken back to an earlier point.", "dim")
