@@ -10,6 +10,7 @@ import subprocess
 import threading
 from contextlib import closing
 
+import PIL.Image
 import pytest
 
 from pegboard import Call
@@ -258,3 +259,24 @@ def test_no_server_from_there_takes_the_port_of_our_own_page(computers, window):
     computers.model.script += [Call("bash", command), "Serving."]
     (computers.there.home / "config.toml").write_text("[plugins.server]\nenabled = false\n")
     window("Serve.").wait_for("here, as 4747 cannot be had.")
+
+
+def test_images_from_here_are_sent_there_and_ctrl_b_reaches_a_command(computers, window, tmp_path):
+    here, model, shot = computers.here, computers.model, tmp_path / "a shot.png"
+    PIL.Image.new("RGB", (2, 2)).save(shot)
+    (xclip := tmp_path / "bin" / "xclip").write_text(f'#!/bin/sh\ncat "{shot}"\n')
+    xclip.chmod(0o755)
+    here.environ["DISPLAY"] = ":0"
+    model.script += [Call("bash", {"command": "touch began; sleep 60"}), "Detached."]
+    terminal = window()
+    terminal.send("\x16")
+    terminal.wait_for("[Image 1]")
+    terminal.send(f"\x1b[200~{shot.as_uri()}\x1b[201~")
+    terminal.wait_for("[Image 2]")
+    shot.unlink()  # The two computers of this test share a disk.
+    terminal.enter("Look.")
+    eventually((computers.there.workspace / "began").exists)
+    terminal.send("\x02")
+    terminal.wait_for("Detached.")
+    assert json.dumps(model.requests[0]).count("data:image/png;base64,") == 2
+    assert "Started job 1." in model.results[-1]

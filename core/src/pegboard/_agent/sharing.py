@@ -47,6 +47,9 @@ class JoinedSession(RemoteSession, Protocol):
     async def list_files(self) -> Sequence[str]:
         """As `FileIndex` gives them over there."""
 
+    async def upload(self, data: bytes, suffix: str) -> str:
+        """Put a file in the session's temporary folder, and return its path over there."""
+
     async def send(self, message: Message) -> None:
         """Steer the turn, or start one there. Raises `PegboardError` if nobody accepts it."""
 

@@ -18,6 +18,7 @@ from pegboard import (
     Notice,
     Process,
     PromptLayer,
+    RemoteSession,
     ReplPart,
     Result,
     Session,
@@ -188,6 +189,19 @@ def pegboard_repl(session: Session) -> list[ReplPart]:
 def pegboard_commands(session: Session) -> list[Command]:
     about = "list the background jobs, show one or stop it: [N | stop N | stop all]"
     return [Command("jobs", about, partial(jobs_command, session), at_once=True)]
+
+
+@hookimpl
+def pegboard_remote_repl(remote: RemoteSession) -> list[ReplPart]:
+    from pegboard_bash._repl import remote_part
+
+    return [remote_part(remote)]
+
+
+@hookimpl(optionalhook=True)
+def pegboard_sharing_commands(session: Session) -> list[Command]:
+    about = "let the running command go on as a job, as Ctrl-B does"
+    return [Command("background", about, lambda _: session.state(Jobs).detach(), at_once=True)]
 
 
 @hookimpl(optionalhook=True)

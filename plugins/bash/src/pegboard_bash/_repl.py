@@ -5,7 +5,7 @@ import time
 from prompt_toolkit.filters import Condition
 from prompt_toolkit.key_binding import KeyBindings
 
-from pegboard import ReplPart, Session, ToolError
+from pegboard import RemoteSession, ReplPart, Session, ToolError
 from pegboard_bash._jobs import Jobs
 
 HINT_AFTER_SECONDS = 2
@@ -33,3 +33,14 @@ def part(session: Session) -> ReplPart:
         return "Ctrl-B backgrounds" if is_slow else ""
 
     return ReplPart(key_bindings=keys, status=lambda: [status(), hint()])
+
+
+def remote_part(remote: RemoteSession) -> ReplPart:
+    """Ctrl-B where the session runs elsewhere."""
+    keys = KeyBindings()
+
+    @keys.add("c-b", filter=Condition(lambda: remote.busy and "background" in remote.commands))
+    async def detach(event: object) -> None:
+        await remote.commands["background"].invoke("")
+
+    return ReplPart(key_bindings=keys)

@@ -1,6 +1,7 @@
 """The side that has joined a session: it shows what happens, and passes on the user's acts."""
 
 import asyncio
+import base64
 import dataclasses
 import os
 from collections import deque
@@ -93,6 +94,10 @@ class Follower:
 
     async def list_files(self) -> Sequence[str]:
         return await self.request("files") or []
+
+    async def upload(self, data: bytes, suffix: str) -> str:
+        encoded = base64.b64encode(data).decode()
+        return str(await self.request("upload", data=encoded, suffix=suffix))
 
     def start_again(self) -> None:
         """The next link will be to another session."""

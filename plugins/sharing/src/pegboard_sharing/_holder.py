@@ -1,8 +1,10 @@
 """The side that has the session open: it tells other windows what happens, and does as they ask."""
 
 import asyncio
+import base64
 import itertools
 import os
+import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -113,6 +115,12 @@ class Holder:
                     waiting[1].set_result(request["answer"] and Answer(**request["answer"]))
             case "command":
                 return await self._run_command(request["name"], request["argument"])
+            case "upload":
+                folder = session.limits.policy.temp
+                descriptor, path = tempfile.mkstemp(request["suffix"], "pasted-", folder)
+                with open(descriptor, "wb") as file:
+                    file.write(base64.b64decode(request["data"]))
+                return path
             case "files" if index := session.board.service(FileIndex):
                 return await index.list_files(session)
         return None

@@ -1,7 +1,7 @@
 """The keys beyond those of a bare conversation."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 
@@ -15,9 +15,8 @@ from pegboard import (
     PegboardError,
     Repl,
     Result,
-    Session,
 )
-from pegboard_tui._images import dropped_images, mention, save_clipboard
+from pegboard_tui._images import Images, JoinedImages, mention
 from pegboard_tui._pastes import Pastes
 from pegboard_tui._settings import DEFAULT_KEYS, Action, Settings
 
@@ -25,9 +24,9 @@ EXPANDABLE = 50
 
 
 def bind_keys(
-    board: Board, session: Session | None, repl: Repl, pastes: Pastes, results: "Results"
+    board: Board, images: Images | None, repl: Repl, pastes: Pastes, results: "Results"
 ) -> KeyBindings:
-    """There is no `session` while another process has it open."""
+    """There are no `images` where the session cannot be sent a file."""
     keys, draft = KeyBindings(), repl.draft
 
     def edit() -> None:
@@ -39,13 +38,17 @@ def bind_keys(
         gap = " " if draft.document.char_before_cursor.strip() else ""
         draft.insert_text(f"{gap}{' '.join(words)} ")
 
-    async def paste_image() -> None:
+    async def attach(saving: Awaitable[str]) -> None:
         try:
-            if session is None:
-                raise PegboardError("The session runs elsewhere. Attach an image there, as @FILE.")
-            insert_words([pastes.fold_image(mention(await save_clipboard(session)))])
+            insert_words([pastes.fold_image(mention(await saving))])
         except PegboardError as error:
             repl.say(str(error), "yellow")
+
+    def paste_image() -> None:
+        if images:
+            repl.app.create_background_task(attach(images.from_clipboard()))
+        else:
+            repl.say("The session runs elsewhere. Attach an image there, as @FILE.", "yellow")
 
     actions: dict[Action, Callable[[], object]] = {
         "newline": lambda: draft.insert_text("\n"),
@@ -53,7 +56,7 @@ def bind_keys(
         "withdraw": repl.withdraw,
         "expand": results.expand,
         "editor": edit,
-        "image": lambda: repl.app.create_background_task(paste_image()),
+        "image": paste_image,
     }
     for action, sequence in (DEFAULT_KEYS | board.settings(Settings).keys).items():
         try:
@@ -68,12 +71,16 @@ def bind_keys(
     def paste(event: KeyPressEvent) -> None:
         # A command's argument, or a mention that has been begun, takes a path as it is.
         is_literal = draft.text.startswith(("!", "/")) or draft.document.char_before_cursor == "@"
+        paths = images.dropped(event.data) if images and not is_literal else []
         if not event.data:  # What some terminals send when the clipboard holds an image.
-            actions["image"]()
-        elif session and not is_literal and (paths := dropped_images(session, event.data)):
-            insert_words(list(map(mention, paths)))
-        else:
+            paste_image()
+        elif not paths:
             draft.insert_text(pastes.fold(event.data))
+        elif isinstance(images, JoinedImages):
+            for path in paths:
+                repl.app.create_background_task(attach(images.from_file(path)))
+        else:
+            insert_words(list(map(mention, paths)))
 
     return keys
 

@@ -23,6 +23,7 @@ from pegboard import (
 from pegboard_tui._alerts import Alerts
 from pegboard_tui._commands import commands
 from pegboard_tui._completion import Mentions
+from pegboard_tui._images import JoinedImages, LocalImages
 from pegboard_tui._keys import Results, bind_keys, describe_keys
 from pegboard_tui._pastes import Pastes
 from pegboard_tui._settings import Settings
@@ -48,7 +49,7 @@ def furnish(session: Session, repl: Repl) -> ReplPart:
     session.subscribe(Alerts(_set_up(session.board, repl), repl).hear)
     index = session.board.service(FileIndex)
     return ReplPart(
-        key_bindings=bind_keys(session.board, session, repl, pastes, results),
+        key_bindings=bind_keys(session.board, LocalImages(session), repl, pastes, results),
         completer=Mentions(partial(index.list_files, session)) if index else None,
         status=partial(_modes, session),
         commands=commands(session, repl),
@@ -59,12 +60,15 @@ def furnish(session: Session, repl: Repl) -> ReplPart:
 def furnish_remote(board: Board, remote: RemoteSession, repl: Repl) -> ReplPart:
     """What can be had without the session itself, which another process has."""
     results, pastes, settings = Results(repl), Pastes(), _set_up(board, repl)
+    joined = remote if isinstance(remote, JoinedSession) else None
     part = ReplPart(
-        key_bindings=bind_keys(board, None, repl, pastes, results),
+        key_bindings=bind_keys(
+            board, JoinedImages(board, joined) if joined else None, repl, pastes, results
+        ),
         commands=[Command("keys", "list the keys", lambda _: describe_keys(board), at_once=True)],
         expand=pastes.expand,
     )
-    if not isinstance(joined := remote, JoinedSession):
+    if joined is None:
         return part
     joined.subscribe(results.hear)
     joined.subscribe(Alerts(settings, repl).hear)
