@@ -309,3 +309,26 @@ def test_trust_is_named_where_it_is_why_something_is_missing(cli):
         terminal.enter("/nothing")
         terminal.wait_for("There is no command /nothing.")
         assert terminal.text.count("as it is not trusted") == 1
+
+
+def test_escape_stops_a_side_question_and_not_the_turn(rig):
+    rig.start("sessions")
+    may_end = asyncio.Event()
+
+    async def slowly(request):
+        await may_end.wait()
+        return "Over."
+
+    async def never(request):
+        await asyncio.Future()
+
+    rig.model.script.append(slowly)
+    rig.model.asides["side question"] = never
+    with rig.repl() as terminal:
+        terminal.enter("go")
+        terminal.enter("/btw which colour?")
+        terminal.wait_for("Answering the side question")
+        terminal.type("\x1b")
+        terminal.wait_for("Working")
+        may_end.set()
+        terminal.wait_for("Over.")

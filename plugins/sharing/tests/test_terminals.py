@@ -1,5 +1,6 @@
 """Several real `pegboard` processes on one session."""
 
+import base64
 import json
 import signal
 import socket
@@ -245,3 +246,40 @@ def test_words_for_a_question_that_another_window_answers_are_kept(server, repl)
     second.send("y")
     first.wait_for("The question has closed.")
     first.wait_for("> not yet")
+
+
+def test_limits_that_were_set_in_one_window_bind_a_message_from_another(cli, server, repl):
+    first = answered(repl, server)
+    second = repl("--continue")
+    first.enter("/permissions sandbox read-only")
+    second.wait_for("· read-only")
+    server.script += [Call("bash", {"command": "touch a.txt"}), "Tried."]
+    second.enter("Write it.")
+    second.wait_for("Tried.")
+    assert not (cli.workspace / "a.txt").exists()
+    first.enter("/exit")
+    second.wait_for("that you set in this session end here")
+
+
+def test_a_window_that_only_looks_has_its_keys_and_takes_nothing(cli, server, repl):
+    first = answered(repl, server)
+    second = repl("--continue")
+    second.enter("/status")
+    second.wait_for("Writable")
+    second.enter("/copy")
+    second.wait_for("Asked the terminal")
+    assert base64.b64encode(b"First answer.") in second.raw
+    assert JOINED not in first.text
+    server.script += [Call("bash", {"command": "touch began; sleep 60"}), "Detached."]
+    first.enter("Run it.")
+    eventually((cli.workspace / "began").exists)
+    second.wait_for("Esc stops")
+    second.send("\x02")
+    second.wait_for("Detached.")
+    first.wait_until_idle()
+    first.send("\x04")
+    first.wait_for_exit()
+    eventually(lambda: "workspace-write" not in second.text.splitlines()[-1])
+    second.send("a draft\x1b[Z")
+    second.wait_for("· plan")
+    assert "> a draft" in second.text

@@ -39,7 +39,7 @@ class JoinedSession(RemoteSession, Protocol):
     """A session as seen from another process. While none has it open, it is not `busy`."""
 
     status: Sequence[str]
-    """Items for the status line, such as its approval and sandbox modes."""
+    """Items for the status line, such as its modes. Empty while no process has it open."""
 
     def subscribe(self, listener: Listener) -> object:
         """Call `listener` with the latest entries, and then with every event."""

@@ -105,6 +105,12 @@ class Conversation:
         self.over, self.switching, self.next_session = True, True, session_id
         self.wake()
 
+    def stop_asides(self) -> bool:
+        """Cancel the commands that run beside a turn. False if there were none."""
+        for task in self._asides:
+            task.cancel()
+        return bool(self._asides)
+
     def interrupt(self) -> None:
         if self.session.busy:
             self.session.cancel()
@@ -113,8 +119,8 @@ class Conversation:
 
     def let_go(self) -> None:
         """Stop waiting for the work. That ends a local turn, and leaves a remote one running."""
-        for task in self._asides if self.over else ():
-            task.cancel()
+        if self.over:
+            self.stop_asides()
         if self._work and not self._work.cancelling():
             self._work.cancel()
 
@@ -149,7 +155,14 @@ class Conversation:
         if self.over or not self._queue:
             return False
         command = self._as_command(self._queue[0])
-        return not (command and any(each.name == command[0] for each in self.own_commands))
+        if command is None:
+            return True
+        if any(each.name == command[0] for each in self.own_commands):
+            return False
+        # One that may run beside a turn, as `/status` does, can be left to whoever has the session.
+        known = self.session.commands.get(command[0])
+        is_held = isinstance(self.session, JoinedSession) and self.session.status
+        return not (known and known.at_once and is_held)
 
     def _as_command(self, line: Line) -> tuple[str, str] | None:
         """The name and the argument, unless the line is a message."""

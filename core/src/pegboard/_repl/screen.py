@@ -186,7 +186,7 @@ class Screen:
         return bool(waiting)
 
     def interrupt(self) -> None:
-        if self.conversation:
+        if self.conversation and not self.conversation.stop_asides():
             self.withdraw()
             self.conversation.interrupt()
 
@@ -216,10 +216,14 @@ class Screen:
 
     async def _animate(self) -> None:
         while True:
-            was_busy = self.seconds_busy is not None
+            was_busy, status = self.seconds_busy is not None, self._joined_status()
             await asyncio.sleep(0.1)
-            if was_busy or self.seconds_busy is not None:
+            if was_busy or self.seconds_busy is not None or status != self._joined_status():
                 self.app.invalidate()
+
+    def _joined_status(self) -> object:
+        """Another window may change a mode, and no event says so."""
+        return getattr(self.conversation and self.conversation.session, "status", None)
 
     def _expanded(self) -> str:
         text = self.draft.text

@@ -19,6 +19,7 @@ from pegboard import (
     Policy,
     ProjectFile,
     RemoteSession,
+    Repl,
     ReplPart,
     Session,
     Stop,
@@ -209,10 +210,10 @@ def pegboard_repl(session: Session) -> list[ReplPart]:
 
 
 @hookimpl
-def pegboard_remote_repl(remote: RemoteSession) -> list[ReplPart]:
+def pegboard_remote_repl(remote: RemoteSession, repl: Repl) -> list[ReplPart]:
     from pegboard_agents._repl import remote_part
 
-    return [remote_part(remote)]
+    return [remote_part(remote, repl)]
 
 
 @hookimpl

@@ -13,6 +13,7 @@ from pegboard import (
     JoinedSession,
     PegboardError,
     RemoteSession,
+    Repl,
     ReplPart,
     Session,
     printable,
@@ -48,14 +49,19 @@ def part(session: Session) -> ReplPart:
     return ReplPart(key_bindings=keys, completer=Names(active), status=lambda: active.agent.name)
 
 
-def remote_part(remote: RemoteSession) -> ReplPart:
+def remote_part(remote: RemoteSession, repl: Repl) -> ReplPart:
     """Shift-Tab where the session runs elsewhere. Its status there names the agent."""
     keys = KeyBindings()
     if isinstance(joined := remote, JoinedSession):
 
         @keys.add("s-tab", filter=~has_completions)
         async def cycle(event: object) -> None:
-            other = "plan" if "build" in joined.status else "build"
-            await Command.find(joined.commands, "agent").invoke(other)
+            other = "build" if "plan" in joined.status else "plan"
+            if joined.status:
+                await Command.find(joined.commands, "agent").invoke(other)
+            else:  # Nobody has it open. A typed command opens it here.
+                draft, repl.draft.text = repl.draft.document, f"/agent {other}"
+                repl.submit()
+                repl.draft.document = draft
 
     return ReplPart(key_bindings=keys)

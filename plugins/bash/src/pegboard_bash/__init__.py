@@ -163,6 +163,10 @@ def pegboard_session(session: Session) -> Iterator[None]:
             last_job(session.log.entries),
             what_is_lost(session.log.path()),
         )
+        if "$TMPDIR" in jobs.lost and session.interactive:
+            session.emit(
+                Notice("The agent's files in /tmp ended when this session was last closed.")
+            )
     yield
     if (count := jobs.running) and session.interactive and not session.parent:
         session.emit(Notice(f"Stopped {count} background job{'s' if count > 1 else ''}."))

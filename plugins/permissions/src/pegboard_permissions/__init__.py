@@ -4,7 +4,8 @@ Only what opens a session is imported here. The rest waits for the first call.
 """
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 
 from pegboard import (
@@ -45,7 +46,8 @@ def pegboard_project_files(board: Board) -> list[ProjectFile]:
 
 
 @hookimpl
-def pegboard_session(session: Session) -> None:
+@contextmanager
+def pegboard_session(session: Session) -> Iterator[None]:
     follow_config(session)
     for what, why in claude_rules(session.board).unused.items():
         not_used(session, what, why)
@@ -53,6 +55,10 @@ def pegboard_session(session: Session) -> None:
     # Or even `npm test` would now and then ask to reach the registry.
     session.processes.environ.setdefault("npm_config_update_notifier", "false")
     report_gaps(session)
+    yield
+    if session.state(State).is_adjusted and session.interactive and not session.parent:
+        # A window that follows this one goes on with its own.
+        session.warn("The modes and folders that you set in this session end here.")
 
 
 @hookimpl
@@ -110,6 +116,12 @@ def pegboard_after_call(session: Session, action: Action, result: Result) -> Rem
     marks = ("the sandbox limits the network",) if session.state(State).is_limited else ()
     news = session.state(State).take_news()
     return Remark(news, marks) if news else None
+
+
+@hookimpl(optionalhook=True)
+def pegboard_sharing_keep(session: Session) -> bool:
+    """In another window it would open with that window's limits, which may be looser."""
+    return session.state(State).is_adjusted
 
 
 @hookimpl

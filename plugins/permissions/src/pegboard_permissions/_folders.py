@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pegboard import PegboardError, Session
 from pegboard_guards import can_set, home_folder, require_settable
-from pegboard_permissions._state import refresh_protection
+from pegboard_permissions._state import State, refresh_protection
 
 
 async def add_folder(session: Session, folder: Path) -> None:
@@ -23,6 +23,7 @@ async def add_folder(session: Session, folder: Path) -> None:
         await refresh_protection(session)
     if session.parent:
         await add_folder(session.parent, folder)
+    session.state(State).is_adjusted = True
 
 
 def remove_folder(session: Session, folder: Path) -> None:

@@ -74,6 +74,7 @@ def _set_mode(session: Session, name: str, value: Any) -> None:
     else:
         require_settable(session, "network", value == "on")
         session.limits.policy = replace(session.limits.policy, network=value == "on")
+    session.state(State).is_adjusted = True
 
 
 def _allow(session: Session, name: str, text: str) -> None:

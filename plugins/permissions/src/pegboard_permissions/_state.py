@@ -26,6 +26,8 @@ class State:
     has_connected: bool = False
     """Something has wanted a connection, so there may be questions about hosts."""
     chose_read_only: bool = False
+    is_adjusted: bool = False
+    """The user has changed a mode or added a folder. Neither is saved with the session."""
     gaps_told: set[str] = field(default_factory=set)
     call_times: deque[float] = field(default_factory=deque)
     news: list[str] = field(default_factory=list)

@@ -202,10 +202,12 @@ class Follower:
         await self.request("answer", question=number, answer=answer and vars(answer))
 
     async def _command(self, name: str, argument: str) -> str:
+        waits_its_turn = not self.commands[name].at_once
         try:
             return str(await self.request("command", name=name, argument=argument))
         except asyncio.CancelledError:
-            self._tell("cancel_commands")  # That spares a turn, which only `cancel` stops.
+            if waits_its_turn:
+                self._tell("cancel_commands")  # That spares a turn, which only `cancel` stops.
             raise
 
     def _steer(self, message: Message) -> None:

@@ -25,6 +25,7 @@ from pegboard_sharing._events import UnderWay, encode, reader
 from pegboard_sharing._hooks import pegboard_sharing_commands, pegboard_sharing_keep
 from pegboard_sharing._link import Calls, Link
 
+STATE_SECONDS = 0.3
 MOVING = "The session is moving to another window. Send that again."
 NO_MESSAGES = (
     "The program that has this session open takes no messages from other windows. "
@@ -66,6 +67,7 @@ class Holder:
     async def serve(self, link: Link) -> None:
         calls, said_goodbye = Calls(link), False
         link.send("state", **self._state())
+        watching = asyncio.create_task(self._watch_state(link))
         try:
             while request := await link.receive():
                 if request["kind"] == "follow":
@@ -75,9 +77,18 @@ class Holder:
                     said_goodbye |= request["kind"] == "goodbye"
                     calls.answer(request, self._do)
         finally:
+            watching.cancel()
             if link in self._followers:
                 self._followers.remove(link)
                 self.is_dismissed = said_goodbye
+
+    async def _watch_state(self, link: Link) -> None:
+        """A mode or the model may change with no event to say so."""
+        told = self._state()
+        while True:
+            await asyncio.sleep(STATE_SECONDS)
+            if link in self._followers and told != (told := self._state()):
+                link.send("state", **told)
 
     def _follow(self, link: Link, after: int, latest: int | None) -> None:
         link.send("state", **self._state())

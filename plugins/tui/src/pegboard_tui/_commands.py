@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import os
+from collections import deque
 from collections.abc import Callable
 from functools import partial
 
@@ -15,6 +16,10 @@ from pegboard import (
     Command,
     ConfigError,
     Effects,
+    Entry,
+    Event,
+    JoinedSession,
+    Message,
     Note,
     PegboardError,
     Process,
@@ -31,6 +36,7 @@ ShowOutput = Callable[[str, int], None]
 """Gets the output and the exit status of a command of the user's own."""
 
 TYPED = "typed"  # The id of such a command's call.
+NO_ANSWER = "There is no answer to copy yet."
 MIN_ID = 6
 LISTED = 20
 CLIPBOARDS = {
@@ -144,7 +150,7 @@ def _trust(session: Session) -> str:
 async def _copy(session: Session, repl: Repl, argument: str) -> str:
     answers = [each.text for each in session.messages if each.role == "assistant" and each.text]
     if not answers:
-        raise PegboardError("There is no answer to copy yet.")
+        raise PegboardError(NO_ANSWER)
     data, environ = answers[-1].encode(), session.board.environ
     for variable, (name, *options) in CLIPBOARDS.items():
         program = find_program(name, os.get_exec_path(environ), session.limits.policy.can_write)
@@ -157,6 +163,27 @@ async def _copy(session: Session, repl: Repl, argument: str) -> str:
             process.stdin.close()
             if await process.wait() == 0:
                 return "Copied the last answer."
+    return _copy_through_terminal(repl, data)
+
+
+def copy_for_joined(joined: JoinedSession, repl: Repl) -> Command:
+    answers = deque[str](maxlen=1)
+
+    def hear(event: Event) -> None:
+        match event:
+            case Entry(data=Message(role="assistant", text=text)) if text:
+                answers.append(text)
+
+    def copy(argument: str) -> str:
+        if not answers:
+            raise PegboardError(NO_ANSWER)
+        return _copy_through_terminal(repl, answers[0].encode())
+
+    joined.subscribe(hear)
+    return Command("copy", "copy the last answer", copy)
+
+
+def _copy_through_terminal(repl: Repl, data: bytes) -> str:
     repl.app.output.write_raw(f"\x1b]52;c;{base64.b64encode(data).decode()}\a")
     repl.app.output.flush()
     return "Asked the terminal to copy the last answer."

@@ -21,7 +21,7 @@ from pegboard import (
     Styled,
 )
 from pegboard_tui._alerts import Alerts
-from pegboard_tui._commands import commands
+from pegboard_tui._commands import commands, copy_for_joined
 from pegboard_tui._completion import Mentions
 from pegboard_tui._images import JoinedImages, LocalImages
 from pegboard_tui._keys import Results, bind_keys, describe_keys
@@ -76,7 +76,8 @@ def furnish_remote(board: Board, remote: RemoteSession, repl: Repl) -> ReplPart:
     def status() -> list[Styled]:
         return [Styled(each, "bold red" if each == UNCONFINED else "") for each in joined.status]
 
-    return replace(part, completer=Mentions(joined.list_files), status=status)
+    own = [*part.commands, copy_for_joined(joined, repl)]
+    return replace(part, completer=Mentions(joined.list_files), status=status, commands=own)
 
 
 def _set_up(board: Board, repl: Repl) -> Settings:
