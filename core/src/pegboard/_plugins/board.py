@@ -96,8 +96,10 @@ class Board:
 
     def services(self, protocol: Callable[..., T]) -> list[T]:
         """Every service that fits."""
-        kind = cast(type, protocol)
-        return [cast(T, each) for _, each in self._services if isinstance(each, kind)]
+        if protocol not in self._fitting:  # Checking against a Protocol is slow.
+            kind = cast(type, protocol)
+            self._fitting[protocol] = [each for _, each in self._services if isinstance(each, kind)]
+        return list(self._fitting[protocol])
 
     def extended(self, layer: Layer, *, cwd: Path | None = None) -> "Board":
         """A board with the same plugins and one more layer of config: an agent's own, say.
@@ -112,7 +114,7 @@ class Board:
         ]
         board.layers, board.config = managed.over(layers, board._warn)
         board._settings = self._checker.tables(board.config, board.layers, board._warn)
-        board._chosen = {}
+        board._chosen, board._fitting = {}, {}
         return board
 
     async def call_hook(self, spec: Callable[..., T], /, **arguments: object) -> list[T]:
@@ -175,6 +177,7 @@ class Board:
         self._checker = Checker(managed, plugins, hooks)
         self._settings = self._checker.tables(config, layers, self._warn)
         self._chosen: dict[object, Any] = {}
+        self._fitting: dict[object, list[Any]] = {}
 
         self.project_files: Sequence[ProjectFile] = hooks.bound(board=self).supplies(
             "project_files", ProjectFile, self._warn

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from importlib.metadata import EntryPoint, entry_points, version
 from typing import cast
 
@@ -50,13 +51,18 @@ class Plugin:
 class _Manager(pluggy.PluginManager):
     def parse_hookimpl_opts(self, plugin: object, name: str) -> pluggy.HookimplOpts | None:
         named = name.startswith("pegboard_")
-        if not named and inspect.ismodule(plugin) and not inspect.isroutine(vars(plugin).get(name)):
+        if not named and inspect.ismodule(plugin) and not _is_marked(vars(plugin).get(name)):
             return None  # Most names are no hooks, and pluggy is slow to find that.
         # As in pytest, the name is enough: a forgotten decorator must not silence a policy.
         options = super().parse_hookimpl_opts(plugin, name)
         if options is None and named and callable(getattr(plugin, name)):
             return cast("pluggy.HookimplOpts", {})
         return options
+
+
+def _is_marked(value: object) -> bool:
+    """Whether it is a function on which a decorator, such as `hookimpl`, has set anything."""
+    return bool(getattr(value, "__dict__", None)) and inspect.isroutine(value)
 
 
 def installed() -> list[EntryPoint]:
@@ -175,6 +181,11 @@ def _declare(module: object, specs: Specs) -> None:
             raise ConfigError(f"the hook {spec.__name__} is declared already")
 
 
+@cache
+def _parameters(spec: Callable[..., object]) -> Collection[str]:
+    return inspect.signature(spec).parameters
+
+
 def _check(plugin: Plugin, callers: list[pluggy.HookCaller], specs: Specs) -> None:
     """Note the plugin's hooks, and refuse any that would not fire as its author means."""
     plugin.hooks = tuple(sorted(caller.name for caller in callers))
@@ -189,7 +200,7 @@ def _check(plugin: Plugin, callers: list[pluggy.HookCaller], specs: Specs) -> No
                     continue
                 hint = suggest(caller.name, specs) if nearest(caller.name, specs, 0.8) else ""
                 raise ConfigError(_lacks(f"there is no hook {caller.name}.{hint}"))
-            offered = inspect.signature(specs[caller.name]).parameters
+            offered = _parameters(specs[caller.name])
             for name in implementation.argnames:
                 if name not in offered:
                     problem = f"{caller.name} has no argument {name}."

@@ -9,6 +9,7 @@ import re
 import ssl
 import sys
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
@@ -60,9 +61,15 @@ def _ssl_context(url: str, environ: Mapping[str, str]) -> ssl.SSLContext:
         return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # Loading authorities is slow: trust none.
     file = environ.get("SSL_CERT_FILE") or environ.get("REQUESTS_CA_BUNDLE") or None
     folder = environ.get("SSL_CERT_DIR") or None
-    context = ssl.create_default_context(cafile=file, capath=folder)
-    if not (file or folder):
-        import certifi
+    if file or folder:
+        return ssl.create_default_context(cafile=file, capath=folder)
+    return _usual_authorities()
 
-        context.load_verify_locations(certifi.where())  # Some systems give Python none.
+
+@cache  # Loading them takes 30 ms, which each session, sub-agent and fetch would pay again.
+def _usual_authorities() -> ssl.SSLContext:
+    import certifi
+
+    context = ssl.create_default_context()
+    context.load_verify_locations(certifi.where())  # Some systems give Python none.
     return context

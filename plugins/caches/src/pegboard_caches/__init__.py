@@ -6,7 +6,6 @@ from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
 from pegboard import Action, Board, Launch, PromptLayer, Session, Subcommand, hookimpl
-from pegboard_caches._settings import Settings
 
 if TYPE_CHECKING:
     from pegboard_caches._caches import Caches
@@ -59,6 +58,8 @@ def pegboard_after_call(session: Session, action: Action) -> str | None:
 
 @hookimpl
 def pegboard_settings() -> type:
+    from pegboard_caches._settings import Settings
+
     return Settings
 
 

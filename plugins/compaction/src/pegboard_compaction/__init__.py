@@ -5,7 +5,6 @@ from functools import partial
 from pegboard import Command, Compactor, PegboardError, ReplPart, Session, Stop, hookimpl
 from pegboard_compaction._budget import Budget, report
 from pegboard_compaction._history import cut, prune
-from pegboard_compaction._review import SummaryReview
 from pegboard_compaction._settings import Settings
 from pegboard_compaction._summary import summarize
 
@@ -56,6 +55,8 @@ def pegboard_settings() -> type:
 
 
 async def _compact(session: Session, editable: bool, focus: str) -> str:
+    from pegboard_compaction._review import SummaryReview
+
     if session.busy:
         raise PegboardError("A turn is running. Compact once it has ended.")
     if not session.model.name:

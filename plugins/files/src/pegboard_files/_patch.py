@@ -6,9 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from pegboard import Call, CallContext, Effects, ToolError, tool
-from pegboard_files._cells import changed
 from pegboard_files._coverage import Coverage, Origin, require_legible
-from pegboard_files._patch_chunks import patched
 from pegboard_files._patch_syntax import Section, parse
 from pegboard_files._text import decode, encode, split_bom
 
@@ -33,6 +31,9 @@ class _Plan:
             context.session.state(Coverage).require_whole(context, path, data)
 
     def _take(self, section: Section) -> None:
+        from pegboard_files._cells import changed
+        from pegboard_files._patch_chunks import patched
+
         path = self._files.resolve(section.path)
         if section.verb == "Add":
             lines = (f"{line}\n" for chunk in section.chunks for _, line in chunk.lines)

@@ -4,9 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 from pegboard import CallContext, Effects, tool
-from pegboard_files._cells import changed
 from pegboard_files._coverage import Coverage, Origin, require_legible
-from pegboard_files._replace import replace, with_endings
 from pegboard_files._text import decode, encode, split_bom
 
 
@@ -20,6 +18,8 @@ def _reads_and_writes(path: Path, **_: object) -> Effects:
 
 
 def _written(context: CallContext, path: Path, content: str) -> bytes:
+    from pegboard_files._replace import with_endings
+
     label = context.files.label(path)
     before = context.files.read_to_change(path)
     if not before:
@@ -34,6 +34,9 @@ def _written(context: CallContext, path: Path, content: str) -> bytes:
 def _edited(
     context: CallContext, path: Path, old_string: str, new_string: str, replace_all: bool
 ) -> tuple[bytes, int]:
+    from pegboard_files._cells import changed
+    from pegboard_files._replace import replace
+
     before = context.files.read(path)
     bom, body = split_bom(before, context.files.label(path))
     count = 0

@@ -1,13 +1,10 @@
 """Keys that outlive a shell: `pegboard login` and `logout`, and the first run's offer."""
 
-from argparse import ArgumentParser
+from argparse import ArgumentParser, Namespace
 from dataclasses import dataclass
 from functools import partial
 
 from pegboard import Board, Checkup, Command, Repl, ReplPart, Session, Stop, Subcommand, hookimpl
-from pegboard_login._cli import login, logout
-from pegboard_login._doctor import check_keys
-from pegboard_login._repl import first_run, login_command
 from pegboard_login._store import Keys
 
 __all__: list[str] = []
@@ -26,9 +23,21 @@ def pegboard_services(board: Board) -> list[object]:
 @hookimpl
 def pegboard_cli() -> list[Subcommand]:
     return [
-        Subcommand("login", "store a provider's key, typed or piped in", login, _login_arguments),
-        Subcommand("logout", "remove a provider's stored key", logout, _provider_argument),
+        Subcommand("login", "store a provider's key, typed or piped in", _login, _login_arguments),
+        Subcommand("logout", "remove a provider's stored key", _logout, _provider_argument),
     ]
+
+
+async def _login(board: Board, arguments: Namespace) -> None:
+    from pegboard_login._cli import login
+
+    await login(board, arguments)
+
+
+async def _logout(board: Board, arguments: Namespace) -> None:
+    from pegboard_login._cli import logout
+
+    await logout(board, arguments)
 
 
 def _provider_argument(parser: ArgumentParser) -> None:
@@ -42,6 +51,8 @@ def _login_arguments(parser: ArgumentParser) -> None:
 
 @hookimpl
 def pegboard_repl(session: Session, repl: Repl) -> list[ReplPart]:
+    from pegboard_login._repl import login_command
+
     session.state(_Terminal).repl = repl
     run = partial(login_command, session, repl)
     return [ReplPart(commands=[Command("login", "store a provider's key: [PROVIDER]", run)])]
@@ -49,6 +60,8 @@ def pegboard_repl(session: Session, repl: Repl) -> list[ReplPart]:
 
 @hookimpl
 async def pegboard_no_model(session: Session) -> str | Stop | None:
+    from pegboard_login._repl import first_run
+
     # Other front ends could take a key only as an answer, which they show and pass on.
     repl = session.state(_Terminal).repl
     return await first_run(session, repl) if repl else None
@@ -56,4 +69,6 @@ async def pegboard_no_model(session: Session) -> str | Stop | None:
 
 @hookimpl
 def pegboard_checkups(session: Session) -> list[Checkup]:
+    from pegboard_login._doctor import check_keys
+
     return [Checkup("Keys", partial(check_keys, session))]

@@ -9,7 +9,6 @@ from pegboard import Action, Checkup, Command, Result, Session, Tool, hookimpl
 from pegboard_lsp._languages import Settings
 from pegboard_lsp._news import News
 from pegboard_lsp._pool import Pool, pool_of, sharers
-from pegboard_lsp._status import findings, lsp_command
 from pegboard_lsp._tool import lsp_for
 
 __all__: list[str] = []
@@ -60,11 +59,15 @@ def pegboard_tools(session: Session) -> list[Tool]:
 
 @hookimpl
 def pegboard_commands(session: Session) -> list[Command]:
+    from pegboard_lsp._status import lsp_command
+
     return [Command("lsp", "show the language servers, or restart", partial(lsp_command, session))]
 
 
 @hookimpl
 def pegboard_checkups(session: Session) -> list[Checkup]:
+    from pegboard_lsp._status import findings
+
     return [Checkup("Language servers", partial(findings, session))]
 
 

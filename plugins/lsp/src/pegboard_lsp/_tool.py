@@ -7,16 +7,18 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pegboard import Call, CallContext, Effects, Json, Result, Session, Tool, ToolError, View, tool
 from pegboard_lsp._documents import path_of, stamp_of, text_of
 from pegboard_lsp._mentions import has_word, holding
 from pegboard_lsp._news import listing
 from pegboard_lsp._pool import pool_of
-from pegboard_lsp._rename import Rename, edits_for, planned
 from pegboard_lsp._server import MAX_OPEN, Server
 from pegboard_lsp._symbols import last_name, lines_of, occurrences, the_symbol
+
+if TYPE_CHECKING:
+    from pegboard_lsp._rename import Rename
 
 SECONDS = 60
 MAX_RESULTS = 100
@@ -27,7 +29,7 @@ Query = Literal["diagnostics", "definition", "references", "hover", "symbols", "
 class _Judged:
     """The rename whose effects were declared last. A call that writes runs before the next."""
 
-    rename: Rename
+    rename: "Rename"
 
 
 def lsp_for(session: Session) -> Tool:
@@ -44,6 +46,8 @@ async def _rename_effects(
     session: Session, path: Path, symbol: str | None, line: int | None, new_name: str | None
 ) -> Effects:
     """Only the server knows which files a rename changes, so it is asked before the policies."""
+    from pegboard_lsp._rename import edits_for, planned
+
     if not new_name or re.search(r"[\s.]", new_name):
         raise ToolError("rename needs new_name: one name, without spaces or dots.")
     text = _source(session, path)

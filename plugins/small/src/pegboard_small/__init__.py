@@ -7,9 +7,7 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 from pegboard import Action, Call, Message, PromptLayer, Session, Tool, hookimpl
-from pegboard_small._claims import FILE_NAME
 from pegboard_small._coach import Coach, prompt
-from pegboard_small._edits import require_no_loss, with_double_quotes
 
 __all__: list[str] = []
 
@@ -68,11 +66,13 @@ def pegboard_rewrite_layers(
 
 @hookimpl
 def pegboard_rewrite_call(session: Session, call: Call) -> Call | None:
-    if session.model.small and call.name == "write":
+    if not session.model.small:
+        return None
+    from pegboard_small._edits import require_no_loss, with_double_quotes
+
+    if call.name == "write":
         require_no_loss(session.files, call)
-    if session.model.small and call.name == "edit":
-        return with_double_quotes(session.files, call)
-    return None
+    return with_double_quotes(session.files, call) if call.name == "edit" else None
 
 
 @hookimpl
@@ -95,7 +95,11 @@ async def pegboard_before_stop(session: Session) -> str | None:
 @hookimpl(optionalhook=True)
 def pegboard_files_mentions(session: Session, text: str) -> list[str]:
     """It would otherwise begin by changing a file that it has not seen."""
-    names = FILE_NAME.findall(text) if session.model.small else []
+    if not session.model.small:
+        return []
+    from pegboard_small._claims import FILE_NAME
+
+    names = FILE_NAME.findall(text)
     return [name for name in dict.fromkeys(names) if _is_short_text(session, name)][:MAX_ATTACHED]
 
 

@@ -4,13 +4,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pegboard import Action, Entry, FileIndex, Session, TurnStarted
-from pegboard_small._unfinished import (
-    EDITING_TOOLS,
-    calls_in,
-    changed_by_commands,
-    falsely_claimed,
-    has_failed_edit,
-)
 
 MAX_URGINGS = 2
 MAX_FILES = 40
@@ -40,6 +33,8 @@ class Coach:
 
     async def urge(self, session: Session) -> str | None:
         """It tends to give up after a failure, or to report success. Told, it often mends it."""
+        from pegboard_small._unfinished import EDITING_TOOLS, calls_in
+
         turn = _latest_turn(session.log.entries)
         if not self._sent_back and (reason := await self._unfinished(session, turn)):
             self._sent_back = True
@@ -54,6 +49,8 @@ class Coach:
         return None
 
     async def _unfinished(self, session: Session, turn: Sequence[Entry]) -> str | None:
+        from pegboard_small._unfinished import changed_by_commands, falsely_claimed, has_failed_edit
+
         by_commands = await changed_by_commands(session, turn) if self._ran_command else set()
         if has_failed_edit(session, turn, by_commands or set()):
             return prompt("failed-edit.md")

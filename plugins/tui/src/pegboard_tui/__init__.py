@@ -4,7 +4,6 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from pegboard import Board, Command, RemoteSession, Repl, ReplPart, Session, Subcommand, hookimpl
-from pegboard_tui._settings import Settings
 
 __all__: list[str] = []
 
@@ -37,6 +36,8 @@ def pegboard_cli() -> list[Subcommand]:
 
 @hookimpl
 def pegboard_settings() -> type:
+    from pegboard_tui._settings import Settings
+
     return Settings
 
 

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from pegboard import Guarantee, Sandbox, SandboxFeature, SandboxPolicy, Session, StandIn, prove
 from pegboard_bubblewrap import _layers
-from pegboard_bubblewrap._mounts import mounts
 from pegboard_bubblewrap._placeholders import placeholder
 from pegboard_bubblewrap._settings import find_bwrap
 from pegboard_bubblewrap._sockets import without_sockets
@@ -49,6 +48,8 @@ class Bubblewrap(Sandbox):
 
     @contextmanager
     def wrap(self, argv: Sequence[str], policy: SandboxPolicy) -> Iterator[list[str]]:
+        from pegboard_bubblewrap._mounts import mounts
+
         assert self._program
         layers = [each for each in policy.stand_ins if each.kind == "layer"]
         options = ["--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL"]
