@@ -312,3 +312,18 @@ def test_doctor_and_lsp_say_how_to_install_a_server(cli):
     assert rows["go"]["advice"].startswith("go install")
     assert "rust" not in rows
     assert "missing: install no-zls" in cli("exec", "/lsp").stdout
+
+
+def test_a_server_that_only_checks_files_names_one_that_can_do_more(cli, run):
+    need(cli, "ruff")
+    configure(cli, "")
+    programs = cli.workspace / ".venv/bin"
+    programs.mkdir(parents=True)
+    (programs / "ruff").symlink_to(shutil.which("ruff", path=cli.environ["PATH"]))
+    ty = shutil.which("ty", path=cli.environ["PATH"])
+    cli.environ["PATH"] = os.defpath
+    cli.write("a.py", "def f(): ...\n")
+    rename = ask("rename", "a.py", symbol="f", new_name="g")
+    refused, _, _ = run(rename, shell(f"ln -s {ty} .venv/bin/ty"), rename)
+    assert "ruff: it cannot do this. Use grep, or get a server that can: pip install ty" in refused
+    assert (cli.workspace / "a.py").read_text() == "def g(): ...\n"

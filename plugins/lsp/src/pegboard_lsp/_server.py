@@ -90,6 +90,10 @@ class Server:
         endings = tuple(self._language.extensions)
         return {name: stamp for name, stamp in self._surveyed.items() if name.endswith(endings)}
 
+    def offers(self, capability: str) -> bool:
+        """Options, even none, mean yes."""
+        return self._able.get(capability) not in (None, False)
+
     async def ready(self) -> None:
         await self._until(self._loaded)
 

@@ -22,6 +22,12 @@ if TYPE_CHECKING:
 
 SECONDS = 60
 MAX_RESULTS = 100
+NEEDS = {
+    "definition": "definitionProvider",
+    "references": "referencesProvider",
+    "hover": "hoverProvider",
+    "symbols": "documentSymbolProvider",
+}
 
 Query = Literal["diagnostics", "definition", "references", "hover", "symbols", "rename"]
 
@@ -52,7 +58,7 @@ async def _rename_effects(
         raise ToolError("rename needs new_name: one name, without spaces or dots.")
     text = _source(session, path)
     places, old = occurrences(path, text, symbol, line), last_name(symbol)
-    async with _server(session, path, "Nothing was changed") as server:
+    async with _server(session, path, "renameProvider", "Nothing was changed") as server:
         server.disk_in_doubt = True
         await server.sync({path: text})
         holders = await _open_holders(session, server, old, path)
@@ -103,7 +109,8 @@ async def lsp(
     asked: Json = {"textDocument": {"uri": path.as_uri()}}
     if action not in ("diagnostics", "symbols"):
         asked = occurrences(path, text, symbol, line)[0].asked
-    async with _server(session, path, "The answer is unknown") as server:
+    needed = "workspaceSymbolProvider" if action == "symbols" and symbol else NEEDS.get(action)
+    async with _server(session, path, needed, "The answer is unknown") as server:
         if action == "diagnostics" and server.pushes:
             server.close(path)  # Its imports may have changed, and only this forces a push.
         await server.sync({path: text})
@@ -129,13 +136,19 @@ def _source(session: Session, path: Path) -> str:
 
 
 @asynccontextmanager
-async def _server(session: Session, path: Path, otherwise: str) -> AsyncIterator[Server]:
+async def _server(
+    session: Session, path: Path, capability: str | None, otherwise: str
+) -> AsyncIterator[Server]:
     """The file's server, ready and for the caller alone. A failure ends with `otherwise`."""
     if (server := pool_of(session).server_for(session, path)) is None:
         raise ToolError("No language server works for this file. The user can see why with /lsp.")
     try:
         async with asyncio.timeout(SECONDS), server.lock:
             await server.ready()
+            if capability and not server.offers(capability):
+                server.life.cancel()  # The next call then finds a better one, once it is installed.
+                install = pool_of(session).languages(session)[server.kind].install
+                raise ToolError(f"it cannot do this. Use grep, or get a server that can: {install}")
             yield server
     except (TimeoutError, ToolError) as error:
         why = str(error).removesuffix(".") or f"no answer in {SECONDS} s"
