@@ -64,11 +64,13 @@ def test_a_message_typed_during_a_turn_steers_it(repl, server):
 
 
 def test_escape_stops_a_command_and_the_session_goes_on(repl, server):
-    server.script += [call("bash", command="echo $((6 * 7)); sleep 600"), "Still here."]
+    command = "touch made; echo $((6 * 7)); sleep 600"
+    server.script += [call("bash", command=command), "Still here."]
     terminal = repl("wait")
     terminal.wait_for("  42")
     terminal.send("\x1b")
     terminal.wait_for("Interrupted.")
+    terminal.wait_for("── Changed made ·")
     terminal.enter("and now?")
     terminal.wait_for("Still here.")
     assert server.results[0].startswith("42\nInterrupted")

@@ -222,9 +222,10 @@ def test_compact_uses_the_summary_as_it_was_edited(repl, server):
 
 
 def test_diff_lists_files_folds_what_git_ignores_and_pages(repl, cli, server):
-    cli.write(".gitignore", "site/\n")
+    cli.write(".gitignore", "site/\n*.mo\n")
     cli.write("a.py", "x = 1\n")
     build = "mkdir site; for n in 1 2 3; do seq 9000 9999 > site/$n.html; done; seq 100 160 > b.txt"
+    build += "; touch {1..30}.mo"
     edit = call("edit", path="a.py", old_string="1", new_string="2")
     server.script += [edit, "Edited.", call("bash", command=build), "Built."]
     terminal = repl("go")
@@ -236,6 +237,7 @@ def test_diff_lists_files_folds_what_git_ignores_and_pages(repl, cli, server):
     terminal.enter("/diff")
     terminal.wait_for("┃ › 1  changed  a.py  +1 -1\n┃   2  new      b.txt  +61\n")
     assert "ignored  site  3 files" in terminal.text
+    assert "ignored  28 more, in other places" in terminal.text
     terminal.send("\r")
     terminal.wait_for("File 1 of 2")
     terminal.send("n")

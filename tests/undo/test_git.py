@@ -97,6 +97,14 @@ def test_once_the_user_has_committed_no_file_of_another_branch_is_put_there(repo
     assert (standing(repo), repo.git("show-ref")) == (stood, tips)
 
 
+def test_the_users_edit_is_not_merged_into_another_branch(repo):
+    repo.commit({"long": "one\ntwo\nthree\n"})
+    repo.change("git checkout -qb b && sed -i s/one/1/ long && git commit -qam 1", options=APPROVED)
+    repo.write({"long": "1\ntwo\nmine\n"})
+    assert "long would end up on the other branch" in repo.undo().text
+    assert (repo / "long").read_text() == "1\ntwo\nmine\n"
+
+
 @thorough
 def test_an_edit_is_not_undone_on_a_branch_that_the_user_went_to(repo):
     repo.change("rm only-feature; echo main > shared")

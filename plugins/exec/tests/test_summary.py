@@ -33,7 +33,7 @@ def test_it_ends_with_the_work_of_tools_commands_and_sub_agents_in_this_run_only
         "  deleted moved",
         "  added there",
         "  added written",
-        "Changed in folders that git leaves out:",
+        "Changed among what git leaves out:",
         "  out",
         "Ran 2 commands:",
         "  echo 1 > first; mv moved there; touch brief; rm brief… (exit status 3)",

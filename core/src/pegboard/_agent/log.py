@@ -20,7 +20,7 @@ from pegboard._types.entries import (
 )
 from pegboard._types.errors import PegboardError, StoreError
 from pegboard._types.messages import Json
-from pegboard._types.models import Prices, Usage
+from pegboard._types.models import Usage
 from pegboard._types.text import clean
 
 _TYPE_NAMES = {shape: name for name, shape in RECORD_TYPES.items()}
@@ -102,18 +102,6 @@ class Log:
 def append_unannounced(log: Log, record: Record) -> None:
     """While a session opens: its front end goes on to show the entries that are there."""
     log._add(_TYPE_NAMES[type(record)], record, announced=False)
-
-
-def priced(ended: TurnEnded, entries: Sequence[Entry], prices: Prices | None) -> TurnEnded:
-    """A turn's ending with the cost of its entries, so that its events alone can tell that."""
-    charges = [entry.data for entry in entries if isinstance(entry.data, Charge)]
-    if not (prices and charges):
-        return ended
-    try:
-        costs = [prices.cost(charge.model, charge.usage) for charge in charges]
-    except Exception:  # The turn must still end. Whoever reports on costs meets the same fault.
-        return ended
-    return ended if None in costs else dataclasses.replace(ended, cost=sum(filter(None, costs)))
 
 
 def end_turn(log: Log, ended: TurnEnded) -> TurnEnded:

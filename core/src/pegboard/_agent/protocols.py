@@ -73,7 +73,7 @@ class ChangedFiles:
     updated: tuple[str, ...] = ()
     deleted: tuple[str, ...] = ()
     ignored: tuple[str, ...] = ()
-    """Folders with further changes: those that git ignores, and its own."""
+    """Further changes, by commands: the files and folders that git ignores, and its own."""
     gaps: tuple[str, ...] = ()
     """A line for each thing that is not on record."""
 

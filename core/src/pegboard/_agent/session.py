@@ -16,14 +16,15 @@ from pegboard._agent.calls import CallPath
 from pegboard._agent.compaction import Review, compact
 from pegboard._agent.context import CallContext
 from pegboard._agent.deadlines import Deadlines
+from pegboard._agent.ending import priced, with_files
 from pegboard._agent.events import Events
 from pegboard._agent.fitting import nearest_effort
 from pegboard._agent.history import History
 from pegboard._agent.inbox import Inbox, Unsent
-from pegboard._agent.log import Log, end_turn, new_id, priced
+from pegboard._agent.log import Log, end_turn, new_id
 from pegboard._agent.models import Models
 from pegboard._agent.prefix import build_prefix
-from pegboard._agent.protocols import Agents, Approver
+from pegboard._agent.protocols import Agents, Approver, ChangeRecord
 from pegboard._agent.questions import Questions
 from pegboard._agent.replies import Replies
 from pegboard._agent.requests import Sender
@@ -34,7 +35,7 @@ from pegboard._plugins.board import Board, loaded
 from pegboard._plugins.config import ApprovalMode, Config, Layer
 from pegboard._plugins.dispatch import log
 from pegboard._types.effects import Action, Verdict
-from pegboard._types.entries import Journal, Prefix, TurnEnded
+from pegboard._types.entries import Entry, Journal, Prefix, TurnEnded
 from pegboard._types.errors import PegboardError, explain
 from pegboard._types.events import Answer, Asker, Event, Listener, Notice, Question
 from pegboard._types.messages import Call, Json, Message, Result
@@ -170,10 +171,19 @@ class Session:
             log.debug("The turn failed", exc_info=error)
             ended = TurnEnded("failed", reason=explain(error))
         finally:
-            self._turn = None
-            if self.interactive and not self.parent:  # Prices are slow to load.
-                ended = priced(ended, self.log.entries[first:], self.board.service(Prices))
-            ended = end_turn(self.log, ended)
+            try:
+                if self.interactive and not self.parent:  # Only a user who watches is shown it.
+                    ended = await self._summed_up(ended, self.log.entries[first:])
+            finally:
+                self._turn = None
+                ended = end_turn(self.log, ended)
+        return ended
+
+    async def _summed_up(self, ended: TurnEnded, entries: Sequence[Entry]) -> TurnEnded:
+        ended = priced(ended, entries, self.board.service(Prices))
+        record = self.board.service(ChangeRecord)
+        if record and any(isinstance(entry.data, Result) for entry in entries):
+            return await with_files(ended, record.changed_files(self, entries), self.files.label)
         return ended
 
     async def add(self, message: Message) -> None:

@@ -85,7 +85,7 @@ class TurnEnded:
     cost: float | None = field(default=None, repr=False, compare=False)
     """In dollars. Pegboard fills this in if a user is there and every price is known."""
     files: tuple[str, ...] | None = field(default=None, repr=False, compare=False)
-    """Those that it changed, if a plugin knows more of that than its results tell."""
+    """Those that it changed. Pegboard fills this in from the `ChangeRecord`, if a user is there."""
 
 
 @dataclass(frozen=True)

@@ -59,7 +59,7 @@ class Summary:
         else:
             lines = ["No project file changed." if changed.ignored else "No file changed."]
         if changed.ignored:
-            lines += ["Changed in folders that git leaves out:"]
+            lines += ["Changed among what git leaves out:"]
             lines += _indented([label(folder) for folder in changed.ignored])
         if changed.gaps:
             lines += ["Not on record:", *_indented(changed.gaps)]

@@ -3,8 +3,7 @@
 import asyncio
 from argparse import ArgumentParser, Namespace
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
-from dataclasses import replace
+from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
 
@@ -37,8 +36,6 @@ from pegboard_undo._recorder import is_temporary, owner_of, recorder_of, track, 
 from pegboard_undo._settings import Settings
 
 __all__: list[str] = []
-
-NAMING_SECONDS = 1
 
 COMMANDS = {
     "undo": "take back the last turn's file changes",
@@ -112,22 +109,6 @@ async def pegboard_before_turn(session: Session) -> str | None:
     return await track(session, partial(news, past(session), shown))
 
 
-@hookimpl(trylast=True)
-async def pegboard_rewrite_ending(session: Session, ending: TurnEnded) -> TurnEnded | None:
-    """Name the files that the turn changed, as its results do not tell what commands did."""
-    recorder = recorder_of(session)
-    if session.parent or not (session.interactive and recorder.recorded_turn):
-        return None
-    from pegboard_undo._going_back import files_of_turn, past
-
-    work = partial(files_of_turn, past(session), recorder.recorded_turn)
-    # Nobody should wait while thousands of new files are recorded. Nor may a fault of the record,
-    # which the user has heard of when it mattered, make the turn fail.
-    with suppress(Exception):
-        return replace(ending, files=await asyncio.wait_for(recorder.run(work), NAMING_SECONDS))
-    return None
-
-
 # Going back
 
 
@@ -184,8 +165,7 @@ class _ChangeRecord:
     async def changed_files(self, session: Session, entries: Sequence[Entry]) -> ChangedFiles:
         from pegboard_undo._changed import changed_files
 
-        messages = [entry.id for entry, _ in user_messages(entries)]
-        return await track(session, partial(changed_files, session.id, messages))
+        return await track(session, partial(changed_files, session.id, entries))
 
 
 def _effects(path: Path, version: int | None) -> Effects:

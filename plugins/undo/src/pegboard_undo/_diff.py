@@ -11,6 +11,7 @@ from pegboard_undo._recorder import track
 from pegboard_undo._recording.tracker import Tracker
 
 NOTHING = "No file has been changed."
+NAMED_PLACES = 3
 NEXT, BACK = Choice("n", "next file"), Choice("p", "previous file")
 LIST, DONE = Choice("l", "list of files"), Choice("q", "done")
 _KINDS = {"add": "new", "update": "changed", "delete": "deleted"}
@@ -38,10 +39,10 @@ class Diff:
 
     @property
     def folded(self) -> list[str]:
-        rows = [
-            f"ignored  {place}" + (f"  {count:,} files" if count > 1 else "")
-            for place, count in self.ignored.items()
-        ]
+        largest = self.ignored.most_common(NAMED_PLACES)
+        rows = [f"ignored  {place}" + (f"  {n:,} files" if n > 1 else "") for place, n in largest]
+        if others := self.ignored.total() - sum(n for _, n in largest):
+            rows.append(f"ignored  {others:,} more, in other places")
         return [*rows, "To see what git ignores, name it: /diff PATH"] if rows else []
 
     def __str__(self) -> str:

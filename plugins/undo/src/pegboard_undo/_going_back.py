@@ -15,7 +15,6 @@ from pegboard_undo._reversing.net import net_effect
 from pegboard_undo._reversing.plan import Plan
 from pegboard_undo._reversing.report import describe, git_changes, restoration
 from pegboard_undo._reversing.reversal import Wishes, carry_out, plan_for
-from pegboard_undo._states import kind
 from pegboard_undo._store.history import History, Span
 
 REWOUND = "undo.rewound"
@@ -171,20 +170,6 @@ def changes(past: Past, tracker: Tracker, wanted: Callable[[str], bool] = bool) 
         if wanted(each.target)
         for old, new in each.runs or [(each.old, each.new)]
     ]
-
-
-def files_of_turn(past: Past, turn: str, tracker: Tracker) -> tuple[str, ...]:
-    """By whatever means they were changed. What git ignores counts only if a call named it."""
-    workspace, spans = tracker.workspace, [s for s in past.spans(tracker) if s.turn == turn]
-    results = (entry.data for entry in past.entries if isinstance(entry.data, Result))
-    named = {change.path for result in results for change in result.changes}
-    found = {
-        each.target
-        for each in net_effect(tracker.store.history.steps(spans))
-        if "file" in (kind(each.old), kind(each.new))
-    }
-    kept = (path for path in found if path in named or not workspace.ignored_as(path))
-    return tuple(sorted(map(workspace.label, kept)))
 
 
 def news(past: Past, shown: set[str], tracker: Tracker) -> str | None:

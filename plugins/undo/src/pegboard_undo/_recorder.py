@@ -67,11 +67,6 @@ class Recorder:
             delay = 0 if self._is_started else READY_AFTER_SECONDS
             self._timer = self._loop.call_later(delay, self._get_ready)
 
-    @property
-    def recorded_turn(self) -> str:
-        """The running turn, unless nothing has needed a record yet."""
-        return self._turn if self._is_started else ""
-
     def turn_ended(self) -> None:
         self._cancel_timer()
         if self._is_started:

@@ -31,6 +31,8 @@ class Difference:
     certain: bool = True
     runs: tuple[tuple[str, str], ...] = ()
     """If somebody else changed it in between: the states before and after each of our changes."""
+    merged: bool = False
+    """Both states hold somebody else's changes to other lines."""
 
     @property
     def path(self) -> str:
@@ -41,7 +43,10 @@ class Difference:
         return "folder" in (kind(self.old), kind(self.new))
 
     def reversed(self) -> Difference:
-        return replace(self, source=self.target, target=self.source, old=self.new, new=self.old)
+        runs = tuple((after, before) for before, after in reversed(self.runs))
+        return replace(
+            self, source=self.target, target=self.source, old=self.new, new=self.old, runs=runs
+        )
 
 
 @dataclass(eq=False)

@@ -1,6 +1,6 @@
 """Deciding, for a whole reversal at once, what can be done without costing the user anything.
 
-A path is touched only if it is as the agent left it. What is removed or overwritten must have room
+A path is touched only if it is in the expected state. What is removed or overwritten must have room
 for a copy, and nothing is removed unless all that was destroyed comes back.
 """
 

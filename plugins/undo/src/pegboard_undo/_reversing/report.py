@@ -147,6 +147,8 @@ def _list(changes: Iterable[Difference], done: bool, workspace: Workspace) -> li
     lines, folded = list[str](), Counter[tuple[str, str, str]]()
     for each in changes:
         verb, mark = DONE[_verb(each)] if done else _verb(each), "" if each.certain else " ?"
+        if each.merged:
+            mark = f", keeping the changes that are not the agent's{mark}"
         if (folder := folded_into(each, workspace)) and folder != each.path:
             folded[verb, folder, mark] += 1
         elif each.moved:

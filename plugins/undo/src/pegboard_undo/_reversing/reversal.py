@@ -12,6 +12,7 @@ from pegboard_undo import _states as states
 from pegboard_undo._recording.tracker import Tracker
 from pegboard_undo._reversing import disk, git_plan
 from pegboard_undo._reversing.git_plan import GitMove, short
+from pegboard_undo._reversing.merging import around_other_changes
 from pegboard_undo._reversing.net import Difference, net_effect
 from pegboard_undo._reversing.plan import Plan, decide, needs_a_copy
 from pegboard_undo._store.history import History, Reversed, Span, Step
@@ -45,7 +46,7 @@ def plan_for(
         plan.excepted += named
     passed_over = set(plan.excepted)
     wanted = [each for each in wanted if each not in passed_over and each.path not in unrecorded]
-    decide(plan, wanted, store, workspace)
+    decide(plan, [around_other_changes(each, store) for each in wanted], store, workspace)
 
     moves = git_plan.moves(store, spans, forward)
     for move in moves:
@@ -71,7 +72,8 @@ def _lies_in(change: Difference, folder: str) -> bool:
 def _add_git(plan: Plan, move: GitMove, wishes: Wishes, tracker: Tracker) -> None:
     top, workspace = move.old.top, tracker.workspace
     why = move.obstacle or (git_plan.FILES_ONLY if wishes.files_only else "")
-    if not why and (stuck := _on_the_wrong_branch([*plan.left, *plan.excepted], move, tracker)):
+    staying = [*plan.left, *plan.excepted, *(each for each in plan.actions if each.merged)]
+    if not why and (stuck := _on_the_wrong_branch(staying, move, tracker)):
         why = f"{workspace.label(stuck)} would end up on the other branch"
     plan.git.append(replace(move, obstacle=why))
     if why and (move.changes_branch or _is_on_another_branch(move)):

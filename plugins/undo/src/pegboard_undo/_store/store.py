@@ -117,6 +117,16 @@ class Store:
             self.flush()
         return state
 
+    def keep_bytes(self, data: bytes) -> str | None:
+        """Keep what is in no file yet. Returns its digest, or None if there is no room."""
+        digest = _digest(data)
+        if not (self._has(digest) or self._take_room(len(data) + ROW_BYTES, FOR_OPTIONAL, False)):
+            return None
+        self.hold([digest])
+        self._batch[digest] = data
+        self._batch_bytes += len(data)
+        return digest
+
     def has(self, state: str) -> bool:
         return self._has(states.digest(state))
 
