@@ -154,3 +154,30 @@ def test_it_compacts_before_the_price_rises(rig, wire_server, settings, limit):
         wire_server.script.clear()
         compacted.append(any(entry.type == "compaction" for entry in session.log.entries))
     assert compacted == [False, False, True]
+
+
+def test_an_old_pinned_note_goes_first_and_a_recent_one_keeps_its_place(rig):
+    session = start(rig, 100_000)
+    old, recent = Note("Carry out the plan.", "plan"), Note("The task list.", "todo")
+    rig.run("Plan it", "Planned.")
+    session.log.append(old)
+    rig.run("Do it", *talk(30), "Done.")
+    session.log.append(recent)
+    rig.run("Something else", "Fine.")
+    for _ in range(2):
+        rig.command("/compact")
+        texts = [message.text for message in session.messages]
+        assert "The story so far." in "".join(texts)
+        assert (texts[0], texts.count(texts[0])) == (old.message.text, 1)
+        assert texts[-4:] == ["Done.", recent.message.text, "Something else", "Fine."]
+
+
+def test_the_summarizer_sees_the_output_that_pruning_would_drop(rig):
+    start(rig, 100_000)
+    seen = []
+    rig.model.asides["summarizer"] = lambda request: seen.append(request.messages[0].text) or "So."
+    rig.run("Go", call("emit", size=20_000), *talk(60), "Done.")
+    rig.command("/compact")
+    assert "word word" in seen[0]
+    assert "cut here to save context" in seen[0]
+    assert "Old output was dropped" not in seen[0]

@@ -20,8 +20,8 @@ async def compact(
     warn: Warn,
     review: Review | None = None,
 ) -> Compaction | None:
-    pinned = history.pinned
-    messages: Sequence[Message] = [each for each in history.messages if each not in pinned]
+    pinned, original = history.pinned, history.messages
+    messages: Sequence[Message] = [each for each in original if each not in pinned]
     size = estimate_tokens(messages)
     target = size // 2 if target is None else max(target - estimate_tokens(pinned), 0)
     used = []
@@ -44,7 +44,29 @@ async def compact(
         if not (reviewed := await review(messages)):
             return None
         _check(messages := reviewed)
-    return Compaction(tuple(messages), tuple(used)) if used else None
+    return Compaction(_with_pins(messages, original, pinned), tuple(used)) if used else None
+
+
+def _with_pins(
+    shorter: Sequence[Message], original: Sequence[Message], pinned: Sequence[Message]
+) -> tuple[Message, ...]:
+    """Each pinned note keeps its place among the latest steps, or else goes first.
+
+    At the end, an order that was carried out long ago would read as the newest one.
+    """
+    head, rest, ending = list(shorter), list(original), list[Message]()
+    while rest and (rest[-1] in pinned or (head and _is_same_step(head[-1], rest[-1]))):
+        message = rest.pop()
+        ending.append(message if message in pinned else head.pop())
+    older = [each for each in pinned if each not in ending]
+    return (*older, *head, *reversed(ending))
+
+
+def _is_same_step(kept: Message, original: Message) -> bool:
+    """Its results may have been shortened."""
+    if kept.results:
+        return [each.call_id for each in kept.results] == [e.call_id for e in original.results]
+    return kept == original
 
 
 def _check(messages: Sequence[Message]) -> None:

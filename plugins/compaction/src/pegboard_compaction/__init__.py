@@ -15,12 +15,12 @@ COMPACT = "shorten the history; say what to keep"
 
 @hookimpl
 def pegboard_compactors(session: Session) -> list[Compactor]:
+    wanted = session.board.settings(Settings).compactors
     compactors = [
-        Compactor("prune", prune, order=20),
+        Compactor("prune", partial(prune, before_summary="summary" in wanted), order=20),
         Compactor("summary", partial(summarize, session), order=50),
         Compactor("cut", partial(cut, session), order=80),
     ]
-    wanted = session.board.settings(Settings).compactors
     return [compactor for compactor in compactors if compactor.name in wanted]
 
 

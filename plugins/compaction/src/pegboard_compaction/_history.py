@@ -12,7 +12,10 @@ REQUESTS_SHARE = 0.4
 SUMMARY_SHARE = 0.2
 SMALLEST_CLIP = 40
 
-SUMMARY = "A summary of the conversation before this point:\n\n"
+SUMMARY = (
+    "The messages above are kept without the work that answered them. "
+    "A summary of the conversation before this point:\n\n"
+)
 PRUNED = "[Old output was dropped to save context. Make the call again if you need it.]"
 CUT = "Earlier steps were dropped to save context. Check the state of the work before going on."
 
@@ -55,13 +58,15 @@ def is_request(message: Message) -> bool:
     return message.origin in ("user", "attachment")
 
 
-async def prune(job: CompactionJob) -> list[Message] | None:
+async def prune(job: CompactionJob, *, before_summary: bool = False) -> list[Message] | None:
     """Drop the output of all but the latest calls."""
     if job.focus:
         return None  # Only a summary can follow a focus, and it needs the full output.
     start = min(_tail_start(job.messages, job.target // 2), _last_step(job.messages))
     old = [_with_results(message, _pruned) for message in job.messages[:start]]
-    return [*old, *job.messages[start:]]
+    shorter = [*old, *job.messages[start:]]
+    # If a summary has to be made anyway, it is better made from the output.
+    return None if before_summary and estimate_tokens(shorter) > job.target else shorter
 
 
 async def cut(session: Session, job: CompactionJob) -> list[Message] | None:

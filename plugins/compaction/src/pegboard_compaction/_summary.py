@@ -29,6 +29,7 @@ from pegboard_compaction._settings import Settings
 
 MAX_SUMMARY_TOKENS = 4000
 MAX_CALL_TOKENS = 500
+MAX_RESULT_TOKENS = 1000
 MAX_OVERFLOWS = 4
 MAX_REQUESTS = 24
 LABEL = "Summarizing the conversation"
@@ -53,7 +54,7 @@ async def _write(session: Session, job: CompactionJob, old: Sequence[Message], l
     system = session.board.settings(Settings).prompt or _built_in_prompt()
     window = session.model.context_window or max(estimate_tokens(old), ASSUMED_WINDOW)
     budget = window * 3 // 4 - tokens(system + job.focus)
-    waiting = deque(line for message in old for line in _lines(message))
+    waiting = deque(line for message in old for line in _lines(message, job.focus))
     summary, overflows = "", 0
     for _ in range(MAX_REQUESTS):
         piece = _piece(waiting, max(budget - tokens(summary), budget // 2))
@@ -82,7 +83,7 @@ def _built_in_prompt() -> str:
     return Path(__file__).with_name("summary.md").read_text(encoding="utf-8").strip()
 
 
-def _lines(message: Message) -> Iterator[str]:
+def _lines(message: Message, focus: str) -> Iterator[str]:
     """A message as plain text. Thinking is left out: some models refuse to be shown any."""
     if message.text.strip():
         is_tagged = message.origin in ("note", "summary")
@@ -91,7 +92,8 @@ def _lines(message: Message) -> Iterator[str]:
         arguments = json.dumps(call.arguments, ensure_ascii=False)
         yield f"[call] {call.name} {clip(arguments, MAX_CALL_TOKENS)}"
     for result in message.results:
-        yield f"[result: {result.status}] {result.text}"
+        text = result.text if focus else clip(result.text, MAX_RESULT_TOKENS)
+        yield f"[result: {result.status}] {text}"
 
 
 def _piece(waiting: deque[str], allowed: int) -> list[str]:
