@@ -162,3 +162,44 @@ def test_a_rule_for_some_paths_comes_once_when_one_is_touched(rig, paths):
     rig.start("instructions", "files")
     rig.run("Look", *reads, reads[1], "Seen.")
     assert [str(request).count("No any.") for request in rig.model.requests] == [0, 0, 1, 1]
+
+
+def notes(session):
+    return [message.text for message in session.messages if message.origin == "note"]
+
+
+def test_instructions_that_change_in_a_session_are_appended_once(rig):
+    session = rig.start("instructions")
+    rig.run("one", "Hi.")
+    system = session.next_request().system
+    for text in ("Use tabs.", "Use spaces."):
+        rig.write("AGENTS.md", text)
+        rig.run("two", "Hi.")
+        rig.run("three", "Hi.")
+    (rig.workspace / "AGENTS.md").unlink()
+    rig.run("four", "Hi.")
+    rig.run("five", "Hi.")
+    tabs, spaces, gone = notes(session)
+    assert ("Use tabs." in tabs, "Use spaces." in spaces) == (True, True)
+    assert "AGENTS.md holds no longer." in gone
+    assert session.next_request().system == system
+
+
+def test_the_model_is_told_of_each_change_of_branch_also_on_resuming(rig):
+    def switch(name):
+        return rig.write(".git/HEAD", f"ref: refs/heads/{name}\n")
+
+    def start(**options):
+        return rig.start("instructions", "sessions", settings=no_titles, **options)
+
+    no_titles = {"sessions": {"titles": False}}
+    switch("main")
+    session = start()
+    rig.run("one", lambda _: switch("feature") and call("missing"), "Hi.")
+    switch("main")
+    rig.run("two", "Hi.")
+    rig.run("three", "Hi.")
+    switch("other")
+    session = start(resume=session.id)
+    rig.run("four", "Hi.")
+    assert re.findall(r"branch is now: (\w+)", str(notes(session))) == ["feature", "main", "other"]

@@ -16,6 +16,7 @@ from pegboard import (
     hookimpl,
 )
 from pegboard_instructions._files import Visited, add_nested, instruction_layers, name_unused
+from pegboard_instructions._news import Known, tell_of_branch, tell_of_instructions
 from pegboard_instructions._project import overview
 from pegboard_instructions._prompts import prompt
 from pegboard_instructions._settings import Settings
@@ -40,6 +41,8 @@ def pegboard_session(session: Session) -> None:
 @hookimpl
 def pegboard_prompt_layers(session: Session) -> list[PromptLayer]:
     settings, environment = session.board.settings(Settings), _environment(session)
+    files = list(instruction_layers(session))
+    session.state(Known).in_prompt = {layer.name: layer.text for layer in files}
     return [
         PromptLayer("base", prompt("system.md"), order=0)
         if settings.base_prompt is None
@@ -49,7 +52,7 @@ def pegboard_prompt_layers(session: Session) -> list[PromptLayer]:
         PromptLayer(
             "project", _earlier_overview(session, environment) or overview(session), order=11
         ),
-        *instruction_layers(session),
+        *files,
     ]
 
 
@@ -76,6 +79,13 @@ def pegboard_settings() -> type:
 @hookimpl
 def pegboard_before_turn(session: Session) -> None:
     session.state(Visited).clear()  # An undo may have taken their notes back.
+    session.state(Known).branch = None
+    tell_of_instructions(session)
+
+
+@hookimpl
+def pegboard_before_request(session: Session) -> None:
+    tell_of_branch(session)
 
 
 def _earlier_overview(session: Session, environment: str) -> str | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from pegboard import Note, PromptLayer, Session
-from pegboard_instructions._reading import Reader
+from pegboard_instructions._reading import Reader, is_news, warn_once
 from pegboard_instructions._rules import Rule, find_rules
 from pegboard_instructions._settings import Settings
 from pegboard_setup import not_used, reads_other_agents
@@ -94,7 +94,7 @@ def _files_in(session: Session, folder: Path) -> list[Path]:
     text = reader.text(claudes, is_users)
     if ours[0] in reader.imports(claudes, text):
         return [*ours, claudes, *others]
-    if text and text != reader.text(ours[0], is_users):
+    if text and text != reader.text(ours[0], is_users) and is_news(session, str(claudes)):
         why = f"{ours[0].name} is used in its place. To use both, put @{ours[0].name} in it"
         not_used(session, session.files.label(claudes), why)
     return [*ours, *others]
@@ -114,4 +114,4 @@ def _context_paths(session: Session) -> Iterator[Path]:
             yield from files
         else:
             problem = f"over {MAX_MATCHES} files" if files else "no file"
-            session.warn(f"{pattern} in context_paths is left out: it matches {problem}.")
+            warn_once(session, f"{pattern} in context_paths is left out: it matches {problem}.")

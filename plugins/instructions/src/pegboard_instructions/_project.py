@@ -43,7 +43,7 @@ PROGRAMS_FOR = {
 
 def overview(session: Session) -> str:
     names = _top_level(session)
-    facts = {"Branch": _branch(session.board.project), "Files": _listing(names)}
+    facts = {"Branch": branch_of(session.board.project), "Files": _listing(names)}
     wanted = [each for name in names for each in PROGRAMS_FOR.get(name, "").split()]
     folders = list(filter(os.path.isabs, os.get_exec_path(session.processes.environ)))
     programs = dict.fromkeys([*USUAL_PROGRAMS, *wanted])
@@ -56,7 +56,7 @@ def overview(session: Session) -> str:
     return "\n".join(["As this session began:", *lines])
 
 
-def _branch(project: Path) -> str:
+def branch_of(project: Path) -> str:
     folder = project / ".git"
     if link := _first_line(folder):  # In a linked worktree or a submodule, it is a file.
         folder = project / link.removeprefix("gitdir: ")

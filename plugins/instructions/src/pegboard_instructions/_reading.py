@@ -23,6 +23,19 @@ class _Told(set[str]):
     """A session's warnings so far. Files are read again at each turn."""
 
 
+def is_news(session: Session, text: str) -> bool:
+    """True only the first time."""
+    told = session.state(_Told)
+    is_new = text not in told
+    told.add(text)
+    return is_new
+
+
+def warn_once(session: Session, text: str) -> None:
+    if is_news(session, text):
+        session.warn(text)
+
+
 class Reader:
     """Gives each file once, however many others import it."""
 
@@ -47,7 +60,7 @@ class Reader:
             if os.path.realpath(target) in self._seen:
                 continue
             if problem := self._refusal(target, is_own, depth):
-                self._warn(f"{path} imports {target}, which is left out: {problem}.")
+                warn_once(self._session, f"{path} imports {target}, which is left out: {problem}.")
             else:
                 yield from self.with_imports(target, is_own, depth + 1)
 
@@ -60,7 +73,7 @@ class Reader:
             if os.path.isfile(target := Path(os.path.normpath(path.parent / name))):
                 yield target
             elif name.lower().endswith(".md"):
-                self._warn(f"{path} imports {name}, which does not exist.")
+                warn_once(self._session, f"{path} imports {name}, which does not exist.")
 
     def text(self, path: Path, is_users: bool) -> str:
         """Empty, with a warning, if it cannot be used."""
@@ -71,20 +84,17 @@ class Reader:
                 raise ToolError("it is a link that leads out of the project")
             if path.stat().st_size > MAX_BYTES:
                 limit = MAX_BYTES >> 10
-                self._warn(f"{path} is over {limit} KiB, so the model is only told of it.")
+                warn_once(
+                    self._session, f"{path} is over {limit} KiB, so the model is only told of it."
+                )
                 return f"This file is too long to include. Read it in parts: {path}"
             data = path.read_bytes() if is_users else session.files.read(path)
             return data.decode("utf-8-sig").replace("\r\n", "\n").strip()
         except UnicodeDecodeError:
-            self._warn(f"{path} is left out: it is not UTF-8 text. Save it as UTF-8.")
+            warn_once(self._session, f"{path} is left out: it is not UTF-8 text. Save it as UTF-8.")
         except (OSError, ToolError) as error:
-            self._warn(f"{path} is left out: {error}")
+            warn_once(self._session, f"{path} is left out: {error}")
         return ""
-
-    def _warn(self, text: str) -> None:
-        if text not in (told := self._session.state(_Told)):
-            told.add(text)
-            self._session.warn(text)
 
     def _refusal(self, target: Path, is_users: bool, depth: int) -> str:
         real, project = Path(os.path.realpath(target)), self._session.board.project
