@@ -43,6 +43,13 @@ def server():
         server.shutdown()
 
 
+@pytest.fixture
+def second_server():
+    with ChatServer() as server:
+        yield server
+        server.shutdown()
+
+
 @pytest.fixture(scope="session")
 def sandbox_proofs(tmp_path_factory):
     """Gives a home what a real run has found out about the backends, to save trying them again."""

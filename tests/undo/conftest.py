@@ -4,7 +4,6 @@ import pytest
 from undo.project import Gate, Project
 
 from support import need
-from support.chat_server import ChatServer
 
 
 @pytest.fixture
@@ -15,13 +14,6 @@ def project(request, cli, server):
     if way in ("exact", "unwatched"):
         need("bwrap")
     return Project(cli, server, way)
-
-
-@pytest.fixture
-def second_server():
-    with ChatServer() as server:
-        yield server
-        server.shutdown()
 
 
 @pytest.fixture

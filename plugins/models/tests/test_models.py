@@ -77,3 +77,22 @@ def test_effort_is_fitted_with_one_warning_and_outlasts_the_run(cli, wire_server
     assert "Did you mean high?" in shown
     assert run("--continue", stdin="Go\n/effort default\nGo\n")[0] == ["max", None]
     assert run("--continue", "--config", "effort=high", stdin="Go\n")[0] == ["high"]
+
+
+def test_a_resumed_session_keeps_its_flags_model_and_names_its_address(cli, server, second_server):
+    server.script += ["Hi."] * 3
+    second_server.script += ["Hi."] * 2
+    cli("exec", "--model", "openai-compatible/named", "Go")
+    id = json.loads(cli("sessions", "list", "--json").stdout)[0]["id"]
+    cli("exec", "resume", id, "Go")
+    assert server.requests[-1]["model"] == "named"
+
+    url = second_server.url
+    with_login = url.replace("://", "://me:hunter2@")
+    cli("exec", "--model", "openai-compatible/far", "--base-url", with_login, "resume", id, "Go")
+    told = cli("exec", "resume", id, "Go").stderr
+    assert f"start it with: --model openai-compatible/far --base-url {url}" in told
+    assert server.requests[-1]["model"] == "scripted"
+    assert "hunter2" not in cli("sessions", "export", id).stdout
+    cli("exec", "--base-url", url, "resume", id, "Go")
+    assert [request["model"] for request in second_server.requests] == ["far", "far"]

@@ -1,5 +1,7 @@
-"""A model that was chosen with `/model` is still the session's when that is resumed."""
+"""A model chosen with `/model` or `--model` is still the session's when that is resumed."""
 
+import re
+import shlex
 from collections.abc import Sequence
 
 from pegboard import Board, ConfigError, Entry, Json, Session
@@ -9,34 +11,80 @@ CHOSEN = "models.chosen"
 
 class _Unrecorded:
     choice: Json | None = None
+    is_first_turn = True
 
 
 def keep_choice(session: Session) -> None:
-    choice = {"format": 1, "name": session.model.name, "instead_of": session.config.model}
-    session.state(_Unrecorded).choice = choice
+    session.state(_Unrecorded).choice = _choice(session.board, session.model.name)
     if session.log.entries:  # A session in which nothing was said is not kept.
         record_choice(session)
 
 
 def record_choice(session: Session) -> None:
     unrecorded = session.state(_Unrecorded)
-    if unrecorded.choice:
+    if unrecorded.is_first_turn and _flag(session.board, "model") and not session.parent:
+        unrecorded.choice = _choice(session.board, session.model.name)
+    unrecorded.is_first_turn = False
+    if unrecorded.choice and unrecorded.choice != _last_choice(session.log.entries):
         session.log.append_json(CHOSEN, unrecorded.choice)
-        unrecorded.choice = None
+    unrecorded.choice = None
 
 
 def stored_choice(board: Board, entries: Sequence[Entry]) -> str | None:
-    """It holds unless `--model` is given, or the config has named another since."""
-    records = (entry.data for entry in reversed(entries) if entry.type == CHOSEN)
-    choice = next((data for data in records if isinstance(data, dict)), None)
-    told = any(layer.source == "--model" for layer in board.layers)
-    holds = choice and not told and choice.get("instead_of") == board.config.model
-    return str(choice["name"]) if choice and holds else None
+    choice = _standing_choice(board, entries)
+    return str(choice["name"]) if choice and not _other_address(board, choice) else None
 
 
 async def restore_choice(session: Session) -> None:
-    if name := stored_choice(session.board, session.log.entries):
+    board = session.board
+    choice = _standing_choice(board, session.log.entries)
+    if address := _other_address(board, choice):
+        # It is not used unasked: an imported session could send the user's work anywhere.
+        flags = shlex.join(["--model", choice["name"], "--base-url", address])
+        session.warn(f"To go on with this session's model, start it with: {flags}")
+    elif choice:
         try:
-            await session.use_model(name)
+            await session.use_model(choice["name"])
         except ConfigError as error:
-            session.warn(f"This session last used {name}, but cannot now: {error}")
+            session.warn(f"This session last used {choice['name']}, but cannot now: {error}")
+
+
+def _choice(board: Board, name: str) -> Json:
+    choice = {"format": 1, "name": name, "instead_of": _configured(board)}
+    providers = {each.partition("/")[0] for each in (name, board.config.model or name)}
+    if (address := _flag(board, "base_url")) and len(providers) == 1:
+        choice["at"] = _without_secrets(address)
+    return choice
+
+
+def _other_address(board: Board, choice: Json) -> str | None:
+    """The `--base-url` that the choice was made with, unless that is in force now."""
+    address: str | None = choice.get("at")
+    return None if address == _without_secrets(board.config.base_url or "") else address
+
+
+def _without_secrets(url: str) -> str:
+    return re.sub(r"(?<=//)[^/]*@|[?#].*", "", url)
+
+
+def _standing_choice(board: Board, entries: Sequence[Entry]) -> Json:
+    """The last holds unless `--model` is given, or the config has named another since."""
+    choice = _last_choice(entries)
+    holds = not _flag(board, "model") and choice.get("instead_of") == _configured(board)
+    return choice if holds else {}
+
+
+def _last_choice(entries: Sequence[Entry]) -> Json:
+    records = (entry.data for entry in reversed(entries) if entry.type == CHOSEN)
+    return next((data for data in records if isinstance(data, dict)), {})
+
+
+def _flag(board: Board, key: str) -> str | None:
+    source = f"--{key.replace('_', '-')}"
+    return next((layer.values[key] for layer in board.layers if layer.source == source), None)
+
+
+def _configured(board: Board) -> str | None:
+    """The model that there would be without the flag."""
+    layers = (layer for layer in reversed(board.layers) if layer.source != "--model")
+    return next((layer.values["model"] for layer in layers if "model" in layer.values), None)
