@@ -168,3 +168,14 @@ def test_a_repository_that_the_turn_made_is_never_deleted(project):
     outcome = project.undo()
     assert "lib/.git" in project.tree(), outcome.text
     assert project.git("-C", "lib", "log", "--all", "--format=%s") == "Agent"
+
+
+@pytest.mark.parametrize("first", ["touch d && git add d && git commit -qm d", "touch d"])
+def test_a_rewind_takes_no_file_back_across_the_users_own_change_of_branch(repo, first):
+    earlier = repo.turn(first, options=APPROVED)
+    repo.git("switch", "-q", "main")
+    repo.turn("git switch -q feature", options=APPROVED, resume=earlier)
+    as_left, stood = repo.tree(), standing(repo)
+    told = repo.run("--yes", "--resume", earlier.session, stdin="/rewind 1 files\n")
+    assert "you switched from feature to main in between" in told.text
+    assert (repo.tree(), standing(repo)) == (as_left, stood)

@@ -339,7 +339,7 @@ def test_rewind_is_a_picker(repl, server):
     terminal.send("app")
     terminal.wait_for("›   1  about apples")
     terminal.send("\r")
-    terminal.wait_for("Restore what?")
+    terminal.wait_for("Restore what, to before")
     terminal.send("c")
     terminal.wait_for('Go back to before "about apples"?')
     terminal.send("y")

@@ -5,6 +5,7 @@ import shutil
 import sqlite3
 import stat
 import subprocess
+import sys
 import tempfile
 from contextlib import closing
 from dataclasses import replace
@@ -22,7 +23,7 @@ from pegboard import (
 )
 from pegboard.testing import Rig, call
 from pegboard_undo._recording import index
-from support import need
+from support import eventually, need
 
 SANDBOX = {"sandbox": "danger-full-access", "backends": ()}
 
@@ -302,3 +303,24 @@ def test_history_of_format_1_can_still_be_undone(rig):
     assert len(rig.command("/history a").splitlines()) == 2
     yes(rig, "/undo")
     assert texts(rig) == {"a": "old\n"}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells who has a file open")
+def test_a_running_jobs_log_is_left_and_makes_no_turn_the_one_to_undo(rig):
+    plugins = ("undo", "files", "bash", "sessions", "landlock")
+    rig.start(*plugins, sandbox="workspace-write", settings={"sessions": {"titles": False}})
+    log = rig.workspace / "log"
+
+    def once_it_has_grown(_):
+        size = log.stat().st_size
+        eventually(lambda: log.stat().st_size > size)
+        return "done"
+
+    serve = call("bash", command="while echo up; do sleep 0.05; done > log", background=True)
+    rig.run("serve", serve, sh("until [ -s log ]; do sleep 0.05; done"), "done")
+    rig.run("format", sh("touch {1..25}"), once_it_has_grown)
+    rig.run("ask", once_it_has_grown)
+    assert "log: a running program is still writing it" in yes(rig, "/undo")
+    assert [*texts(rig)] == ["log"]
+    rig.run("and now?", once_it_has_grown)
+    assert " and 5 more." in rig.session.messages[-2].text

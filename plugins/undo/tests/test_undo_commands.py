@@ -122,7 +122,7 @@ def test_rewind_asks_which_message_and_what_to_restore(cli, server, repl):
     terminal.enter("/rewind")
     terminal.wait_for("Go back to before which message?")
     terminal.send("\x1b[B\r")
-    terminal.wait_for("Restore what?")
+    terminal.wait_for("Restore what, to before")
     terminal.send("b")
     terminal.wait_for('Go back to before "turn 2"?')
     terminal.send("y")

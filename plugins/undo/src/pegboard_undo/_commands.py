@@ -62,11 +62,12 @@ async def rewind(session: Session, rest: str) -> str:
     keys = {choice.label: choice.key for choice in SCOPES}
     if not chosen or scope.strip() not in ("", *keys):
         raise ConfigError(f"Use /rewind [1 to {len(numbered)}] [both, files or conversation].")
+    entry, message = chosen
     if not (key := keys.get(scope.strip())):
-        if not (answer := await session.ask(Question("Restore what?", SCOPES))):
+        text = f'Restore what, to before "{headline(message)}"?'
+        if not (answer := await session.ask(Question(text, SCOPES))):
             return "Nothing was changed."
         key = answer.key
-    entry, message = chosen
     move = await back.rewinding(session, entry.id, files=key != "c", conversation=key != "f")
     return await _offer(session, move, f'Go back to before "{headline(message)}"?')
 

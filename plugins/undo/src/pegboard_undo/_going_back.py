@@ -15,6 +15,7 @@ from pegboard_undo._reversing.net import net_effect
 from pegboard_undo._reversing.plan import Plan
 from pegboard_undo._reversing.report import describe, git_changes, restoration
 from pegboard_undo._reversing.reversal import Wishes, carry_out, plan_for
+from pegboard_undo._states import is_open_for_writing
 from pegboard_undo._store.history import History, Span
 
 REWOUND = "undo.rewound"
@@ -47,16 +48,14 @@ def past(session: Session) -> Past:
 
 
 def plan_undo(past: Past, wishes: Wishes, tracker: Tracker) -> Plan:
-    """The latest turn that changed something, or may have."""
+    """The latest turn that changed something, or may have. A running job's log does not count."""
     store, standing = tracker.store, [span for span in past.spans(tracker) if not span.undone]
     for turn in dict.fromkeys(span.turn for span in reversed(standing)):
         spans = [span for span in standing if span.turn == turn]
         is_blind = any(span.blind for span in spans)
-        if (
-            is_blind
-            or net_effect(store.history.steps(spans))
-            or git_plan.moves(store, spans, False)
-        ):
+        net = net_effect(store.history.steps(spans))
+        has_changes = any(not is_open_for_writing(each.target) for each in net)
+        if is_blind or has_changes or git_plan.moves(store, spans, False):
             return past.plan_back(tracker, spans, wishes)
     raise PegboardError("There is nothing to undo: no changes of this session are on record.")
 
@@ -183,9 +182,9 @@ def news(past: Past, shown: set[str], tracker: Tracker) -> str | None:
                 continue
             history.save_span(replace(span, told=bool(span.undone)))
             what = "took back" if span.undone else "brought back"
-            lines.append(
-                f'The user {what} your changes for "{span.prompt}": {", ".join(paths[:TOLD])}.{git}'
-            )
+            more = f" and {len(paths) - TOLD:,} more" if paths[TOLD:] else ""
+            named = ", ".join(paths[:TOLD]) + more
+            lines.append(f'The user {what} your changes for "{span.prompt}": {named}.{git}')
     return "\n".join([*lines, "Read those files again before relying on them."]) if lines else None
 
 

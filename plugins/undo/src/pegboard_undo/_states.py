@@ -11,9 +11,11 @@
 import hashlib
 import io
 import os
+import signal
 import stat
+import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import BinaryIO, cast
 
 NOTHING = ""
@@ -113,6 +115,22 @@ def _can_read(folder: int | None, name: str) -> bool:
 
 def is_at(path: str, state: str) -> bool:
     return look(path, None if is_unread(state) else only_digest) == state
+
+
+def is_open_for_writing(path: str) -> bool:
+    """Linux grants no lease to read a file while any process has it open, or mapped, to write."""
+    if sys.platform != "linux" or not os.path.isfile(path):
+        return False
+    import fcntl
+
+    with suppress(OSError), open(os.open(path, READ), "rb", buffering=0) as file:
+        # Whoever opens it in this moment has us sent a signal. By default, that one would end us.
+        fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)
+        try:
+            fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+        except BlockingIOError:
+            return True
+    return False
 
 
 @contextmanager

@@ -7,12 +7,10 @@ change is over, which notes what is there then. Many calls on one path so make o
 from __future__ import annotations
 
 import os
-import signal
 import stat
-import sys
 import time
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -249,7 +247,9 @@ class Journal:
     def _is_going_on(self, path: str, thread: int) -> bool:
         opened = self.opened[path]
         is_starting = time.time() - opened.time < STARTING_SECONDS and _is_alive(thread)
-        return (is_starting and states.look(path) == opened.seen) or _is_open_for_writing(path)
+        return (is_starting and states.look(path) == opened.seen) or states.is_open_for_writing(
+            path
+        )
 
     def _state_after(self, path: str) -> str:
         status, opened = states.status_of(path), self.opened[path]
@@ -312,19 +312,3 @@ def _unread(path: str) -> str:
 
 def _is_alive(thread: int) -> bool:
     return os.path.exists(f"/proc/{thread}/cwd")
-
-
-def _is_open_for_writing(path: str) -> bool:
-    """Linux grants no lease to read a file while any process has it open, or mapped, to write."""
-    if sys.platform != "linux" or not os.path.isfile(path):
-        return False
-    import fcntl
-
-    with suppress(OSError), open(os.open(path, states.READ), "rb", buffering=0) as file:
-        # Whoever opens it in this moment has us sent a signal. By default, that one would end us.
-        fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)
-        try:
-            fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
-        except BlockingIOError:
-            return True
-    return False

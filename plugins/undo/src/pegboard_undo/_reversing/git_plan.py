@@ -37,19 +37,41 @@ class GitMove:
 
 def moves(store: Store, spans: Sequence[Span], forward: bool) -> list[GitMove]:
     by_repository: dict[git.Repository, list[tuple[git.State, git.State]]] = {}
-    for before, after in store.history.git_steps(spans):
-        step = git.State(**before), git.State(**after)
+    for step in _steps(store, spans):
         by_repository.setdefault(step[0].repository, []).append(step)
     found = []
     for steps in by_repository.values():
         start, end, is_whole = _joined(steps)
         if forward and _has_stayed_at(end, start, store):
             continue  # The undo was of files only, so git has nothing to redo.
-        if story := tuple(_story(start, end, store)):
+        # Between two steps that do not join up, it was not the agent.
+        told = [(start, end)] if is_whole else steps
+        if story := tuple(line for step in told for line in _story(*step, store)):
             move = GitMove(start, end, story) if forward else GitMove(end, start, story)
             why = _obstacle(move, store) if is_whole else "it was also changed from outside"
             found.append(replace(move, obstacle=why))
     return found
+
+
+def outside_switch(store: Store, spans: Sequence[Span], top: str) -> tuple[str, str] | None:
+    """The two branches, if somebody else switched between them in the course of these spans."""
+    last: Sequence[str] = ()
+    for span in spans:
+        steps: list[tuple[Sequence[str], Sequence[str]]] = [
+            ((before.head, before.commit or ""), (after.head, after.commit or ""))
+            for before, after in _steps(store, [span])
+            if before.top == top
+        ]
+        stayed = span.branch.split()
+        for before, after in steps or [(stayed, stayed)]:
+            if last and before and last[0] != before[0] and last[-1] != before[-1]:
+                return short(last[0]), short(before[0])
+            last = after or last
+    return None
+
+
+def _steps(store: Store, spans: Sequence[Span]) -> list[tuple[git.State, git.State]]:
+    return [(git.State(**old), git.State(**new)) for old, new in store.history.git_steps(spans)]
 
 
 def _has_stayed_at(end: git.State, start: git.State, store: Store) -> bool:

@@ -125,6 +125,8 @@ def _is_part_of_a_repository(wanted: Difference) -> bool:
 def _problem(wanted: Difference, store: Store, workspace: Workspace) -> str:
     if why := states.why_unsaved(wanted.new) or states.why_unsaved(wanted.old):
         return f"there is no copy, as {why}"
+    if needs_a_copy(wanted) and states.is_open_for_writing(wanted.source):
+        return "a running program is still writing it"  # It would go on, into a file with no name.
     if wanted.runs:
         return "it was also changed from outside, between the agent's changes"
     if wanted.old.startswith("open "):

@@ -53,6 +53,12 @@ def plan_for(
         _add_git(plan, move, wishes, tracker)
     if not moves:
         _keep_to_one_branch(plan, tracker)
+    repository = git.find(workspace.cwd)
+    if repository and (switch := git_plan.outside_switch(store, spans, repository.top)):
+        # The states from before the switch and from after it are those of different branches.
+        why = "you switched from {} to {} in between".format(*switch)
+        plan.git = [replace(move, obstacle=why) for move in plan.git]
+        _leave_everything(plan, repository.top, why)
     return plan
 
 
