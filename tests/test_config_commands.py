@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 
 import pegboard
 from pegboard._plugins.toml_editing import with_value
+from pegboard.testing import call
 from support import progress
 
 pytestmark = pytest.mark.preloaded
@@ -216,3 +217,16 @@ def test_reload_keeps_the_conversation_and_asks_before_it_trusts(cli, server, re
     assert request["temperature"] == 0.25
     assert "tea: Brews" in str(request["messages"][0])
     assert "Remember me" in str(request["messages"])
+
+
+def test_reload_asks_before_it_stops_a_job(server, repl):
+    server.script += [call("bash", command="sleep 600", background=True), "Started."]
+    terminal = repl("Start it", columns=200)
+    terminal.wait_for("Started.")
+    terminal.enter("/tea")
+    terminal.wait_for("If you have just added it, run /reload.")
+    terminal.enter("/reload")
+    terminal.wait_for("A reload stops the background jobs. Go on?")
+    terminal.send("n")
+    terminal.wait_for("Nothing was reloaded.")
+    assert "Stopped" not in terminal.text

@@ -216,3 +216,16 @@ def test_a_new_repository_can_be_made_and_is_protected_from_then_on(rig):
     in_process(rig)
     assert sh(rig, "git init -q").status == "ok"
     assert sh(rig, "touch .git/hooks/pre-commit").status == "error"
+
+
+def test_the_model_is_told_how_to_return_to_a_branch_with_protected_files(rig):
+    repository(rig.workspace)
+    git(rig.workspace, "branch", "plain")
+    git(rig.workspace, "switch", "-qc", "skilled")
+    rig.write(".pegboard/skills/tea/SKILL.md", "Warm the pot.")
+    git(rig.workspace, "add", ".")
+    git(rig.workspace, "commit", "-qm", "Add a skill")
+    in_process(rig, {"allow": {"execute": ["local git"]}})
+    assert "`git add` them first" in sh(rig, "git switch plain").text
+    assert sh(rig, "git add .pegboard && git switch skilled").status == "ok"
+    assert git(rig.workspace, "status", "--short", "--branch").strip() == "## skilled"

@@ -17,7 +17,7 @@ from pegboard._plugins.trust import Trust
 from pegboard._repl.conversation import Conversation, Line
 from pegboard._repl.joining import Window, session_to_join
 from pegboard._repl.parts import Opening
-from pegboard._repl.reload import fresh_board, keep_agent
+from pegboard._repl.reload import RELOADED, fresh_board, keep_agent
 from pegboard._repl.trusting import ask_for_trust, offer_trust
 from pegboard._types.catalog import SessionBusy
 from pegboard._types.errors import PegboardError
@@ -118,7 +118,7 @@ async def _converse(
                 continue
             if last and board is not last_board:
                 keep_agent(last, session)
-                say("Reloaded.")
+                say(RELOADED)
             last_board = board
             window.replay(session.log.entries, seen)
             model = last.model.name if last and last.config.model == board.config.model else None

@@ -36,8 +36,8 @@ async def ask_for_trust(trust: Trust, ask: Asker) -> bool:
 
 
 def why_no_command(board: Board, name: str) -> str:
-    """A sentence, led by a space, if a file that is not trusted may be what defines a command."""
+    """A sentence, led by a space, on why a command that a file defines may be missing."""
     for file in loaded(board).trust.files.keys() - board.trusted_files.keys():
         if PurePosixPath(file).stem == name.rpartition(":")[2] and file.endswith(".md"):
             return f" {file} is ignored, as it is not trusted. Run `pegboard trust`, then /reload."
-    return ""
+    return " If you have just added it, run /reload."

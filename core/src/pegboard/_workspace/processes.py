@@ -133,6 +133,11 @@ class Processes:
             return await sandbox._start(argv, cwd, {**launch.env, **(env or {})}, streams)
 
 
+def has_jobs(processes: Processes) -> bool:
+    """Whether a program that some call started still runs."""
+    return bool(processes._of_calls)
+
+
 async def start_for_call(
     processes: Processes,
     action: Action,

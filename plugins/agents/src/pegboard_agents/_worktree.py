@@ -20,7 +20,7 @@ from pegboard_agents._prompts import prompt
 
 GIT_SECONDS = 300
 MAX_NAMED = 10
-MAX_MISSING = 20
+MAX_MISSING = 10
 CLUTTER = re.compile(r"(__pycache__/|_cache/|\.pyc|\.DS_Store|^\.pegboard/)$")
 AUTHOR = ("-c", "user.name=Pegboard", "-c", "user.email=pegboard@localhost")
 DIFF = ("diff-index", "--cached", "--patch", "--binary")

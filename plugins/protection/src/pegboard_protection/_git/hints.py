@@ -10,9 +10,10 @@ TROUBLES = {
         "git cannot read a file that the sandbox hides. Leave that file alone: name other paths, "
         "or exclude it as in `git diff -- . ':!FILE'`."
     ),
-    r"unable to (unlink old|create file) .*: (Read-only|Permission denied|Device or resource)": (
+    r"unable to (unlink|create file) .*: (Read-only|Permission denied|Device or resource)": (
         "git could not update files that are hidden, protected or outside the workspace, so they "
-        "may not match the branch. Do not commit them, and tell the user."
+        "may not match the branch. Do not commit them, and tell the user. To return to the branch "
+        "that they do match, `git add` them first."
     ),
     r"(Unable to create|config file) .*\.git/.*: (Read-only|Operation not permitted)": (
         ".git is writable only for a line that spells out a git command which changes it, such as "
