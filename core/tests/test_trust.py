@@ -2,6 +2,7 @@ import json
 import os
 import re
 import shlex
+from argparse import Namespace
 
 import pytest
 
@@ -189,7 +190,7 @@ def test_the_doctor_shows_other_plugins_sections(rig, capsys):
             missing = Finding("server", False, "not found", "Install it.")
             return [Checkup("Languages", lambda: [missing]), Checkup("Broken", lambda: 1 / 0)]
 
-    rig.wait(DOCTOR.run(rig.start(Extra()).board, type("Arguments", (), {"json": False})))
+    rig.wait(DOCTOR.run(rig.start(Extra()).board, Namespace(json=False, policy=None)))
     lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
     assert {"Languages", "NO server not found", "For server: Install it."} <= set(lines)
     assert any("ZeroDivisionError" in line for line in lines)

@@ -17,7 +17,8 @@ from pegboard import Call
 from support import eventually, need
 
 DOCS = (Path(__file__).parents[3] / "docs" / "fleet.md").read_text()
-MAKE_KEY, SIGN = re.findall(r"```sh\n(.*?)```", DOCS, re.DOTALL)
+MAKE_KEY, SIGN, CHECK = re.findall(r"```sh\n(.*?)```", DOCS, re.DOTALL)
+SAMPLE = re.findall(r"```toml\n(.*?)```", DOCS, re.DOTALL)[0]
 STRICT = 'network = false\n[allowed]\nsandbox = ["read-only"]\n'
 HOUR = 3600
 
@@ -140,7 +141,7 @@ def test_what_is_older_forged_or_expired_never_replaces_the_copy(fleet):
     for policy, reason in {
         "serial = 4\n": "older than 5",
         "serial = 5\n": "its serial is still 5",
-        "serial = 6\nexpires = 2020-01-01T00:00:00Z\n": "expired on 2020-01-01",
+        "serial = 6\nexpires = 2020-01-01T00:00:00Z\n": "expired on 2020-01-01 at 00:00:00 UTC",
     }.items():
         fleet.publish(policy)
         assert_refused(reason)
@@ -148,6 +149,10 @@ def test_what_is_older_forged_or_expired_never_replaces_the_copy(fleet):
     assert_refused("changed after it was signed")
     fleet.body = b"serial = 6\n"
     assert_refused("no signature")
+    fleet.body = b"<!doctype html>"
+    assert_refused("is a web page")
+    fleet.body = b"# signature: \nserial = 6\n"
+    assert_refused("empty or damaged signature")
     fleet.shell(MAKE_KEY)
     fleet.publish("serial = 6\n")
     assert_refused("another key")
@@ -201,4 +206,133 @@ def test_a_mistake_in_the_table_stops_the_run(fleet):
     ]:
         fleet.configure(**changes)
         assert reason in fleet.model()
+    for text, reason in [
+        (f'[fleet]\nurl = "{fleet.url}"\nkey = ["{fleet.key}"]', "Did you mean keys"),
+        (f'[feet]\nurl = "{fleet.url}"', "Did you mean fleet"),
+        (f'[plugins.fleet]\nurl = "{fleet.url}"', "write [fleet]"),
+    ]:
+        (fleet.folder / "managed.toml").write_text(text)
+        assert reason in fleet.model()
     assert fleet.fetches == 0
+
+
+@pytest.mark.parametrize(
+    ("mistake", "said"),
+    [
+        ("netwrok = false", "Did you mean network"),
+        ("[allowed]\nsandboxes = []", "Did you mean sandbox"),
+        ("[plugins.permissions]\nexpires = 2999-01-01T00:00:00Z", "no key plugins.permissions.exp"),
+        ('sandbox = "workspace-write"\n[allowed]\nsandbox = ["read-only"]', "does not allow"),
+        ("[fleet]\nstale_hours = 1", "[fleet] belongs in"),
+    ],
+)
+def test_a_policy_with_a_mistake_stops_runs_until_it_is_corrected(mistake, said, cli, fleet):
+    fleet.publish('serial = 1\nmodel = "a/lax"\n')
+    assert fleet.model() == "a/lax"
+    fleet.publish(f"serial = 2\n{mistake}\n")
+    fleet.let_pass(2 * HOUR)
+    fleet.model()
+    eventually(lambda: fleet.copy.read_bytes() == fleet.body)
+    refused = cli("exec", "Go.")
+    assert refused.returncode == 2
+    assert said in refused.stderr
+    assert "serial 2. The server has no newer one." in refused.stderr
+    fleet.publish('serial = 2\nmodel = "a/corrected"\n')
+    assert "its serial is still 2" in fleet.model()
+    fleet.publish('serial = 3\nmodel = "a/corrected"\n')
+    assert fleet.model() == "a/corrected"
+
+
+def test_a_mistake_that_shows_only_in_a_session_is_corrected_too(cli, server, fleet):
+    fleet.publish('serial = 1\n[plugins.permissions]\ndeny.domains = ["https://a.example/"]\n')
+    assert "deny.domains cannot hold" in cli("exec", "Go.").stderr
+    fleet.publish('serial = 2\nmodel = "antropic/opus"\n')
+    assert "run the command again" in cli("exec", "Go.").stderr
+    fleet.publish("serial = 3\n")
+    fleet.let_pass(120)
+    assert "no provider antropic" in cli("exec", "Go.").stderr
+    eventually(lambda: fleet.copy.read_bytes() == fleet.body)
+    server.script.append("Done.")
+    assert cli("exec", "Go.").stdout == "Done.\n"
+
+
+def test_a_users_own_mistake_does_not_wait_for_the_server(cli, fleet):
+    fleet.publish(f"serial = 1\n{STRICT}")
+    fleet.body = b"\xef\xbb\xbf" + fleet.body  # as some editors save it
+    fleet.model()
+    assert "Did you mean max_steps" in cli("exec", "--config", "max_step=1", "Go.").stderr
+    assert "does not allow" in cli("exec", "--sandbox", "workspace-write", "Go.").stderr
+    assert "cannot be disabled" in cli("plugins", "disable", "fleet").stderr
+    assert fleet.fetches == 1
+
+
+def policy_rows(cli, *options):
+    ran = cli("doctor", "--json", *options)
+    rows = (row for row in json.loads(ran.stdout) if row["section"] == "Policy")
+    return ran.returncode, {row["name"]: (row["ok"], row["detail"]) for row in rows}
+
+
+def test_doctor_names_the_policy_in_force_and_fetches_now(cli, fleet):
+    fleet.publish('serial = 4\nexpires = 2999-01-02T03:04:05Z\nallowed.providers = ["antropic"]\n')
+    fleet.model()
+    fleet.body = None
+    fleet.let_pass(HOUR / 2)
+    _, rows = policy_rows(cli)
+    assert (rows["address"], rows["serial"]) == ((True, fleet.url), (True, "4"))
+    assert "0.5 hours ago" in rows["age"][1]
+    assert rows["expires"] == (True, "2999-01-02 at 03:04:05 UTC")
+    assert rows["renewal"] == (False, "The server answered with status 503.")
+    assert rows["allowed.providers"][0] is False
+    assert "Did you mean anthropic" in rows["allowed.providers"][1]
+    fleet.publish('serial = 5\nmodel = "a/new"\n')
+    assert "Serial 5 has been fetched" in policy_rows(cli)[1]["serial"][1]
+    assert fleet.model() == "a/new"
+
+
+def test_doctor_checks_a_policy_before_it_is_published(cli, fleet):
+    fleet.publish("serial = 5\n")
+    draft = fleet.folder / "policy.toml"
+    for policy, said in {
+        "serial = 6\n\nmax_step = 1": "policy.toml: line 3: there is no key max_step",
+        'serial = 6\nplugins.permissions.deny.execute = ["a | b"]': "without operators",
+        'serial = 6\nallowed.providers = ["antropic"]': "Did you mean anthropic",
+        'serial = 6\nmodel = "antropic/opus"': "Did you mean anthropic",
+        "serial = 5\nnetwork = false": "its serial is still 5",
+        "network = false": "needs a whole number",
+    }.items():
+        draft.write_text(policy)
+        status, rows = policy_rows(cli, "--policy", draft)
+        assert status == 1
+        assert said in " ".join(detail for ok, detail in rows.values() if not ok)
+    draft.write_text(f"{SAMPLE}\n[plugins.memory]\nenabled = false\n")
+    fleet.shell(SIGN)
+    check = [*CHECK.split()[1:-1], fleet.folder / CHECK.split()[-1]]
+    assert cli(*check).returncode == 0
+    assert fleet.copy.read_bytes() == fleet.body
+    fleet.shell(MAKE_KEY + SIGN)
+    assert "signed with another key" in cli(*check).stdout
+    (fleet.folder / "managed.toml").unlink()
+    assert "Not checked" in cli(*check).stdout
+
+
+def test_the_sample_policy_keeps_hosts_closed_whatever_the_user_allows(cli, server, fleet):
+    host = f"127.0.0.1:{fleet.server_port}"
+    allow = ["--config", f'plugins.permissions.allow.domains=["{host}", "*"]']
+    allow += ["--config", "plugins.permissions.deny.domains=[]", "--yes"]
+    curl = f"{need('curl')} -ksS https://{host}/"
+
+    def hosts_reached(*calls):
+        fleet.model()
+        before = fleet.fetches
+        server.script += [*calls, "Done."]
+        assert cli("exec", *allow, "Go.").stdout == "Done.\n"
+        return fleet.fetches - before
+
+    calls = [Call("bash", {"command": curl}), Call("web_fetch", {"url": fleet.url})]
+    fleet.publish("serial = 1\nnetwork = false\n")
+    assert hosts_reached(*calls) == 2
+    fleet.publish(SAMPLE)
+    fleet.let_pass(200 * HOUR)
+    assert hosts_reached(*calls, Call("bash", {"command": curl, "escalate": True})) == 0
+    for way_out in ("--no-plugin=permissions", "--sandbox=danger-full-access"):
+        assert cli("exec", way_out, "Go.").returncode == 2

@@ -6,9 +6,11 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from dataclasses import asdict
 from functools import partial
+from pathlib import Path
 
 from pegboard._agent.opening import open_session
 from pegboard._agent.session import Session
+from pegboard._cli.policy import draft_findings, policy_findings
 from pegboard._cli.subcommand import Subcommand
 from pegboard._plugins.board import Board, loaded
 from pegboard._plugins.dispatch import Hooks, settled
@@ -23,25 +25,43 @@ from pegboard._workspace.proof import PROOFS
 GREETING = "hello"
 COMMAND_SECONDS = 20
 
+Sections = Sequence[tuple[str, Sequence[Finding]]]
+
 
 def _arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print a JSON list")
+    parser.add_argument(
+        "--policy", type=Path, metavar="FILE", help="only check this policy for a fleet"
+    )
 
 
-async def _run(board: Board, arguments: Namespace) -> None:
+async def _run(board: Board, arguments: Namespace) -> int:
+    if not arguments.policy:
+        _print(await _examine(board), arguments.json)
+        return 0
+    findings = await draft_findings(board, arguments.policy)
+    _print([("Policy", findings)], arguments.json)
+    return 0 if all(each.ok for each in findings) else 1
+
+
+async def _examine(board: Board) -> Sections:
     shutil.rmtree(board.folders.cache / PROOFS, ignore_errors=True)
     events: list[Event] = []
     async with open_session(board, listener=events.append, save=False) as session:
         hooks = loaded(board).hooks.bound(session=session)
         checkups: list[Checkup] = [
+            Checkup("Policy", partial(policy_findings, session)),
             Checkup("Sandbox", partial(_sandbox, session, hooks)),
             Checkup("Commands", partial(_commands, session)),
             *hooks.supplies("checkups", Checkup, session.warn),
         ]
         sections = [(checkup.name, await _findings(checkup)) for checkup in checkups]
     warnings = [e.text for e in events if isinstance(e, Notice) and e.level == "warning"]
-    sections.append(("Start-up", [Finding("warning", False, text) for text in warnings]))
-    if arguments.json:
+    return [*sections, ("Start-up", [Finding("warning", False, text) for text in warnings])]
+
+
+def _print(sections: Sections, as_json: bool) -> None:
+    if as_json:
         rows = [{"section": name, **asdict(each)} for name, found in sections for each in found]
         print(json.dumps(rows, indent=2))
     else:

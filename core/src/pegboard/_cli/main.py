@@ -105,7 +105,10 @@ def _dispatch(argv: Sequence[str]) -> int:
         _check_not_a_command(remaining, subcommands)
         arguments = _repl_parser(flags, subcommands).parse_args(remaining)
         outcome = _repl(_moved(board, options, flags), arguments)
-    return (asyncio.run(_awaited(outcome)) if inspect.isawaitable(outcome) else outcome) or 0
+    if not inspect.isawaitable(outcome):
+        return outcome or 0
+    with loaded(board).managed.renewing_on_error():
+        return asyncio.run(_awaited(outcome)) or 0
 
 
 def _load(

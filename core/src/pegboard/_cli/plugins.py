@@ -67,6 +67,8 @@ def _run(board: Board, arguments: Namespace) -> None:
         name, names = arguments.name, [plugin.name for plugin in loaded(board).plugins]
         if name not in names:
             raise ConfigError(f"The {name} plugin is not installed.{suggest(name, names)}")
+        if arguments.verb == "disable":
+            loaded(board).managed.require_unused(name)
         save(board, ("plugins", name, "enabled"), arguments.verb == "enable", arguments.project)
     else:
         _list(board, arguments.json)

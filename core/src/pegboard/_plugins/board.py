@@ -20,7 +20,7 @@ from pegboard._plugins.config import (
 )
 from pegboard._plugins.dispatch import Hooks
 from pegboard._plugins.loading import Plugin, installed, is_listed, load_plugins
-from pegboard._plugins.managed import Managed
+from pegboard._plugins.managed import Managed, load_under_managed
 from pegboard._plugins.saving import save_setting
 from pegboard._plugins.services import Supplied, choose
 from pegboard._plugins.settings import Checker, disabled
@@ -46,6 +46,8 @@ class Recipe:
     """Keys that are wrong in the files. The commands that mend the config go on without them."""
     moved_from: "Recipe | None" = None
     """The folder that a flag led away from, as `--worktree` does."""
+    draft: Layer | None = None
+    """A policy that `doctor` checks. No turn is run under it."""
 
 
 @dataclass(frozen=True)
@@ -153,10 +155,13 @@ class Board:
         """The root of the repository that holds `cwd`, or `cwd` itself."""
         self.environ = os.environ if recipe.environ is None else recipe.environ
         self.folders = find_folders(self.environ)
+        load_under_managed(self.folders.data, recipe.draft, partial(self._read, recipe, twin))
+
+    def _read(self, recipe: Recipe, twin: Path | None, managed: Managed) -> None:
         self.warnings: list[str] = []
         """What the user should be told. Each session passes these on as notices."""
 
-        managed, trust = Managed(self.folders.data), Trust(twin or self.project, self.folders)
+        trust = Trust(twin or self.project, self.folders)
         self.trusted = recipe.trust or trust.granted
         """Whether `project` is trusted as a whole. If not, `trusted_files` may still hold some."""
         files = [read_layer(self.folders.config / "config.toml")]

@@ -33,7 +33,7 @@ class Checker:
             if name not in plugins:
                 # A guard that was split from it still reads this table, and reports on the rest.
                 if not any(_is_heir(each, name) for each in self.plugins):
-                    _not_installed(key, layers, plugins, warn)
+                    _not_installed(key, layers, plugins, warn, table.get("enabled", True))
             elif table.keys() - {"enabled"} and plugins[name].enabled and not plugins[name].error:
                 if name not in shapes:
                     problem = f"{place(layers, key)}: the {name} plugin has no settings."
@@ -85,12 +85,13 @@ def _is_heir(plugin: Plugin, name: str) -> bool:
 
 
 def _not_installed(
-    key: tuple[str, str], layers: Sequence[Layer], plugins: Collection[str], warn: Warn
+    key: tuple[str, str], layers: Sequence[Layer], plugins: Collection[str], warn: Warn, is_on: bool
 ) -> None:
     name = key[1]
     problem = f"{place(layers, key)}: the {name} plugin is not installed."
     if name in extras():
-        warn(f"{problem} Run: {install_pegboard(name)}")
+        if is_on:
+            warn(f"{problem} Run: {install_pegboard(name)}")
     elif nearest(name, plugins, cutoff=0.75):
         raise SettingError(key, problem + suggest(name, plugins))
     else:

@@ -11,7 +11,7 @@ from filelock import FileLock
 
 from pegboard import ConfigError, replace_file
 from pegboard_fleet._copy import Copy
-from pegboard_fleet._signed import MAX_BYTES, verify
+from pegboard_fleet._signed import MAX_BYTES, require_successor, verify
 from pegboard_http import http_client
 
 FETCH_SECONDS = 15
@@ -30,17 +30,8 @@ def refresh(copy: Copy) -> None:
 
 
 def _keep(copy: Copy, data: bytes) -> None:
-    old = copy.read()
     try:
-        new = verify(data, copy.keys, old.serial if old else copy.min_serial)
-        if new.has_expired:
-            raise ConfigError(f"expired on {new.expires:%Y-%m-%d}")
-        if (
-            old
-            and new.serial == old.serial
-            and (new.values, new.expires) != (old.values, old.expires)
-        ):
-            raise ConfigError(f"has changed, but its serial is still {old.serial}")
+        require_successor(verify(data, copy.keys, copy.min_serial), copy.read())
     except ConfigError as error:
         raise ConfigError(f"What the server sent {error}.") from error
     replace_file(copy.path.resolve(), data)
