@@ -19,6 +19,8 @@ from support.network import Network
 
 AGENT = ["--agent", "pegboard_harbor:Pegboard"]
 KEY = "a-key-for-the-scripted-model"
+COST_LIMIT = ["--agent-kwarg", 'config={"plugins": {"costs": {"max_cost": 2}}}']
+UNPRICED = ["--model", "openai-compatible/unpriced", "--base-url", "{url}"]
 
 
 @pytest.fixture
@@ -182,10 +184,59 @@ def test_a_turn_that_runs_out_of_time_or_fails_is_stopped_and_reported(network, 
     [
         (["--agent-kwarg", f"source={ROOT / 'docs'}"], "is not a clone of Pegboard"),
         (["--model", "anthropic/claude-sonnet-4-5"], "Set ANTHROPIC_API_KEY"),
+        (["--model", "anthropic/opus", "--base-url", "{url}"], "or key_command in the config."),
+        (["--model", "antropic/opus"], "Did you mean anthropic?"),
+        ([], "Pass --model PROVIDER/MODEL"),
+        ([*UNPRICED, "--agent-kwarg", 'config={"max_step": 3}'], "Did you mean max_steps?"),
+        ([*UNPRICED, *COST_LIMIT], "max_cost cannot be kept"),
     ],
 )
-def test_a_mistake_is_an_error_before_any_trial_starts(options, complaint, network, tmp_path):
+def test_a_mistake_is_an_error_before_any_trial_starts(
+    options, complaint, network, model, tmp_path
+):
+    options = [each.replace("{url}", model.url) for each in options]
     done = harbor_run(network, tmp_path, *AGENT, *options, "--path", TASKS / "tuning")
     assert done.returncode != 0
     assert complaint in done.stdout + done.stderr
     assert not list(tmp_path.glob("job/*/agent"))
+    assert not model.requests
+
+
+def assert_not_scored(done, folder, error, cause):
+    """The cause is printed once, however many trials it ends."""
+    errors = {each["exception_info"]["exception_type"] for each in trials(done, folder).values()}
+    assert errors == {error}
+    assert (done.stdout + done.stderr).count(cause) == 1
+    (scores,) = json.loads((folder / "job/result.json").read_bytes())["stats"]["evals"].values()
+    assert scores["metrics"] == []
+
+
+def test_a_mistake_that_only_a_trial_finds_is_shown_and_not_scored(network, model, tmp_path):
+    for name in ("one", "two"):
+        make_task(tmp_path / "tasks" / name, "Go.", "false")
+    options = [each.replace("{url}", model.url) for each in UNPRICED]
+    options += [*COST_LIMIT, "--skip-credential-checks", "--path", tmp_path / "tasks"]
+    done = harbor_run(network, tmp_path, *AGENT, *options)
+    assert_not_scored(done, tmp_path, "UnsupportedModelParametersError", "max_cost cannot be kept")
+    assert not model.requests
+
+
+def test_a_model_that_never_answers_in_the_time_is_not_scored(network, model, tmp_path):
+    make_task(tmp_path / "task", "Go.", "false", "agent.timeout_sec = 16")
+    model.script += [Refusal(503, "Down for repairs")] * 50
+    options = [each.replace("{url}", model.url) for each in UNPRICED]
+    options += ["--agent-kwarg", 'config={"retries": 40}', "--path", tmp_path / "task"]
+    done = harbor_run(network, tmp_path, *AGENT, *options)
+    assert_not_scored(done, tmp_path, "ApiInternalServerError", "Down for repairs")
+    assert trials(done, tmp_path)["task"]["agent_result"]["metadata"]["status"] == "stopped"
+
+
+def test_a_turn_that_a_sub_agents_unknown_price_stops_is_not_scored(network, model, tmp_path):
+    make_task(tmp_path / "task", "Go.", "false")
+    model.script += [call("task", agent="explore", prompt="Survey the folder."), "It is empty."]
+    config = {"roles": {"task": "anthropic/unpriced"}, "plugins": {"costs": {"max_cost": 2}}}
+    options = ["--model", "anthropic/opus", "--base-url", model.url, "--path", tmp_path / "task"]
+    options += ["--agent-kwarg", f"config={json.dumps(config)}"]
+    done = harbor_run(network, tmp_path, *AGENT, *options, ANTHROPIC_API_KEY=KEY)
+    cause = "The price of anthropic/unpriced is unknown"
+    assert_not_scored(done, tmp_path, "UnsupportedModelParametersError", cause)

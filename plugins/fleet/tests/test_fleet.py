@@ -336,3 +336,15 @@ def test_the_sample_policy_keeps_hosts_closed_whatever_the_user_allows(cli, serv
     assert hosts_reached(*calls, Call("bash", {"command": curl, "escalate": True})) == 0
     for way_out in ("--no-plugin=permissions", "--sandbox=danger-full-access"):
         assert cli("exec", way_out, "Go.").returncode == 2
+
+
+def test_the_key_can_be_changed_in_the_order_that_the_docs_give(fleet):
+    fleet.publish('serial = 1\nmodel = "a/first"\n')
+    fleet.model()
+    fleet.shell(MAKE_KEY)
+    new_key = (fleet.folder / "public.pem").read_text()
+    fleet.configure(keys=[fleet.key, new_key])
+    fleet.publish('serial = 2\nmodel = "a/second"\n')
+    assert fleet.model() == "a/first"
+    fleet.configure(keys=[new_key])
+    assert fleet.model() == "a/second"

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 import shlex
 import tempfile
 import tomllib
@@ -21,6 +22,7 @@ from pydantic import Field, field_validator
 
 from pegboard_harbor import _trajectory
 from pegboard_harbor._bundle import bundle, uv_for
+from pegboard_harbor._check import RUNNER, find_mistake
 from pegboard_harbor._time import seconds_for_turn
 from pegboard_harbor._trajectory import Json
 
@@ -35,8 +37,12 @@ DEFAULTS = {
     "approval": "never",
     "yes": True,
     "find_servers": False,
-    # Nobody will undo anything, or look for the session by its title.
-    "plugins": {"undo": {"enabled": False}, "sessions": {"titles": False}},
+    # Nobody will undo anything, log in, or look for the session by its title.
+    "plugins": {
+        "undo": {"enabled": False},
+        "login": {"enabled": False},
+        "sessions": {"titles": False},
+    },
 }
 INTERRUPT = f"""
 kill "$(cat {PID_FILE})" || exit 0
@@ -75,7 +81,13 @@ class Pegboard(BaseInstalledAgent):
         api_key_destination_names={"gemini": "GEMINI_API_KEY"}
     )
     # By these, Harbor tells a failure of the agent from one that is worth another attempt.
+    # It goes by the last match, and leaves only errors with names of its own out of the score.
     ERROR_PATTERNS: ClassVar[list[ErrorPattern]] = [
+        ErrorPattern(r"Pegboard is set up wrongly:", base.UnsupportedModelParametersError),
+        ErrorPattern(r"The model never answered:", base.UnknownApiError),
+        ErrorPattern(r"needs a key\.|needs you to sign in", base.AgentAuthenticationError),
+        ErrorPattern(r"There is no provider|has no model", base.ModelNotFoundError),
+        ErrorPattern(r"The connection to \S+ failed", base.NetworkConnectionError),
         ErrorPattern(r"HTTP 401:", base.AgentAuthenticationError),
         ErrorPattern(r"HTTP 402:", base.ApiUsageLimitError),
         ErrorPattern(r"HTTP 404:", base.ModelNotFoundError),
@@ -83,6 +95,7 @@ class Pegboard(BaseInstalledAgent):
         ErrorPattern(r"HTTP 5\d\d:", base.ApiInternalServerError),
         *BaseInstalledAgent.ERROR_PATTERNS,
     ]
+    _causes_shown: ClassVar[set[str]] = set()
 
     @staticmethod
     @override
@@ -99,8 +112,35 @@ class Pegboard(BaseInstalledAgent):
 
     @classmethod
     @override
-    def check_model_credentials(cls, connection: auth.ResolvedModelConnection, **_: Any) -> None:
+    def check_model_credentials(
+        cls,
+        connection: auth.ResolvedModelConnection,
+        *,
+        kwargs: Json,
+        env: Mapping[str, str],
+        explicit_env: Mapping[str, str] | None = None,
+    ) -> None:
+        """Of Harbor's checks before the trials, only this one is told of the model."""
         auth.require_api_key_for_default_endpoint(connection, cls.name())
+        if kwargs.get("skip_install"):
+            return  # The image has a Pegboard of its own, which may differ from ours.
+        chosen = _model_config(kwargs["model_name"], connection, kwargs.get("reasoning_effort"))
+        config = _layers(kwargs.get("config"), chosen)
+        variables = {**connection.env, **(explicit_env or {})}
+        if mistake := find_mistake(kwargs.get("source"), config, variables):
+            raise ValueError(f"pegboard: {mistake}")
+
+    @override
+    def _classify_exec_error(self, command: str, result: Any) -> base.NonZeroAgentExitCodeError:
+        """Harbor prints only an error's name, so print its cause too, once for all trials."""
+        error = super()._classify_exec_error(command, result)
+        # From the error's text, which Harbor has cut to length. Docker gives only a stdout.
+        output = str(error).partition("\nstdout: ")[2]
+        cause = re.sub(r"^None\nstderr: |\nstderr: None$", "", output).strip()
+        if cause not in self._causes_shown:
+            self._causes_shown.add(cause)
+            self.logger.error(f"pegboard, in {self.logs_dir.parent.name}: {cause}")
+        return error
 
     @override
     def get_version_command(self) -> str:
@@ -135,11 +175,7 @@ class Pegboard(BaseInstalledAgent):
     ) -> None:
         job = {
             "instruction": instruction,
-            "config": {  # Layers by their names. Later ones win.
-                "the adapter's defaults": DEFAULTS,
-                "--agent-kwarg config": self._users_config(),
-                "Harbor": self._harbors_config(seconds_for_turn(environment)),
-            },
+            "config": _layers(self.config_source, self._harbors_config(environment)),
             "home": HOME,
             "pid_file": PID_FILE,
             "entries": str(self.environment_logs_dir / ENTRIES),
@@ -147,7 +183,7 @@ class Pegboard(BaseInstalledAgent):
         }
         with tempfile.TemporaryDirectory() as folder:
             (job_file := Path(folder, "job.json")).write_text(json.dumps(job))
-            for file in (job_file, Path(__file__).with_name("_runner.py")):
+            for file in (job_file, RUNNER):
                 await environment.upload_file(file, f"{FOLDER}/{file.name}")
         await self.exec_as_root(environment, f"chmod a+r {FOLDER}/job.json {FOLDER}/_runner.py")
         command = f"{PYTHON} -I {FOLDER}/_runner.py {FOLDER}/job.json"
@@ -159,30 +195,17 @@ class Pegboard(BaseInstalledAgent):
             await environment.exec(INTERRUPT)
             raise
 
-    def _users_config(self) -> Json:
-        config = self.config_source
-        if isinstance(config, Path):
-            return tomllib.loads(config.read_text(encoding="utf-8"))
-        return config or {}
-
-    def _harbors_config(self, seconds: float | None) -> Json:
-        plugins: Json = {}
-        if seconds:
+    def _harbors_config(self, environment: BaseEnvironment) -> Json:
+        effort = self.options.reasoning_effort
+        config = _model_config(self.model_name, self.model_connection, effort)
+        plugins = config["plugins"]
+        if seconds := seconds_for_turn(environment):
             plugins["goal"] = {"max_time": seconds}
         if self.options.disable_web_search:
             plugins["web"] = {"enabled": False}
         if self.mcp_servers:
             plugins["mcp"] = {"servers": self._mcp_servers()}
-        # This provider has no variable of its own, so it takes the one of --api-key-name.
-        key_variable = self.model_connection.api_key_destination_name
-        if key_variable and (self.model_name or "").startswith("openai-compatible/"):
-            plugins["openai"] = {"endpoints": {"openai-compatible": {"key_variable": key_variable}}}
-        chosen = {
-            "model": self.model_name,
-            "base_url": self.model_connection.user_supplied_base_url,
-            "effort": self.options.reasoning_effort,
-        }
-        return {key: value for key, value in chosen.items() if value} | {"plugins": plugins}
+        return config
 
     def _mcp_servers(self) -> Json:
         servers: Json = {}
@@ -214,3 +237,29 @@ class Pegboard(BaseInstalledAgent):
         if trajectory := _trajectory.trajectory(records, session, agent):
             text = json.dumps(trajectory.to_json_dict(), indent=1)
             (self.logs_dir / "trajectory.json").write_text(text)
+
+
+def _layers(users: Json | str | Path | None, harbors: Json) -> Json:
+    """The layers of config by their names. Later ones win."""
+    if isinstance(users, str | Path):
+        try:
+            users = tomllib.loads(Path(users).read_text(encoding="utf-8-sig"))
+        except (OSError, ValueError) as error:
+            raise ValueError(f"--agent-kwarg config={users} cannot be read: {error}") from error
+    return {
+        "the adapter's defaults": DEFAULTS,
+        "--agent-kwarg config": users or {},
+        "Harbor": harbors,
+    }
+
+
+def _model_config(
+    model: str | None, connection: auth.ResolvedModelConnection, effort: str | None
+) -> Json:
+    plugins: Json = {}
+    # This provider has no variable of its own, so it takes the one of --api-key-name.
+    key_variable = connection.api_key_destination_name
+    if key_variable and (model or "").startswith("openai-compatible/"):
+        plugins["openai"] = {"endpoints": {"openai-compatible": {"key_variable": key_variable}}}
+    chosen = {"model": model, "base_url": connection.user_supplied_base_url, "effort": effort}
+    return {key: value for key, value in chosen.items() if value} | {"plugins": plugins}

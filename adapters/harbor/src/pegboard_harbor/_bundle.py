@@ -28,12 +28,23 @@ class Bundle:
     folder: Path
     """It has `wheels/`, `constraints.txt` and `install.sh`."""
     version: str
+    extras: list[str]
+    """The providers that are installed only for a model of theirs."""
 
 
 def bundle(source: str | None, provider: str = "") -> Bundle:
     """The default packages, and the provider's if that is an extra, from a folder or a git URL."""
     with _making:
         return _bundle(source or _own_source(), provider)
+
+
+@cache
+def installed_here(source: str | None) -> Path:
+    """The Python of an environment on Harbor's own computer that has the default packages."""
+    folder = shutil.copytree(bundle(source).folder, new_folder() / "pegboard")
+    shutil.copy(find_uv_bin(), folder / "uv")
+    _run("sh", folder / "install.sh")
+    return folder / "env/bin/python"
 
 
 def uv_for(machine: str) -> Path:
@@ -51,7 +62,7 @@ def _bundle(source: str, provider: str) -> Bundle:
         packages = [".", *listed["default"], *{f"providers/{provider}"} & {*listed["extras"]}]
     except (OSError, KeyError) as error:
         raise ValueError(f"{source} is not a clone of Pegboard, or a git+ URL of one.") from error
-    folder = _new_folder()
+    folder = new_folder()
     # In this process: a build environment for each of some fifty packages takes ten times as long.
     for package in packages:
         builder = WheelBuilder(str((root / package).resolve()))
@@ -61,7 +72,8 @@ def _bundle(source: str, provider: str) -> Bundle:
     label = recipe["project"]["version"]
     if (root / ".git").exists():
         label += f".{_run('git', '-C', root, 'describe', '--always', '--dirty', '--exclude=*')}"
-    return Bundle(folder, label)
+    extras = [Path(each).name for each in listed["extras"] if each.startswith("providers/")]
+    return Bundle(folder, label, extras)
 
 
 def _own_source() -> str:
@@ -81,7 +93,7 @@ def _checkout(source: str) -> Path:
         return Path(source).expanduser()
     url = source.removeprefix("git+")
     _, _, revision = urlsplit(url).path.partition("@")  # An earlier @ follows a user's name.
-    folder = _new_folder()
+    folder = new_folder()
     _run("git", "clone", "--quiet", "--", url.removesuffix(f"@{revision}"), folder)
     _run("git", "-C", folder, "checkout", "--quiet", revision or "HEAD", "--")
     return folder
@@ -89,7 +101,7 @@ def _checkout(source: str) -> Path:
 
 @cache
 def _uv_for(machine: str) -> Path:
-    folder = _new_folder()
+    folder = new_folder()
     target = [f"--target={folder}", f"--python-platform={machine}-unknown-linux-musl"]
     options = [f"--python={sys.executable}", "--only-binary=:all:", *target]
     _run(find_uv_bin(), "pip", "install", "--quiet", *options, f"uv=={version('uv')}")
@@ -102,7 +114,7 @@ def _scratch() -> tempfile.TemporaryDirectory[str]:
     return tempfile.TemporaryDirectory(prefix="pegboard-harbor-")
 
 
-def _new_folder() -> Path:
+def new_folder() -> Path:
     return Path(tempfile.mkdtemp(dir=_scratch().name))
 
 
