@@ -10,7 +10,6 @@ from pathlib import Path
 
 from pegboard._agent.opening import open_session
 from pegboard._agent.session import Session
-from pegboard._cli.policy import draft_findings, policy_findings
 from pegboard._cli.subcommand import Subcommand
 from pegboard._plugins.board import Board, loaded
 from pegboard._plugins.dispatch import Hooks, settled
@@ -36,6 +35,8 @@ def _arguments(parser: ArgumentParser) -> None:
 
 
 async def _run(board: Board, arguments: Namespace) -> int:
+    from pegboard._cli.policy import draft_findings  # Here, as every start imports this module.
+
     if not arguments.policy:
         _print(await _examine(board), arguments.json)
         return 0
@@ -45,6 +46,8 @@ async def _run(board: Board, arguments: Namespace) -> int:
 
 
 async def _examine(board: Board) -> Sections:
+    from pegboard._cli.policy import policy_findings
+
     shutil.rmtree(board.folders.cache / PROOFS, ignore_errors=True)
     events: list[Event] = []
     async with open_session(board, listener=events.append, save=False) as session:
