@@ -1,5 +1,7 @@
 """What the page and `attach` say about undo, other windows and restarts is true."""
 
+import json
+
 from PIL import Image
 from playwright.sync_api import expect
 
@@ -128,3 +130,40 @@ def test_attach_shows_other_processes_turns_and_a_restart(serve, same_port, cli,
         eventually(lambda: "Ctrl-R" in terminal.text)
         once = ("> First", "One.", "> Second", "• write a", "Two.", "> Ask me", "> Go on", "Three.")
         assert [terminal.text.count(text) for text in once] == [1] * len(once)
+
+
+def test_attach_steers_answers_and_stops_a_terminals_session(serve, repl, cli, server):
+    server.script += [call("bash", command="sleep 600", background=True), "Started."]
+    server.script += [call("question", text="Which?", choices=["left", "right"])]
+    server.script += [call("bash", command="until [ -e go ]; do sleep 0.1; done"), "Steered."]
+    server.script += [call("bash", command="echo $((6 * 7)); sleep 600")]
+    owner = repl("Start it")
+    owner.wait_for("Started.")
+    id = json.loads(cli("sessions", "list", "--json").stdout)[0]["id"]
+    with Terminal(cli, "attach", serve().link, "--session", id[:6]) as terminal:
+        terminal.wait_for("on-request · workspace-write · build")
+        terminal.enter("/jobs")
+        terminal.wait_for("1  sleep 600 · running")
+        terminal.enter("!ls")
+        terminal.wait_for("A !command does not run through a server.")
+
+        owner.enter("Ask me")
+        terminal.wait_for("Something else")
+        terminal.send("right\r")
+        owner.wait_for("until [ -e go ]")
+        terminal.enter("And this")
+        owner.wait_for("And this")
+        cli.write("go", "")
+        terminal.wait_for("Steered.")
+        assert "right" in server.results[1]
+        assert server.requests[-1]["messages"][-1]["content"] == "And this"
+
+        terminal.wait_until_idle()
+        terminal.enter("Wait")
+        terminal.wait_for("  42")
+        terminal.send("\x1b")
+        owner.wait_for("Interrupted.")
+        terminal.wait_for("Interrupted.")
+        once = ("> Start it", "> Ask me", "Steered.", "> Wait")
+        assert [terminal.text.count(text) for text in once] == [1] * len(once)
+    assert "Stopped" not in owner.text

@@ -1,10 +1,11 @@
 """`pegboard attach`: a server's session, made to look like a local one to the REPL."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import aclosing, asynccontextmanager, suppress
 from functools import partial
 from typing import Any
+from urllib.parse import quote
 
 import pegboard as core
 from pegboard import Json
@@ -15,7 +16,6 @@ from pegboard_server.client import Client, ServerError
 Ask = Callable[[core.Question], Awaitable[core.Answer | None]]
 REPLAYED = 30
 LAST_EVENTS_SECONDS = 2
-POLL_SECONDS = 0.5
 RESTARTED = "The server was restarted."
 CUT_OFF = f"{RESTARTED} The turn was cut off, and any question of it is closed."
 BEHIND = "This window fell behind the server. Notices and live output from that time are lost."
@@ -26,7 +26,16 @@ async def attach(board: core.Board, url: str, session_id: str | None) -> int:
         await client.request("GET", "/global/health")
         # The page's own link names a session after its #.
         id = session_id or url.partition("#")[2] or (await client.create_session())["id"]
+        id = await client.request("GET", _route(id, "id"))
         return await core.run_remote_repl(partial(_open, client, id), board=board)
+
+
+def _route(id: str, name: str) -> str:
+    return f"/_attach/{quote(id, '')}/{name}"
+
+
+def _no_shell(command: str) -> None:
+    raise core.PegboardError("A !command does not run through a server. Ask the agent to run it.")
 
 
 @asynccontextmanager
@@ -34,10 +43,10 @@ async def _open(
     client: Client, id: str, ask: Ask | None, show: Callable[[core.Event], None]
 ) -> AsyncIterator["_Remote"]:
     remote = _Remote(client, id, ask, show)
-    async with aclosing(client.events()) as events:
+    async with aclosing(client.events(watch=id)) as events:
         first = await anext(events)  # Listening first, so that nothing falls between the two.
         await remote.catch_up()
-        works = remote.follow(events, run_of(first["id"])), remote.steer(), remote.poll()
+        works = remote.follow(events, run_of(first["id"])), remote.steer()
         tasks = [asyncio.create_task(work) for work in works]
         try:
             yield remote
@@ -55,6 +64,7 @@ class _Remote:
         self.model = core.Model("")
         self.inbox: list[core.Message] = []
         self.busy = False
+        self.status: Sequence[str] = ()
         self.commands: dict[str, core.Command] = {}
         self.chores: dict[str, asyncio.Task[None]] = {}
         self._client, self._id, self._ask, self._show = client, id, ask, show
@@ -70,7 +80,7 @@ class _Remote:
     async def run(self, message: str) -> None:
         self._idle.clear()
         try:
-            await self._client.prompt(self._id, message)
+            await self._post("say", text=message, wait=True)
         except ServerError as error:
             self.busy = self.busy and error.status is not None
             self._replay.failure(str(error))
@@ -82,7 +92,21 @@ class _Remote:
         self._chore("abort", self._client.abort(self._id))
 
     async def use_model(self, name: str | None = None) -> None:
-        self.model = core.Model((await self._client.context(self._id))["model"])
+        """The server has chosen it. This reads that, with the modes and the commands."""
+        state = await self._client.request("GET", _route(self._id, "state"))
+        self.model, self.status = core.Model(state["model"]), state["status"]
+        self.commands = {
+            name: core.Command(name, help, partial(self._command, name), at_once=at_once)
+            for name, help, at_once in state["commands"]
+        } | {"shell": core.Command("shell", "not offered through a server", _no_shell, "!")}
+
+    async def _command(self, name: str, arguments: str) -> str:
+        text = await self._post("command", command=name, arguments=arguments)
+        await self.use_model()
+        return str(text)
+
+    async def _post(self, route: str, **body: object) -> object:
+        return await self._client.request("POST", _route(self._id, route), body)
 
     async def catch_up(self) -> None:
         client, id = self._client, self._id
@@ -90,9 +114,7 @@ class _Remote:
             self._first_message = self._first_message or message["info"]["id"]
             self._replay.message(dict(message))
         self._show(core.Notice(f"Attached to session {id}. Leaving does not stop it."))
-        for each in await client.commands(id):
-            run = partial(client.command, id, each["name"])
-            self.commands[each["name"]] = core.Command(each["name"], each["description"], run)
+        await self.use_model()
         await self._read_state()
 
     async def _read_state(self) -> None:
@@ -112,17 +134,6 @@ class _Remote:
         except ServerError as error:
             self._close_questions()
             self._failed(error)
-
-    async def poll(self) -> None:
-        """The server has no events for the turns that another process makes in the session."""
-        shown = None
-        while True:
-            await asyncio.sleep(POLL_SECONDS)
-            with suppress(ServerError):  # `follow` tells of a server that stays away.
-                times = (await self._client.request("GET", f"/session/{self._id}"))["time"]
-                if times != shown and not self.busy:
-                    await self._show_missed()
-                    shown = times
 
     async def _show_missed(self) -> None:
         for message in await self._client.messages(self._id):
@@ -150,7 +161,7 @@ class _Remote:
 
     async def send_waiting(self) -> None:
         while self.inbox:
-            await self._reported(self._client.send(self._id, self.inbox.pop(0).text))
+            await self._reported(self._post("say", text=self.inbox.pop(0).text))
 
     def _hear(self, type: str, properties: Json) -> None:
         if properties.get("sessionID") != self._id:

@@ -14,6 +14,7 @@ from typing import Any
 import pegboard as core
 from pegboard import Board, Json, call_blocking
 from pegboard_server._asking import Asking
+from pegboard_server._broadcast import Broadcast
 from pegboard_server._bus import Bus
 from pegboard_server._errors import HeldElsewhere, Refusal
 from pegboard_server._hosted import Hosted
@@ -41,7 +42,7 @@ class Host:
             )
         self.catalog = catalog
         self.sharing = boards[0].service(core.Sharing)
-        self.views = Views(catalog, self.asking)
+        self.views = Views(catalog, self.asking, self.bus)
         self.announcements = 0
         """Rises when this server changes the catalog, so that pages need not wait to find out."""
         self._holders: dict[str, asyncio.Task[None]] = {}
@@ -67,7 +68,14 @@ class Host:
                 raise
         raise Refusal(404, f"There is no session {id}.")
 
+    def broadcasts(self, board: Board) -> dict[str, Broadcast]:
+        """Of a folder's sessions that are open here, or that are followed in another window."""
+        views = (view for view in self.views.all.values() if view.board.cwd == board.cwd)
+        return {view.id: found for view in views if (found := view.hosted or view.broadcast)}
+
     async def messages(self, id: str) -> Messages:
+        if (view := self.views.all.get(id)) and view.broadcast and view.is_current.is_set():
+            return view.broadcast.messages
         if id not in self.open:
             board = self.boards.get((await self.find(id)).cwd) or self.board(None)
             entries = await call_blocking(self.catalog.read_session, id)

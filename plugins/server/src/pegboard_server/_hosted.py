@@ -7,15 +7,14 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 import pegboard as core
-from pegboard import Json
+from pegboard_server._broadcast import Broadcast
 from pegboard_server._bus import Bus
 from pegboard_server._errors import Refusal
-from pegboard_server._messages import Messages, millis
 
 T = TypeVar("T")
 
 
-class Hosted:
+class Hosted(Broadcast):
     def __init__(
         self,
         session: core.Session,
@@ -23,23 +22,19 @@ class Hosted:
         announce_update: Callable[[str], Awaitable[None]],
         wake: Callable[[], None],
     ) -> None:
+        super().__init__(session.id, session.board, session.log.path, bus, wake)
         self.session = session
         self.reverted: str | None = None
         self.used = time.monotonic()
-        self.status: Json = {"type": "idle"}
-        self.subject = "pegboard"
-        """The tool that a question is most likely about."""
         self.is_closed = False
         self.next_model: str | None = None
         """One that has been chosen, and is loaded before the next turn."""
-        self._bus, self._announce_update, self._wake = bus, announce_update, wake
+        self._announce_update = announce_update
         self._work: asyncio.Task[Any] | None = None
         self._is_turn = False
         self._is_ending = False
         """The work is done, and clients are about to be told."""
-        self._retries = 0
         self._tried: core.Message | None = None
-        self.messages = self._project()
 
     @property
     def busy(self) -> bool:
@@ -51,35 +46,11 @@ class Hosted:
         agents = self.session.board.service(core.Agents)
         return agents.current_agent(self.session) if agents else "build"
 
-    def publish(self, type: str, properties: Json) -> None:
-        folder = str(self.session.cwd)
-        self._bus.publish(folder, type, {"sessionID": self.session.id, **properties})
-        self._wake()
-
     def hear(self, event: core.Event) -> None:
-        match event:
-            case core.Entry(data=core.TurnStarted()):
-                self.messages.model, self.messages.agent = self.session.model.name, self.agent
-                self.reverted, self._retries = None, 0
-            case core.Entry(data=core.Rewind()):
-                self._rewound()
-            case core.Entry(data=core.Compaction()):
-                self.publish("session.compacted", {})
-            case core.Entry(data=core.TurnEnded(status="failed" | "stopped", reason=reason)):
-                self._failed(reason)
-            case core.CallStarted(action):
-                self.subject = action.call.name
-            case core.Notice(text, level):
-                self.publish("session.notice", {"text": text, "level": level})
-            case core.Retrying(reason, seconds):
-                self._retries += 1
-                when = millis(time.time() + seconds)
-                self._report(
-                    {"type": "retry", "attempt": self._retries, "message": reason, "next": when}
-                )
-            case core.TextDelta() | core.Entry() if self.status["type"] == "retry":
-                self._report({"type": "busy"})
-        self.messages.hear(event)
+        if isinstance(event, core.Entry) and isinstance(event.data, core.TurnStarted):
+            self.messages.model, self.messages.agent = self.session.model.name, self.agent
+            self.reverted = None
+        super().hear(event)
 
     def use_agent(self, name: str | None) -> None:
         if name and name != self.agent:
@@ -187,8 +158,7 @@ class Hosted:
             self._work, self.used = None, time.monotonic()
             self._is_turn = self._is_ending = False
             if announced:
-                self._report({"type": "idle"})
-                self.publish("session.idle", {})
+                self.set_busy(False)
             if not task.cancelled() and (late := self._late_message()):
                 self.start_turn(late)
             self._wake()
@@ -196,7 +166,7 @@ class Hosted:
         self._work = task = asyncio.create_task(run())
         task.add_done_callback(ended)
         if announced:
-            self._report({"type": "busy"})
+            self.set_busy(True)
         return task
 
     async def _turns(self, message: core.Message) -> None:
@@ -224,28 +194,3 @@ class Hosted:
         with suppress(core.StoreError):
             while self.session.inbox:
                 await self.session.add(self.session.inbox[0])
-
-    def _report(self, status: Json) -> None:
-        self.status = status
-        self.publish("session.status", {"status": status})
-
-    def _failed(self, reason: str) -> None:
-        self.publish(
-            "session.error", {"error": {"name": "UnknownError", "data": {"message": reason}}}
-        )
-
-    def _project(self) -> Messages:
-        messages = Messages(self.session.id, self.session.board, self.session.log.path())
-        messages.publish = self.publish
-        return messages
-
-    def _rewound(self) -> None:
-        before = {message["info"]["id"] for message in self.messages.all}
-        self.messages = self._project()
-        for id in sorted(before - {message["info"]["id"] for message in self.messages.all}):
-            self.publish("message.removed", {"messageID": id})
-        for message in self.messages.all:
-            if message["info"]["id"] not in before:
-                self.publish("message.updated", {"info": message["info"]})
-                for part in message["parts"]:
-                    self.publish("message.part.updated", {"part": part, "time": millis()})

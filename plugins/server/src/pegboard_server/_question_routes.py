@@ -60,6 +60,6 @@ async def answer(host: TheHost, id: Asked, body: bodies.ChoiceReply) -> bool:
 
 
 def _waiting(host: Host, board: core.Board, kind: str) -> list[core.Json]:
-    here = {id for id, hosted in host.open.items() if hosted.session.cwd == board.cwd}
+    here = host.broadcasts(board)
     waiting = (each for each in host.asking.pending if each.session_id in here)
     return [each.to_json() for each in waiting if each.kind == kind]

@@ -1,6 +1,7 @@
 """The server's messages and parts, turned back into the events that the REPL renders."""
 
 import time
+from collections import Counter
 from collections.abc import Callable
 
 import pegboard as core
@@ -14,6 +15,8 @@ class Replay:
         self._finished: set[str] = set()
         self._thinking: set[str] = set()
         self._output: dict[str, str] = {}
+        self._streamed: Counter[str] = Counter()
+        """How many characters of each unfinished text have been shown."""
 
     def message(self, message: Json) -> None:
         info = message["info"]
@@ -33,10 +36,10 @@ class Replay:
             case "message.part.updated":
                 self._part(properties["part"])
             case "message.part.delta" if properties["partID"] not in self._finished:
-                is_thought = properties["partID"] in self._thinking
-                self._show(
-                    (core.ThinkingDelta if is_thought else core.TextDelta)(properties["delta"])
-                )
+                if properties["partID"] in self._thinking:
+                    self._show(core.ThinkingDelta(properties["delta"]))
+                else:
+                    self._stream(properties["partID"], properties["delta"])
             case "session.notice":
                 self._show(core.Notice(properties["text"], properties["level"]))
             case "session.status" if (status := properties["status"])["type"] == "retry":
@@ -65,9 +68,17 @@ class Replay:
             if self._first_time(part["id"]):
                 self._entry(core.Message.user(part["text"]))
         elif part["type"] == "text" and "end" not in part["time"]:
-            self._show(core.TextDelta(part["text"]))
+            self._streamed[part["id"]] = min(self._streamed[part["id"]], len(part["text"]))
+            self._stream(part["id"], part["text"][self._streamed[part["id"]] :])
         elif part["type"] == "text" and self._first_time(part["id"]):
+            if shown := self._streamed.pop(part["id"], 0):  # The REPL prints only what streams.
+                self._show(core.TextDelta(part["text"][shown:]))
             self._entry(core.Message("assistant", (core.Text(part["text"]),)))
+
+    def _stream(self, id: str, text: str) -> None:
+        if text:
+            self._streamed[id] += len(text)
+            self._show(core.TextDelta(text))
 
     def _tool(self, id: str, call: core.Call, state: Json) -> None:
         if state["status"] == "pending" or id in self._finished:

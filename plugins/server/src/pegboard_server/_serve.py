@@ -17,7 +17,7 @@ from starlette.responses import FileResponse
 from starlette.staticfiles import StaticFiles
 
 from pegboard import Board, ConfigError, open_session, printable
-from pegboard_server import _own_routes, _question_routes, _session_routes, _streams
+from pegboard_server import _attach_routes, _own_routes, _question_routes, _session_routes, _streams
 from pegboard_server._errors import AsciiResponse, handle_errors
 from pegboard_server._guard import MAX_BODY_BYTES, PAGE_PREFIX, Guard
 from pegboard_server._hooks import pegboard_routes
@@ -115,6 +115,7 @@ def _application(host: Host) -> FastAPI:
         app.include_router(routes.router)
     for routes in (stream, actions, panels):
         app.include_router(routes.router, prefix=PAGE_PREFIX, include_in_schema=False)
+    app.include_router(_attach_routes.router, include_in_schema=False)
     app.mount("/page", StaticFiles(directory=PAGE))
     app.add_api_route("/", lambda: FileResponse(PAGE / "index.html"), include_in_schema=False)
     return app

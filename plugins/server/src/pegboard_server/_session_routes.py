@@ -11,6 +11,7 @@ from pegboard import call_blocking
 from pegboard_server import _bodies as bodies
 from pegboard_server import types
 from pegboard_server._errors import Refusal
+from pegboard_server._holding import stop
 from pegboard_server._hosted import Hosted
 from pegboard_server._needs import Folder, Id, Open, TheHost
 from pegboard_server._prompts import submit
@@ -52,7 +53,7 @@ async def create_session(
 @router.get("/status")
 async def statuses(host: TheHost, board: Folder) -> dict[str, dict[str, Any]]:
     """Those that are not idle."""
-    here = {id: each.status for id, each in host.open.items() if each.session.cwd == board.cwd}
+    here = {id: each.status for id, each in host.broadcasts(board).items()}
     return {id: status for id, status in here.items() if status["type"] != "idle"}
 
 
@@ -120,8 +121,8 @@ async def prompt_async(host: TheHost, hosted: Open, body: bodies.Prompt) -> None
 
 @router.post("/{sessionID}/abort")
 async def abort(host: TheHost, id: Id) -> bool:
-    if hosted := host.open.get(id):
-        await hosted.abort()
+    if view := host.views.all.get(id):
+        await stop(view)
     else:
         await host.find(id)
     return True

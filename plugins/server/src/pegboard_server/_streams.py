@@ -2,13 +2,14 @@
 
 import asyncio
 import json
-from collections.abc import AsyncIterator
-from contextlib import suppress
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, nullcontext, suppress
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Header, WebSocket, WebSocketDisconnect
+from fastapi import APIRouter, Header, Query, WebSocket, WebSocketDisconnect
 from pydantic import Field, TypeAdapter, ValidationError
 from starlette.responses import StreamingResponse
+from starlette.types import Send
 
 from pegboard import Answer, PegboardError
 from pegboard_server import _bodies as bodies
@@ -40,20 +41,39 @@ _INPUT: TypeAdapter[_Prompt | _Abort | _Answer] = TypeAdapter(
 )
 
 
+class ClosingStream(StreamingResponse):
+    """Closes its generator when the client goes. Starlette leaves that to garbage collection."""
+
+    def __init__(self, lines: AsyncGenerator[str, None], media_type: str) -> None:
+        super().__init__(lines, media_type=media_type)
+        self._lines = lines
+
+    async def stream_response(self, send: Send) -> None:
+        async with aclosing(self._lines):
+            await super().stream_response(send)
+
+
 @router.get("/event", response_class=StreamingResponse)
 async def events(
     host: TheHost,
     board: Folder,
     after: str | None = None,
     last_event_id: Annotated[str | None, Header()] = None,
+    watch: Annotated[str | None, Query(max_length=100)] = None,
 ) -> StreamingResponse:
-    """Server-sent events: from now, or after the one that `Last-Event-ID` or `after` names."""
+    """Server-sent events: from now, or after the one that `Last-Event-ID` or `after` names.
 
-    async def frames() -> AsyncIterator[str]:
-        async for batch in host.bus.follow(str(board.cwd), last_event_id or after):
-            yield "".join(f"id: {id}\ndata: {event}\n\n" for id, event in batch) or ":\n\n"
+    The session that `watch` names has events even while a terminal runs it.
+    """
+    if watch:
+        await host.find(watch)
 
-    return StreamingResponse(frames(), media_type="text/event-stream")
+    async def frames() -> AsyncGenerator[str, None]:
+        async with host.watching(watch) if watch else nullcontext():
+            async for batch in host.bus.follow(str(board.cwd), last_event_id or after):
+                yield "".join(f"id: {id}\ndata: {event}\n\n" for id, event in batch) or ":\n\n"
+
+    return ClosingStream(frames(), "text/event-stream")
 
 
 @router.websocket("/socket")

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 
 import pegboard as core
 from pegboard import Json
+from pegboard_server._broadcast import Broadcast
 from pegboard_server._hosted import Hosted
 from pegboard_server._transcript import STREAMING, Transcript
 
@@ -19,7 +20,9 @@ class View:
         self.hosted: Hosted | None = None
         """Set while this server has the session open."""
         self.joined: core.JoinedSession | None = None
-        """Set while it has not, and a page is looking."""
+        """Set while it has not, and a client is looking."""
+        self.broadcast: Broadcast | None = None
+        """Of what other windows do, for as long as they are followed."""
         self.following: asyncio.Task[None] | None = None
         self.command: asyncio.Task[None] | None = None
         """The latest one that was sent to the process that has the session open."""

@@ -1,4 +1,4 @@
-"""Keeping a view of each session that is open here, or that a page looks at."""
+"""Keeping a view of each session that is open here, or that a client looks at."""
 
 import asyncio
 import time
@@ -9,19 +9,22 @@ from functools import partial
 import pegboard as core
 from pegboard import call_blocking
 from pegboard_server._asking import Asking
+from pegboard_server._broadcast import Broadcast
+from pegboard_server._bus import Bus
 from pegboard_server._hosted import Hosted
 from pegboard_server._view import View
 
 POLL_SECONDS = 1
+BUSY_POLL_SECONDS = 0.2
 KEPT_SECONDS = 60
 """So that remarks, which the log does not hold, outlast a reload."""
 
 
 class Views:
-    def __init__(self, catalog: core.Catalog, asking: Asking) -> None:
+    def __init__(self, catalog: core.Catalog, asking: Asking, bus: Bus) -> None:
         self.all: dict[str, View] = {}
         self.changes = 0
-        self._catalog, self._asking = catalog, asking
+        self._catalog, self._asking, self._bus = catalog, asking, bus
         self._news = asyncio.Event()
 
     def wake(self) -> None:
@@ -70,9 +73,13 @@ class Views:
     def _view(self, id: str, board: core.Board, entries: Sequence[core.Entry]) -> View:
         if id not in self.all:
             self.all[id] = View(id, board, entries, self.wake)
+        view = self.all[id]
+        known = _last_seq(view)
         for entry in entries:
-            self.all[id].transcript.hear(entry)  # It passes over those that it has.
-        return self.all[id]
+            view.transcript.hear(entry)  # It passes over those that it has.
+            if view.broadcast and entry.seq > known:
+                view.broadcast.hear(entry)
+        return view
 
     def _follow_if_needed(self, view: View) -> None:
         is_needed = view.watchers and not view.hosted
@@ -82,26 +89,42 @@ class Views:
         elif not is_needed:
             if view.following:
                 view.following.cancel()
-            view.following = view.joined = None
+            view.following = view.joined = view.broadcast = None
             view.is_current.set()
         self.wake()
 
     async def _follow(self, view: View) -> None:
         """Hear what other processes do. Without a plugin for that, only their entries are seen."""
+
+        def path() -> Sequence[core.Entry]:
+            return core.path_to(view.transcript.entries)
+
+        def hear(event: core.Event) -> None:
+            view.hear(event)
+            record = event.data if isinstance(event, core.Entry) else None
+            if view.joined and isinstance(record, core.TurnStarted):
+                broadcast.set_busy(True)
+            broadcast.hear(event)
+            if isinstance(record, core.TurnEnded):
+                broadcast.set_busy(False)
+
+        view.broadcast = broadcast = Broadcast(view.id, view.board, path, self._bus, self.wake)
         if sharing := view.board.service(core.Sharing):
             view.transcript.forget_deltas()  # Those of the step under way come again.
-            known = view.transcript.entries
-            ask = partial(self._asking.ask, view.id, "pegboard", lambda *_: self.wake())
-            joining = sharing.join(
-                view.id, after=known[-1].seq if known else 0, ask=ask, listener=view.hear
-            )
+            ask = partial(self._asking.ask, view.id, "pegboard", broadcast.publish)
+            joining = sharing.join(view.id, after=_last_seq(view), ask=ask, listener=hear)
             try:
                 async with joining as view.joined:
-                    view.is_current.set()
-                    await asyncio.Event().wait()
+                    while True:  # No event tells of a command's end, or of a killed process.
+                        broadcast.set_busy(view.joined.busy)
+                        view.is_current.set()
+                        await asyncio.sleep(BUSY_POLL_SECONDS)
             except core.PegboardError as error:
-                view.hear(core.Notice(f"Other windows cannot be followed. {error}", "warning"))
+                hear(core.Notice(f"Other windows cannot be followed. {error}", "warning"))
         view.joined = None
+        await self._follow_the_store(view)
+
+    async def _follow_the_store(self, view: View) -> None:
         updated = None
         while True:
             with suppress(core.PegboardError):  # The page's own reading of it names the failure.
@@ -113,3 +136,7 @@ class Views:
                     self.wake()
             view.is_current.set()
             await asyncio.sleep(POLL_SECONDS)
+
+
+def _last_seq(view: View) -> int:
+    return view.transcript.entries[-1].seq if view.transcript.entries else 0

@@ -104,11 +104,14 @@ class Client:
     async def answer(self, request_id: str, key: str = "", text: str = "") -> None:
         await self.request("POST", f"/answer/{quote(request_id, '')}", {"key": key, "text": text})
 
-    async def events(self, after: str = "") -> AsyncGenerator[Event, None]:
-        """Every event from now, or after an id. It reconnects for up to a minute, missing none."""
+    async def events(self, after: str = "", *, watch: str = "") -> AsyncGenerator[Event, None]:
+        """Every event from now, or after an id. It reconnects for up to a minute, missing none.
+
+        The session that `watch` names has events even while a terminal runs it.
+        """
         failures = 0
         while True:
-            options: Any = {"params": {"after": after}, "timeout": 30}
+            options: Any = {"params": {"after": after, "watch": watch}, "timeout": 30}
             try:
                 async with aconnect_sse(self._http, "GET", "/event", **options) as source:
                     if source.response.is_error:

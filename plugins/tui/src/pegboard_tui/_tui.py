@@ -61,7 +61,13 @@ def furnish_remote(board: Board, remote: RemoteSession, repl: Repl) -> ReplPart:
     """What can be had without the session itself, which another process has."""
     results, pastes, settings = Results(repl), Pastes(), _set_up(board, repl)
     joined = remote if isinstance(remote, JoinedSession) else None
+
+    def status() -> list[Styled]:
+        items = getattr(remote, "status", ())  # Any kind of remote session may have these.
+        return [Styled(each, "bold red" if each == UNCONFINED else "") for each in items]
+
     part = ReplPart(
+        status=status,
         key_bindings=bind_keys(
             board, JoinedImages(board, joined) if joined else None, repl, pastes, results
         ),
@@ -72,12 +78,8 @@ def furnish_remote(board: Board, remote: RemoteSession, repl: Repl) -> ReplPart:
         return part
     joined.subscribe(results.hear)
     joined.subscribe(Alerts(settings, repl).hear)
-
-    def status() -> list[Styled]:
-        return [Styled(each, "bold red" if each == UNCONFINED else "") for each in joined.status]
-
     own = [*part.commands, copy_for_joined(joined, repl)]
-    return replace(part, completer=Mentions(joined.list_files), status=status, commands=own)
+    return replace(part, completer=Mentions(joined.list_files), commands=own)
 
 
 def _set_up(board: Board, repl: Repl) -> Settings:

@@ -13,6 +13,7 @@ import pegboard as core
 from pegboard import Json, call_blocking
 from pegboard_server import _bodies as bodies
 from pegboard_server._errors import HeldElsewhere, Refusal
+from pegboard_server._holding import Holder, find_command, holder_of, send, stop
 from pegboard_server._host import Host
 from pegboard_server._hosted import Hosted
 from pegboard_server._needs import Folder, Id, TheHost
@@ -26,8 +27,6 @@ router = APIRouter()
 
 STALE = "The session has changed since you looked, so nothing was done."
 BUSY_ELSEWHERE = "This session is working in another window. Stop it, or let it finish."
-
-Holder = Hosted | core.JoinedSession
 
 
 class Choices(bodies.Body):
@@ -94,7 +93,7 @@ async def say(host: TheHost, id: Id, body: Said) -> None:
 @router.post("/session/{sessionID}/choose")
 async def choose(host: TheHost, id: Id, body: Choices) -> None:
     async with host.watching(id) as view:
-        holder = await _holder(host, view)
+        holder = await holder_of(host, view)
         if isinstance(holder, Hosted):
             await holder.choose(body.model, body.agent)
             return
@@ -107,14 +106,11 @@ async def choose(host: TheHost, id: Id, body: Choices) -> None:
 
 
 @router.post("/session/{sessionID}/stop")
-async def stop(host: TheHost, id: Id, body: Stop) -> None:
+async def stop_turn(host: TheHost, id: Id, body: Stop) -> None:
     async with host.watching(id) as view:
         if body.turn and view.transcript.turn and view.transcript.turn.id != body.turn:
             raise Refusal(409, STALE)
-        if view.hosted:
-            await view.hosted.abort()
-        elif view.joined:
-            view.joined.cancel()
+        await stop(view)
 
 
 @router.post("/answer/{requestID}")
@@ -124,7 +120,7 @@ async def answer(host: TheHost, id: Asked, body: bodies.ChoiceReply) -> None:
     plain = [choice.key for choice in pending.question.choices if not choice.wants_text]
     if body.text.strip() and body.key in plain:
         async with host.watching(pending.session_id) as view:
-            await _send(host, view, core.Message.user(body.text))
+            await send(await holder_of(host, view), core.Message.user(body.text))
         host.asking.find(id).settle(core.Answer(body.key))
     else:
         pending.settle(core.Answer(body.key, body.text))
@@ -133,8 +129,8 @@ async def answer(host: TheHost, id: Asked, body: bodies.ChoiceReply) -> None:
 @router.post("/session/{sessionID}/accept")
 async def accept_offer(host: TheHost, id: Id, body: Offered) -> None:
     async with _unchanged(host, id, body) as view:
-        holder = await _holder(host, view)
-        await _run(view, holder, _command(holder, body.command), "")
+        holder = await holder_of(host, view)
+        await _run(view, holder, find_command(holder, body.command), "")
 
 
 @router.post("/session/{sessionID}/fork")
@@ -158,7 +154,7 @@ async def fork(host: TheHost, id: Id, body: AtMessage) -> Json:
 async def move(host: TheHost, id: Id, body: Move) -> Json:
     async with _unchanged(host, id, body) as view:
         message = _users_message(view, body.at) if body.at else None
-        holder, info = await _holder(host, view), await host.find(id)
+        holder, info = await holder_of(host, view), await host.find(id)
         if view.transcript.mark != body.mark:  # Opening it may have added what a kill cut off.
             raise Refusal(409, f"{STALE} Try again.")
         if isinstance(holder, Hosted):
@@ -170,9 +166,11 @@ async def move(host: TheHost, id: Id, body: Move) -> Json:
         # These commands do the same, and ask first. /undo would leave the conversation as it is.
         if message:
             said = list(filter(is_users, core.path_to(view.transcript.entries)))
-            await _run(view, holder, _command(holder, "rewind"), f"{said.index(message) + 1} both")
+            await _run(
+                view, holder, find_command(holder, "rewind"), f"{said.index(message) + 1} both"
+            )
         else:
-            await _run(view, holder, _command(holder, "redo"), "")
+            await _run(view, holder, find_command(holder, "redo"), "")
         return {"elsewhere": True}
 
 
@@ -191,31 +189,14 @@ def _users_message(view: View, id: str) -> core.Entry:
     raise Refusal(409, STALE)
 
 
-async def _holder(host: Host, view: View) -> Holder:
-    """The session, opened here or, if it stays in another window, joined there."""
-    try:
-        return await host.hosted(view.id)
-    except HeldElsewhere:
-        if not view.joined:
-            raise
-        return view.joined
-
-
-def _command(holder: Holder, name: str) -> core.Command:
-    commands = holder.session.commands if isinstance(holder, Hosted) else holder.commands
-    if not (commands or isinstance(holder, Hosted)):  # It has not listed them yet.
-        raise HeldElsewhere
-    return core.Command.find(commands, name)
-
-
 async def _say(host: Host, view: View, said: Said) -> None:
     parsed = core.Command.parse(said.text) if said.text.startswith("/") else None
     if parsed:
         name, argument = parsed
         is_path = os.path.exists(f"/{name}")
         try:
-            holder = await _holder(host, view)
-            command = _command(holder, name)
+            holder = await holder_of(host, view)
+            command = find_command(holder, name)
         except HeldElsewhere:
             if not is_path:
                 raise
@@ -228,17 +209,7 @@ async def _say(host: Host, view: View, said: Said) -> None:
             await _run(view, holder, command, argument)
             return
     text = bodies.TextInput(type="text", text=said.text.strip(" "))
-    await _send(host, view, to_message([text, *said.files]))
-
-
-async def _send(host: Host, view: View, message: core.Message) -> None:
-    holder = await _holder(host, view)
-    if not isinstance(holder, Hosted):
-        await holder.send(message)
-        return
-    await holder.settle()
-    holder.accept(message)
-    await holder.session.log.wait_until_saved()
+    await send(await holder_of(host, view), to_message([text, *said.files]))
 
 
 async def _run(view: View, holder: Holder, command: core.Command, argument: str) -> None:

@@ -12,6 +12,8 @@ from pegboard_server._page.folder import FolderView, settings_of
 from pegboard_server._transcript import image_urls, taken_back
 from pegboard_server._view import View
 
+MODES = 3
+"""A joined session's status begins with its modes. The page has its own figures for the rest."""
 CUT_OFF = "This turn was cut off: Pegboard stopped before it ended."
 NOT_FOLLOWED = "This turn has not ended. It was cut off, or is running in another window."
 SUBAGENT = "This sub-agent has not finished. It was cut off, or is still at work."
@@ -103,7 +105,7 @@ class SessionPieces:
         stored = {key: self._stored.get(key) or start.get(key) for key in ("agent", "model")}
         if view.joined and (view.joined.busy or folder.is_open_elsewhere(view.id)):
             stored["model"] = view.joined.model.name or stored["model"]
-            stored["elsewhere"] = list(view.joined.status)
+            stored["elsewhere"] = list(view.joined.status[:MODES])
         window = start.get("window") if stored["model"] == start.get("model") else None
         return stored | {"window": window, "tokens": view.transcript.tokens}
 

@@ -8,12 +8,11 @@ import asyncio
 import json
 import time
 from collections.abc import AsyncGenerator
-from contextlib import AsyncExitStack, aclosing, suppress
+from contextlib import AsyncExitStack, suppress
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
 from starlette.responses import StreamingResponse
-from starlette.types import Send
 
 import pegboard as core
 from pegboard import Json
@@ -22,6 +21,7 @@ from pegboard_server._host import Host
 from pegboard_server._needs import Folder, TheHost
 from pegboard_server._page.folder import POLL_SECONDS, FolderView, Listing
 from pegboard_server._page.pieces import SessionPieces, drawn
+from pegboard_server._streams import ClosingStream
 
 router = APIRouter()
 
@@ -72,19 +72,7 @@ async def stream(
                         await host.views.wait_for_change(changes)
 
     folder.refresh()
-    return _Lines(lines())
-
-
-class _Lines(StreamingResponse):
-    """Closes its generator when the page goes, which Starlette leaves to the garbage collector."""
-
-    def __init__(self, lines: AsyncGenerator[str, None]) -> None:
-        super().__init__(lines, media_type="application/x-ndjson")
-        self._lines = lines
-
-    async def stream_response(self, send: Send) -> None:
-        async with aclosing(self._lines):
-            await super().stream_response(send)
+    return ClosingStream(lines(), "application/x-ndjson")
 
 
 class _Shown:
