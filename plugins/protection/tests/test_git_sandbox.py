@@ -149,6 +149,33 @@ def test_the_user_sees_no_steering_while_a_command_runs_and_loses_nothing_to_it(
     assert git(rig.workspace, "status", "-sb") == "## mine\nA  mine\nA  waiting\n?? go\n"
 
 
+def test_two_commits_that_cross_are_named_and_what_one_took_back_is_staged(rig):
+    repository(rig.workspace)
+
+    def user():
+        eventually((rig.workspace / "waiting").exists)
+        rig.write("mine", "")
+        git(rig.workspace, "add", "mine")
+        git(rig.workspace, "commit", "-qm", "mine")
+        rig.write("go", "")
+
+    in_process(rig, yes=True)
+    (thread := threading.Thread(target=user)).start()
+    wait = "touch waiting && until [ -e go ]; do sleep 0.05; done"
+    told = sh(rig, f"touch agents && git add agents && git commit -qm agents && {wait}").text
+    thread.join()
+    assert "Another program committed while this command ran." in told
+    assert git(rig.workspace, "status", "-suno") == "A  agents\n"
+    assert "Another program" not in sh(rig, "git commit -qm again").text
+
+
+def test_a_push_to_a_folder_outside_is_explained(rig):
+    repository(rig.workspace)
+    git(rig.workspace, "init", "-q", "--bare", remote := rig.workspace.with_name("remote.git"))
+    in_process(rig, yes=True)
+    assert "this push takes an escalation" in sh(rig, f"git push {remote} HEAD").text
+
+
 def test_a_repository_that_is_added_in_mid_session_is_protected_and_can_be_committed_to(rig):
     repository(other := rig.workspace.with_name("other"))
     (other / ".env").write_text("secret")

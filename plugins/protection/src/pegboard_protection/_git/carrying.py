@@ -16,6 +16,12 @@ from pegboard_protection._state import State
 
 LOCK_SECONDS = 2
 MAX_NAMED = 10
+MESSAGE = "COMMIT_EDITMSG"
+CROSSED = (
+    "Another program committed while this command ran. The two did not share an index, so the "
+    "later commit may take back the earlier one's changes. If so, they are now staged: "
+    "check `git status`."
+)
 
 
 def finish(session: Session, draft: Draft) -> None:
@@ -44,10 +50,17 @@ class _Carrier:
         self.has_failed = False
         self.left_out: list[str] = []
         self.problems: list[str] = []
+        self._committed_in: set[Path] = set()
+        """Where the user's own git has made a commit meanwhile."""
 
     def carry(self) -> None:
         draft = self._draft
         folders = vetting.sound_folders(draft.before, draft.after)
+        self._committed_in = {
+            folder
+            for folder in folders
+            if not _same(draft.before / folder / MESSAGE, draft.real / folder / MESSAGE)
+        }
         before, after = _listing(draft.before), _listing(draft.after)
         deleted = sorted(before - after, reverse=True)
         # An index is checked against its submodules, so it comes after all that is theirs.
@@ -132,6 +145,8 @@ class _Carrier:
         self.left_out += (f"staging the repository {os.fsdecode(each)}" for each in foreign)
         new = new.taking(foreign, old)
         if not _same(before, real):  # What the user has staged meanwhile stays staged.
+            if old.differences(new) and folder in self._committed_in:
+                self.problems.append(CROSSED)
             current = index.parse(read(real), repository.algorithm)
             new = new.taking(old.differences(current), current)
         if new is not as_written:

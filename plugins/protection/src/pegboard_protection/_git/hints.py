@@ -20,6 +20,10 @@ TROUBLES = {
         "`git commit`, and only if a permission plugin unlocks it: not for an alias or a script. "
         "Its hooks and settings that run programs cannot be changed from the sandbox at all."
     ),
+    r"unable to create temporary object directory": (
+        "A remote that is a folder outside the workspace is read-only in the sandbox, so this push "
+        "takes an escalation."
+    ),
     r"Could not remove submodule work tree|(?m:^fatal: could not remove ')": (
         "In the sandbox, a submodule cannot be moved or removed."
     ),
