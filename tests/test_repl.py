@@ -135,3 +135,34 @@ def test_a_dumb_terminal_can_still_approve(cli, server):
         terminal.wait_for("Written.")
         assert b"\x1b" not in terminal.raw
     assert (cli.workspace / "a").exists()
+
+
+def test_a_job_that_ends_between_turns_is_named(repl, cli, server):
+    command = "until [ -e go ]; do sleep 0.05; done; exit 3"
+    server.script += [call("bash", command=command, background=True), "Started."]
+    terminal = repl("Start it", columns=120)
+    terminal.wait_for("Started.")
+    terminal.wait_until_idle()
+    cli.write("go", "")
+    terminal.wait_for("has ended: Exit status 3. See /jobs 1.")
+    eventually(lambda: "1 job" not in terminal.text)
+
+
+def test_a_call_that_a_kill_cut_off_is_named_on_resuming(repl, server):
+    server.script.append(call("bash", command="echo $((6 * 7)); sleep 600"))
+    first = repl("wait")
+    first.wait_for("  42")
+    first.child.kill(signal.SIGKILL)
+    repl("--continue").wait_for("Cut off, and perhaps done in part: bash echo")
+
+
+def test_a_sub_agent_that_is_stopped_leaves_word_of_what_it_did(repl, server):
+    server.script += [call("task", agent="build", prompt="Go"), call("write", path="a", content="")]
+    server.script += [call("bash", command="sleep 600"), "Seen."]
+    terminal = repl("Hand it over")
+    terminal.wait_for("[build] bash sleep 600")
+    terminal.send("\x1b")
+    terminal.wait_for("── Changed a ·")
+    terminal.enter("and now?")
+    terminal.wait_for("Seen.")
+    assert "[build] write a" in server.results[-1]

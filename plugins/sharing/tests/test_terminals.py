@@ -116,6 +116,8 @@ def test_a_session_with_a_job_stays_where_it_is_and_takes_messages(server, repl)
     server.script += [Call("job_output", {"job": 1}), "It runs."]
     second = repl("--continue")
     second.wait_for(JOINED)
+    second.wait_for("build · 1 job")
+    second.wait_for("cache 0%")
     second.enter("How is it?")
     second.wait_for("It runs.")
     first.wait_for("It runs.")
@@ -279,7 +281,7 @@ def test_a_window_that_only_looks_has_its_keys_and_takes_nothing(cli, server, re
     first.wait_until_idle()
     first.send("\x04")
     first.wait_for_exit()
-    eventually(lambda: "workspace-write" not in second.text.splitlines()[-1])
+    eventually(lambda: "· workspace-write" not in second.text)
     second.send("a draft\x1b[Z")
     second.wait_for("· plan")
     assert "> a draft" in second.text

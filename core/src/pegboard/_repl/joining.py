@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 from pegboard._agent.sharing import RemoteSession, Sharing
 from pegboard._plugins.board import Board
 from pegboard._repl.conversation import Conversation, Line
-from pegboard._types.entries import Entry, Rewind, path_to
+from pegboard._types.entries import Entry, Rewind, TurnEnded, path_to
 from pegboard._types.events import Answer, Event, Notice, Question, Retrying
-from pegboard._types.messages import Message
+from pegboard._types.messages import Message, Result
 from pegboard._types.models import TextDelta
 
 if TYPE_CHECKING:
@@ -45,6 +45,19 @@ class Window:
         for entry in path_to(entries)[-REPLAYED_ENTRIES:]:
             if entry.seq > after:
                 self.show(entry)
+
+    def say_if_cut_off(self, path: Sequence[Entry]) -> None:
+        """A call is shown with its result, so one that a kill cut off would leave no trace."""
+        answered = set()
+        for record in (entry.data for entry in reversed(path)):
+            if isinstance(record, Result):
+                answered.add(record.call_id)
+            elif isinstance(record, Message | TurnEnded):
+                calls = record.calls if isinstance(record, Message) else ()
+                for call in (each for each in calls if each.id not in answered):
+                    text = f"Cut off, and perhaps done in part: {call.summary}"
+                    self.terminal.transcript.say(text, "yellow")
+                return
 
     def hear(self, event: Event) -> None:
         """Show an event of a session that runs elsewhere."""

@@ -121,6 +121,7 @@ async def _converse(
                 say(RELOADED)
             last_board = board
             window.replay(session.log.entries, seen)
+            window.say_if_cut_off(session.log.path())
             model = last.model.name if last and last.config.model == board.config.model else None
             conversation = Conversation(session, terminal.transcript, model)
             run = partial(reload, session, conversation)

@@ -1,5 +1,7 @@
 """The `task` tool."""
 
+import asyncio
+from collections import deque
 from dataclasses import replace
 from typing import Annotated
 
@@ -19,6 +21,8 @@ from pegboard import (
 from pegboard_agents._active import Active
 from pegboard_agents._children import child_semaphore, report, run_child
 from pegboard_agents._finding import pick
+
+TOLD_CALLS = 20
 
 
 def _adapt(arguments: Json) -> Json:
@@ -56,12 +60,20 @@ async def task(
     if not prompt.strip():
         raise ToolError("prompt is empty. Say what the agent should do.")
 
+    made = deque[str](maxlen=TOLD_CALLS)
+
     def show(line: str) -> None:
+        made.append(line[:200])
         session.emit(CallOutput(context.action.call.id, f"{line}\n"))
 
     async with child_semaphore(session):
         if not worktree or chosen.read_only or session.limits.mode == "read-only":
-            ended, changes = await run_child(session, chosen, prompt, show)
+            try:
+                ended, changes = await run_child(session, chosen, prompt, show)
+            except asyncio.CancelledError:
+                if made:  # There is no report, and what it did to files stays.
+                    context.write("\n".join(["Its last calls:", *made]).encode())
+                raise
             text = report(chosen, ended)
         else:
             from pegboard_agents._worktree import open_worktree

@@ -168,6 +168,7 @@ def pegboard_session(session: Session) -> Iterator[None]:
                 Notice("The agent's files in /tmp ended when this session was last closed.")
             )
     yield
+    jobs.is_closing = True
     if (count := jobs.running) and session.interactive and not session.parent:
         session.emit(Notice(f"Stopped {count} background job{'s' if count > 1 else ''}."))
 
@@ -206,6 +207,11 @@ def pegboard_remote_repl(remote: RemoteSession) -> list[ReplPart]:
 def pegboard_sharing_commands(session: Session) -> list[Command]:
     about = "let the running command go on as a job, as Ctrl-B does"
     return [Command("background", about, lambda _: session.state(Jobs).detach(), at_once=True)]
+
+
+@hookimpl(optionalhook=True)
+def pegboard_sharing_status(session: Session) -> str:
+    return session.state(Jobs).status
 
 
 @hookimpl(optionalhook=True)

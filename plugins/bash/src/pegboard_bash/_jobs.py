@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from typing import Annotated, Any
 
-from pegboard import Call, CallContext, Effects, Process, Result, ToolError, View, tool
+from pegboard import Call, CallContext, Effects, Notice, Process, Result, ToolError, View, tool
 from pegboard_bash._terminal import PLAIN_PROGRAMS, Sign, Terminal, as_displayed
 
 MAX_JOBS = 32
@@ -94,6 +94,7 @@ class Jobs:
     def __init__(self) -> None:
         self._jobs: dict[int, Job] = {}
         self.last_number = 0
+        self.is_closing = False
         self.lost = ""
         """What the model has yet to be told of the time before this session was opened."""
         self.foreground: Job | None = None
@@ -105,6 +106,11 @@ class Jobs:
     @property
     def running(self) -> int:
         return sum(not job.ended.done() for job in self._jobs.values())
+
+    @property
+    def status(self) -> str:
+        count = self.running
+        return f"{count} job{'s' if count > 1 else ''}" if count else ""
 
     async def start(
         self, context: CallContext, argv: list[str], command: str, seconds: float | None, tty: bool
@@ -153,7 +159,16 @@ class Jobs:
     def _add(self, job: Job) -> Job:
         job.number = self.last_number = self.last_number + 1
         self._jobs[job.number] = job
+        job.ended.add_done_callback(lambda _: self._tell_the_user(job))
         return job
+
+    def _tell_the_user(self, job: Job) -> None:
+        """In a turn, the model hears of it. Between turns, nobody else would."""
+        session = job.context.session
+        if not (session.busy or self.is_closing or job.stopped_by_user or job.ended.cancelled()):
+            command = job.command.strip().partition("\n")[0][:60]
+            text = f"Job {job.number} ({command}) has ended: {job.ending}. See /jobs {job.number}."
+            session.emit(Notice(text))
 
     def news(self) -> str | None:
         """The jobs that have ended without the model's knowing."""

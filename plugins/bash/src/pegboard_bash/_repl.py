@@ -22,17 +22,13 @@ def part(session: Session) -> ReplPart:
         except ToolError as error:
             session.warn(str(error))
 
-    def status() -> str:
-        count = jobs.running
-        return f"{count} job{'s' if count > 1 else ''}" if count else ""
-
     def hint() -> str:
         is_slow = (
             jobs.foreground and time.monotonic() - jobs.foreground.started > HINT_AFTER_SECONDS
         )
         return "Ctrl-B backgrounds" if is_slow else ""
 
-    return ReplPart(key_bindings=keys, status=lambda: [status(), hint()])
+    return ReplPart(key_bindings=keys, status=lambda: [jobs.status, hint()])
 
 
 def remote_part(remote: RemoteSession) -> ReplPart:

@@ -49,6 +49,11 @@ def pegboard_commands(session: Session) -> list[Command]:
     ]
 
 
+@hookimpl(optionalhook=True)
+def pegboard_sharing_status(session: Session) -> str:
+    return status(session)
+
+
 @hookimpl
 def pegboard_repl(session: Session) -> list[ReplPart]:
     return [ReplPart(status=lambda: status(session))]

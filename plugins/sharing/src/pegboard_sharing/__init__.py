@@ -15,6 +15,7 @@ def pegboard_hooks() -> list[Callable[..., object]]:
     return [
         _hooks.pegboard_sharing_keep,
         _hooks.pegboard_sharing_commands,
+        _hooks.pegboard_sharing_status,
         _hooks.pegboard_sharing_reserved,
     ]
 

@@ -180,7 +180,11 @@ class Follower:
                     self.left_alone()
                 self._pid = received["pid"]
                 self.busy, self.model = received["busy"], Model(received["model"])
-                self.status = [*received["modes"], *filter(None, [self._place])]
+                self.status = [
+                    *received["modes"],
+                    *filter(None, [self._place]),
+                    *received["status"],
+                ]
                 self.inbox[:] = map(Message.user, received["inbox"])
             case "commands":
                 self.commands = {

@@ -22,7 +22,11 @@ from pegboard import (
     Session,
 )
 from pegboard_sharing._events import UnderWay, encode, reader
-from pegboard_sharing._hooks import pegboard_sharing_commands, pegboard_sharing_keep
+from pegboard_sharing._hooks import (
+    pegboard_sharing_commands,
+    pegboard_sharing_keep,
+    pegboard_sharing_status,
+)
 from pegboard_sharing._link import Calls, Link
 
 STATE_SECONDS = 0.3
@@ -49,6 +53,7 @@ class Holder:
         self._followers: set[Link] = set()
         self._under_way = UnderWay()
         self._questions: dict[int, tuple[Question, asyncio.Future[Answer | None]]] = {}
+        self._status: list[str] = []
         self._numbers = itertools.count()
 
     @property
@@ -87,8 +92,18 @@ class Holder:
         told = self._state()
         while True:
             await asyncio.sleep(STATE_SECONDS)
-            if link in self._followers and told != (told := self._state()):
-                link.send("state", **told)
+            if link in self._followers:
+                await self._read_status()
+                if told != (told := self._state()):
+                    link.send("state", **told)
+
+    async def _read_status(self) -> None:
+        session = self._session
+        try:
+            items = await session.board.call_hook(pegboard_sharing_status, session=session)
+        except PegboardError as error:
+            items = [str(error)]  # A warning would come three times a second.
+        self._status = [item for item in items if item]
 
     def _follow(self, link: Link, after: int, latest: int | None) -> None:
         link.send("state", **self._state())
@@ -213,5 +228,6 @@ class Holder:
             "asking": bool(self._questions),
             "model": session.model.name,
             "modes": [session.approval, session.limits.mode, *agent],
+            "status": self._status,
             "inbox": [message.text for message in session.inbox],
         }

@@ -17,5 +17,9 @@ def pegboard_sharing_commands(session: Session) -> Iterable[Command] | None:
     """
 
 
+def pegboard_sharing_status(session: Session) -> str | None:
+    """Supply an item for the status line of windows that have joined. It is asked for often."""
+
+
 def pegboard_sharing_reserved(board: Board) -> Iterable[int] | None:
     """Name ports of this computer on which no server of a remote agent may be opened."""
