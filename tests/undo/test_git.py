@@ -179,3 +179,14 @@ def test_a_rewind_takes_no_file_back_across_the_users_own_change_of_branch(repo,
     told = repo.run("--yes", "--resume", earlier.session, stdin="/rewind 1 files\n")
     assert "you switched from feature to main in between" in told.text
     assert (repo.tree(), standing(repo)) == (as_left, stood)
+
+
+def test_a_look_at_another_branch_does_not_stop_a_rewind(repo):
+    repo.commit({".gitignore": "out\n"})
+    before, earlier = repo.tree(), repo.turn("touch new")
+    repo.git("switch", "-qc", "other")
+    repo.git("commit", "-qm", "Other", "--allow-empty")
+    repo.turn("touch out", resume=earlier)
+    repo.git("switch", "-q", "feature")
+    repo.run("--yes", "--resume", earlier.session, stdin="/rewind 1 files\n")
+    assert repo.tree() == before

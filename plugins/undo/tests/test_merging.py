@@ -97,3 +97,34 @@ def test_whatever_git_can_merge_is_merged_in_the_same_way(tmp_path):
             )
             assert set(merged.splitlines()) == (ours & theirs) | ((ours | theirs) - base)
     assert clean > 30
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        ["sed {} a > t", "mv t a"],
+        ["mv a old", "sed {} old > a", "rm old"],
+    ],
+)
+def test_an_edit_between_turns_outlives_a_file_that_was_replaced(rig, file, steps):
+    def turn(script):
+        rig.run("go", *(call("bash", command=step.format(script)) for step in steps), "done")
+
+    turn("s/line.2/first/")
+    type_in(file, "line 5", "mine")
+    turn("s/line.7/second/")
+    yes(rig, "/rewind 1 files")
+    assert file.read_text() == LINES.replace("line 5", "mine")
+
+
+def test_what_the_user_has_put_back_is_not_put_back_twice():
+    chance, merged_some = random.Random(0), 0
+    for _ in range(500):
+        blocks = [f"def f{n}():\n" + "    pass\n" * chance.randint(1, 2) + "\n" for n in range(6)]
+        original = "".join(blocks)
+        deleted = original.replace(chance.choice(blocks), "")
+        users = original.replace(f"f{chance.randrange(6)}", "mine")
+        merged = merge(deleted.encode(), original.encode(), users.encode())
+        assert merged in (None, users.encode())
+        merged_some += merged is not None
+    assert merged_some > 100

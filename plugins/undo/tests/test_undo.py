@@ -320,7 +320,20 @@ def test_a_running_jobs_log_is_left_and_makes_no_turn_the_one_to_undo(rig):
     rig.run("serve", serve, sh("until [ -s log ]; do sleep 0.05; done"), "done")
     rig.run("format", sh("touch {1..25}"), once_it_has_grown)
     rig.run("ask", once_it_has_grown)
-    assert "log: a running program is still writing it" in yes(rig, "/undo")
+    report = yes(rig, "/undo")
+    assert "log: a running program is still writing it" in report
+    assert 'The later turn "ask", in which only log grew.' in report
     assert [*texts(rig)] == ["log"]
     rig.run("and now?", once_it_has_grown)
     assert " and 5 more." in rig.session.messages[-2].text
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells who has a file open")
+def test_a_database_that_the_users_server_has_open_comes_back(rig):
+    rig.write("app.db", "rows")
+    start(rig)
+    rig.run("code", write("a", "1"), "done")
+    with (rig.workspace / "app.db").open("a"):
+        rig.run("wipe", sh(": > app.db"), "done")
+        assert "The program that has app.db open. Restart it" in yes(rig, "/undo")
+    assert texts(rig) == {"a": "1", "app.db": "rows"}

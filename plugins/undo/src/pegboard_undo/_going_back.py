@@ -12,10 +12,9 @@ from pegboard_undo._recorder import is_temporary, recorder_of, track, user_messa
 from pegboard_undo._recording.tracker import Tracker
 from pegboard_undo._reversing import git_plan
 from pegboard_undo._reversing.net import net_effect
-from pegboard_undo._reversing.plan import Plan
+from pegboard_undo._reversing.plan import Plan, is_running_log
 from pegboard_undo._reversing.report import describe, git_changes, restoration
 from pegboard_undo._reversing.reversal import Wishes, carry_out, plan_for
-from pegboard_undo._states import is_open_for_writing
 from pegboard_undo._store.history import History, Span
 
 REWOUND = "undo.rewound"
@@ -50,13 +49,19 @@ def past(session: Session) -> Past:
 def plan_undo(past: Past, wishes: Wishes, tracker: Tracker) -> Plan:
     """The latest turn that changed something, or may have. A running job's log does not count."""
     store, standing = tracker.store, [span for span in past.spans(tracker) if not span.undone]
+    passed_over: list[str] = []
     for turn in dict.fromkeys(span.turn for span in reversed(standing)):
         spans = [span for span in standing if span.turn == turn]
         is_blind = any(span.blind for span in spans)
         net = net_effect(store.history.steps(spans))
-        has_changes = any(not is_open_for_writing(each.target) for each in net)
+        has_changes = not all(e.old and is_running_log(e.target, e.old, store) for e in net)
         if is_blind or has_changes or git_plan.moves(store, spans, False):
-            return past.plan_back(tracker, spans, wishes)
+            plan = past.plan_back(tracker, spans, wishes)
+            plan.notes += passed_over
+            return plan
+        if net:
+            log = tracker.workspace.label(net[0].target)
+            passed_over.append(f'The later turn "{spans[0].prompt}", in which only {log} grew.')
     raise PegboardError("There is nothing to undo: no changes of this session are on record.")
 
 

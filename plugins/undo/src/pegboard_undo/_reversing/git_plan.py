@@ -5,7 +5,9 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 from pegboard import replace_file
 from pegboard_undo import _git as git
@@ -55,19 +57,28 @@ def moves(store: Store, spans: Sequence[Span], forward: bool) -> list[GitMove]:
 
 def outside_switch(store: Store, spans: Sequence[Span], top: str) -> tuple[str, str] | None:
     """The two branches, if somebody else switched between them in the course of these spans."""
-    last: Sequence[str] = ()
-    for span in spans:
-        steps: list[tuple[Sequence[str], Sequence[str]]] = [
-            ((before.head, before.commit or ""), (after.head, after.commit or ""))
-            for before, after in _steps(store, [span])
-            if before.top == top
-        ]
-        stayed = span.branch.split()
-        for before, after in steps or [(stayed, stayed)]:
-            if last and before and last[0] != before[0] and last[-1] != before[-1]:
-                return short(last[0]), short(before[0])
-            last = after or last
+    for (_, left), (found, _) in pairwise(_checkouts(store, spans, top)):
+        if left.head != found.head and left.commit != found.commit:
+            return short(left.head), short(found.head)
     return None
+
+
+class _Checkout(NamedTuple):
+    head: str
+    commit: str | None
+
+
+def _checkouts(
+    store: Store, spans: Sequence[Span], top: str
+) -> Iterator[tuple[_Checkout, _Checkout]]:
+    """What was checked out before and after each of the agent's steps."""
+    for span in spans:
+        steps = [step for step in _steps(store, [span]) if step[0].top == top]
+        for before, after in steps:
+            yield _Checkout(before.head, before.commit), _Checkout(after.head, after.commit)
+        if not steps and (words := span.branch.split()):
+            unchanged = _Checkout(words[0], words[-1])
+            yield unchanged, unchanged
 
 
 def _steps(store: Store, spans: Sequence[Span]) -> list[tuple[git.State, git.State]]:

@@ -1,27 +1,16 @@
 """Reversing a change to a text file that somebody else has changed too, in other lines."""
 
 import io
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from difflib import SequenceMatcher
-from itertools import pairwise
-from typing import NamedTuple
 
 from pegboard_undo import _paths as paths
 from pegboard_undo import _states as states
 from pegboard_undo._reversing.net import Difference
 from pegboard_undo._store.store import LARGE, Store
 
-MAX_LINES = 10_000
-"""difflib's time grows with the square of the length."""
-
-
-class _Hunk(NamedTuple):
-    """The lines from `start` up to `end` are replaced by `lines`."""
-
-    start: int
-    end: int
-    lines: tuple[bytes, ...]
+Lines = list[bytes]
 
 
 def around_other_changes(wanted: Difference, store: Store) -> Difference:
@@ -54,24 +43,51 @@ def merge(base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
     """`base` with the changes of both. None if they meet, or if it is not text."""
     if any(b"\0" in each or len(each) > LARGE for each in (base, ours, theirs)):
         return None
-    lines, our_lines, their_lines = (io.BytesIO(each).readlines() for each in (base, ours, theirs))
-    if max(map(len, (lines, our_lines, their_lines))) > MAX_LINES:
+    versions = [io.BytesIO(each).readlines() for each in (base, ours, theirs)]
+    merged: Lines = []
+    for stretch in _stretches(versions):
+        if (lines := _merged_stretch(*stretch)) is None:
+            return None
+        merged += lines
+    # A line that both have added, in different places, was put back by hand.
+    in_base, in_ours, in_theirs, in_merged = map(Counter, (*versions, merged))
+    added_by_both = (in_ours.keys() & in_theirs.keys()) - in_base.keys()
+    if any(in_merged[line] > max(in_ours[line], in_theirs[line]) for line in added_by_both):
         return None
-    hunks = sorted({*_hunks(lines, our_lines), *_hunks(lines, their_lines)})
-    if any(_meet(first, second) for first, second in pairwise(hunks)):
+    return b"".join(merged)
+
+
+def _stretches(versions: list[Lines]) -> Iterator[list[Lines]]:
+    """Cut the versions at the lines that each has exactly once, and in the same order.
+
+    A diff could match repeated lines in several ways, and so make one change twice.
+    """
+    places = [_unique_lines(lines) for lines in versions]
+    starts = [0] * len(versions)
+    for line in places[0]:
+        found = [each.get(line, -1) for each in places]
+        if all(place >= start for place, start in zip(found, starts, strict=True)):
+            yield [lines[a:b] for lines, a, b in zip(versions, starts, found, strict=True)]
+            yield [[line]] * len(versions)
+            starts = [place + 1 for place in found]
+    yield [lines[start:] for lines, start in zip(versions, starts, strict=True)]
+
+
+def _unique_lines(lines: Lines) -> dict[bytes, int]:
+    counts = Counter(lines)
+    return {line: place for place, line in enumerate(lines) if counts[line] == 1}
+
+
+def _merged_stretch(base: Lines, ours: Lines, theirs: Lines) -> Lines | None:
+    if ours == base or theirs in (base, ours):
+        return theirs if ours == base else ours
+    # Both have changed it. That is clear only if each has reworded other lines, and moved none.
+    if not len(base) == len(ours) == len(theirs):
         return None
-    for start, end, new in reversed(hunks):
-        lines[start:end] = new
-    return b"".join(lines)
-
-
-def _hunks(old: list[bytes], new: list[bytes]) -> Iterator[_Hunk]:
-    for kind, start, end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
-        if kind != "equal":
-            yield _Hunk(start, end, tuple(new[new_start:new_end]))
-
-
-def _meet(first: _Hunk, second: _Hunk) -> bool:
-    """Lines that are added right beside a change may belong to it, as a function's body does."""
-    adds_lines = any(len(each.lines) > each.end - each.start for each in (first, second))
-    return first.end > second.start or (first.end == second.start and adds_lines)
+    merged, known = [], set(base)
+    for old, our, their in zip(base, ours, theirs, strict=True):
+        reworded = {our, their} - {old}
+        if len(reworded) > 1 or reworded & known:
+            return None
+        merged.append(reworded.pop() if reworded else old)
+    return merged

@@ -13,6 +13,8 @@ from pegboard_undo._store.history import Step
 
 AS_IT_IS = "kept"
 """The state of something that was only moved."""
+Run = tuple[str, str]
+"""The states before and after some changes of ours, with none by anybody else among them."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,7 @@ class Difference:
     new: str
     moved: bool = False
     certain: bool = True
-    runs: tuple[tuple[str, str], ...] = ()
+    runs: tuple[Run, ...] = ()
     """If somebody else changed it in between: the states before and after each of our changes."""
     merged: bool = False
     """Both states hold somebody else's changes to other lines."""
@@ -52,10 +54,12 @@ class Difference:
 @dataclass(eq=False)
 class _Node:
     origin: str
-    runs: list[tuple[str, str]] = field(default_factory=list)
+    runs: list[Run] = field(default_factory=list)
     was_moved: bool = False
     certain: bool = True
     children: dict[str, _Node] = field(default_factory=dict)
+    places: set[str] = field(default_factory=set)
+    """Every path at which a step has met it."""
 
     def change(self, before: str, after: str) -> None:
         if self.runs and self.runs[-1][1] == after:
@@ -86,12 +90,18 @@ class _Node:
 
 def net_effect(steps: Iterable[Step]) -> list[Difference]:
     top, overwritten = _Node(""), list[_Node]()
+    passing: dict[str, list[Run]] = {}
     for step in steps:
         folder, name = _folder_of(top, step.path)
         node = _child(folder, name)
         node.certain &= step.certain
+        node.places.add(step.path)
         if step.moved_to is None:
             node.change(step.before, step.after)
+            if not (node.before or node.after) and _runs(node):
+                # Made and then replaced. What replaces it may hold what somebody else wrote in it.
+                for place in node.places:
+                    passing.setdefault(place, []).extend(node.runs)
             continue
         del folder.children[name]
         folder, name = _folder_of(top, step.moved_to)
@@ -101,7 +111,7 @@ def net_effect(steps: Iterable[Step]) -> list[Difference]:
 
     replaced = (*overwritten, *(node for node in top.family() if node.is_replaced))
     gone = {node.origin: node for node in replaced if node.before not in (NOTHING, AS_IT_IS)}
-    found = list(_present(top, gone))
+    found = list(_present(top, gone, passing))
     found += (
         Difference(origin, origin, node.before, NOTHING, False, node.certain, _runs(node))
         for origin, node in gone.items()
@@ -109,7 +119,9 @@ def net_effect(steps: Iterable[Step]) -> list[Difference]:
     return found
 
 
-def _present(top: _Node, gone: dict[str, _Node]) -> Iterator[Difference]:
+def _present(
+    top: _Node, gone: dict[str, _Node], passing: dict[str, list[Run]]
+) -> Iterator[Difference]:
     """What is new in the very place of something that is `gone` is a change of that thing."""
     waiting: list[tuple[_Node, str, str | None]] = [
         (node, name, name) for name, node in top.children.items()
@@ -120,13 +132,15 @@ def _present(top: _Node, gone: dict[str, _Node]) -> Iterator[Difference]:
         moved = node.was_moved and origin != place
         if node.is_replaced:
             origin, before, moved = None, NOTHING, False
+            earlier = passing.get(path, [])
             if after and place in gone and kind(gone[place].before) == kind(after):
                 former = gone.pop(origin := place)
-                before, certain, runs = (
-                    former.before,
-                    certain and former.certain,
-                    runs or _runs(former),
-                )
+                before, certain = former.before, certain and former.certain
+                earlier = [*former.runs, *earlier]
+            if after and not node.before:
+                runs = _joined([*earlier, *node.runs])
+            else:
+                runs = runs or _joined(earlier)
         if moved or before != after:
             yield Difference(origin or path, path, before, after, moved, certain, runs)
         waiting += (
@@ -135,7 +149,15 @@ def _present(top: _Node, gone: dict[str, _Node]) -> Iterator[Difference]:
         )
 
 
-def _runs(node: _Node) -> tuple[tuple[str, str], ...]:
+def _joined(runs: list[Run]) -> tuple[Run, ...]:
+    """Those of several files that stood in one place, as if they were one."""
+    whole = _Node("")
+    for run in runs:
+        whole.change(*run)
+    return _runs(whole)
+
+
+def _runs(node: _Node) -> tuple[Run, ...]:
     # A folder's mode, or a file that could not be read, is no sign of anybody else's work.
     pairs = pairwise(node.runs)
     is_mixed = any(states.content(ours[1]) or states.content(next[0]) for ours, next in pairs)

@@ -95,6 +95,16 @@ def needs_a_copy(action: Difference) -> bool:
     )
 
 
+def is_running_log(path: str, earlier: str, store: Store) -> bool:
+    """Whether a program has the file open, and has only added to it since an earlier state."""
+    if not states.is_open_for_writing(path):
+        return False
+    if (start := store.read(earlier) if earlier else b"") is not None:
+        with suppress(OSError), open(os.open(path, states.READ), "rb") as file:
+            return file.read(len(start)) == start
+    return False
+
+
 def _leave(plan: Plan, reasons: Mapping[Difference, str]) -> bool:
     """An empty reason means that there is nothing to say."""
     plan.actions = [each for each in plan.actions if each not in reasons]
@@ -125,7 +135,7 @@ def _is_part_of_a_repository(wanted: Difference) -> bool:
 def _problem(wanted: Difference, store: Store, workspace: Workspace) -> str:
     if why := states.why_unsaved(wanted.new) or states.why_unsaved(wanted.old):
         return f"there is no copy, as {why}"
-    if needs_a_copy(wanted) and states.is_open_for_writing(wanted.source):
+    if needs_a_copy(wanted) and is_running_log(wanted.source, wanted.new, store):
         return "a running program is still writing it"  # It would go on, into a file with no name.
     if wanted.runs:
         return "it was also changed from outside, between the agent's changes"

@@ -47,19 +47,36 @@ def plan_for(
     passed_over = set(plan.excepted)
     wanted = [each for each in wanted if each not in passed_over and each.path not in unrecorded]
     decide(plan, [around_other_changes(each, store) for each in wanted], store, workspace)
+    plan.notes += (
+        f"The program that has {workspace.label(each.source)} open. Restart it afterwards."
+        for each in plan.actions
+        if needs_a_copy(each) and states.is_open_for_writing(each.source)
+    )
 
     moves = git_plan.moves(store, spans, forward)
     for move in moves:
         _add_git(plan, move, wishes, tracker)
     if not moves:
         _keep_to_one_branch(plan, tracker)
-    repository = git.find(workspace.cwd)
-    if repository and (switch := git_plan.outside_switch(store, spans, repository.top)):
-        # The states from before the switch and from after it are those of different branches.
+    if repository := git.find(workspace.cwd):
+        _cross_no_switch(plan, repository.top, tracker)
+    return plan
+
+
+def _cross_no_switch(plan: Plan, top: str, tracker: Tracker) -> None:
+    """The states from before the user's switch and from after it are those of two branches."""
+    history, workspace = tracker.store.history, tracker.workspace
+
+    def changes_the_repository(span: Span) -> bool:
+        changed = (each.path for each in history.steps([span]))
+        inside = (path for path in changed if paths.is_within(path, top))
+        return bool(history.git_steps([span])) or not all(map(workspace.ignored_as, inside))
+
+    spans = list(filter(changes_the_repository, plan.spans))
+    if switch := git_plan.outside_switch(tracker.store, spans, top):
         why = "you switched from {} to {} in between".format(*switch)
         plan.git = [replace(move, obstacle=why) for move in plan.git]
-        _leave_everything(plan, repository.top, why)
-    return plan
+        _leave_everything(plan, top, why)
 
 
 def _wanted(history: History, spans: Sequence[Span], forward: bool) -> list[Difference]:
