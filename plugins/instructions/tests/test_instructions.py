@@ -168,7 +168,7 @@ def notes(session):
     return [message.text for message in session.messages if message.origin == "note"]
 
 
-def test_instructions_that_change_in_a_session_are_appended_once(rig):
+def test_instructions_that_change_in_a_session_are_named_once(rig):
     session = rig.start("instructions")
     rig.run("one", "Hi.")
     system = session.next_request().system
@@ -179,9 +179,10 @@ def test_instructions_that_change_in_a_session_are_appended_once(rig):
     (rig.workspace / "AGENTS.md").unlink()
     rig.run("four", "Hi.")
     rig.run("five", "Hi.")
-    tabs, spaces, gone = notes(session)
-    assert ("Use tabs." in tabs, "Use spaces." in spaces) == (True, True)
-    assert "AGENTS.md holds no longer." in gone
+    new, changed, gone = notes(session)
+    assert new == changed
+    assert "in AGENTS.md are new or have changed. Read them" in new
+    assert "in AGENTS.md hold no longer." in gone
     assert session.next_request().system == system
 
 

@@ -10,6 +10,8 @@ from pegboard_instructions._project import branch_of
 BRANCH_PIN = "branch"
 BRANCH_NOTE = "The git branch is now: "
 FILE_PIN = "instructions "
+READ_IT = "The instructions in {} are new or have changed. Read them, and follow that version."
+HOLDS_NO_LONGER = "The instructions that were in {} hold no longer."
 
 
 class Known:
@@ -18,28 +20,38 @@ class Known:
     def __init__(self) -> None:
         self.in_prompt: dict[str, str] | None = None
         """The text of each file of instructions, once this run has made the prompt."""
+        self.told: dict[str, str] = {}
+        """The text that each had when a note last named it."""
         self.branch: str | None = None
         """None until it has been looked up in the log, which a rewind may have changed."""
 
 
 def tell_of_instructions(session: Session) -> None:
+    """The model reads the file itself, so that plugins which screen its prompt are not bypassed."""
+    known = session.state(Known)
+    if known.in_prompt is None:
+        return
     now = {layer.name: layer.text for layer in instruction_layers(session)}
-    in_prompt = session.state(Known).in_prompt
-    known = dict(now if in_prompt is None else in_prompt)
-    for record in _records(session):
-        if isinstance(record, Note) and record.pin.startswith(FILE_PIN):
-            known[record.pin.removeprefix(FILE_PIN)] = record.text.partition("\n\n")[2]
-    for label in {**known, **now}:
-        if (text := now.get(label, "")) != known.get(label, ""):
-            news = "is new or has changed. Follow only this version" if text else "holds no longer"
-            session.log.append(Note(f"{label} {news}.\n\n{text}".strip(), FILE_PIN + label))
-            session.emit(Notice(f"{label} has changed, and the model is told."))
+    pins = {record.pin for record in _records(session) if isinstance(record, Note)}
+    # A rewind may have taken a note back.
+    told = {label: text for label, text in known.told.items() if FILE_PIN + label in pins}
+    before = known.in_prompt | told
+    for label in before | now:
+        if (text := now.get(label, "")) == before.get(label, ""):
+            continue
+        known.told[label] = text
+        can_read = session.limits.can_read(session.files.resolve(label))
+        note = (READ_IT if can_read else "") if text else HOLDS_NO_LONGER
+        session.log.append(Note(note.format(label), FILE_PIN + label))
+        told_too = ", and the model is told" if note else ""
+        session.emit(Notice(f"{label} has changed{told_too}. /reload updates the system prompt."))
 
 
 def tell_of_branch(session: Session) -> None:
     known, now = session.state(Known), branch_of(session.board.project)
     if known.branch is None:
-        known.branch = [now, *_branches_told(session)][-1]
+        told = list(_branches_told(session))
+        known.branch = told[-1] if told else now
     if now and now != known.branch:
         session.log.append(Note(BRANCH_NOTE + now, BRANCH_PIN))
         known.branch = now
