@@ -130,7 +130,7 @@ def test_export_clear_resume_and_an_exit_in_mid_turn(repl, cli, server):
     eventually(lambda: terminal.text.count("Pegboard 0.") == 2)
     assert "apples" not in "".join(terminal.screen.display)
     assert "About apples." in terminal.text
-    terminal.enter(f"/resume {id}")
+    terminal.enter(f"/resume {id[:5]}")
     eventually(lambda: terminal.text.count("About apples.") == 2)
     terminal.enter("/clear")
     eventually(lambda: terminal.text.count("Pegboard 0.") == 4)

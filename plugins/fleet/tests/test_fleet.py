@@ -243,6 +243,12 @@ def test_a_policy_with_a_mistake_stops_runs_until_it_is_corrected(mistake, said,
     assert fleet.model() == "a/corrected"
 
 
+def test_a_value_that_equals_nothing_is_a_mistake_like_any_other(cli, fleet):
+    fleet.publish("serial = 1\nmax_steps = nan\n")
+    assert "max_steps" in cli("exec", "Go.").stderr
+    assert fleet.fetches == 1
+
+
 def test_a_mistake_that_shows_only_in_a_session_is_corrected_too(cli, server, fleet):
     fleet.publish('serial = 1\n[plugins.permissions]\ndeny.domains = ["https://a.example/"]\n')
     assert "deny.domains cannot hold" in cli("exec", "Go.").stderr

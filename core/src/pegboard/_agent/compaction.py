@@ -54,12 +54,17 @@ def _with_pins(
 
     At the end, an order that was carried out long ago would read as the newest one.
     """
-    head, rest, ending = list(shorter), list(original), list[Message]()
-    while rest and (rest[-1] in pinned or (head and _is_same_step(head[-1], rest[-1]))):
-        message = rest.pop()
-        ending.append(message if message in pinned else head.pop())
-    older = [each for each in pinned if each not in ending]
-    return (*older, *head, *reversed(ending))
+    unplaced = list(shorter)
+    latest: list[Message] = []  # last first
+    for message in reversed(original):
+        if message in pinned:
+            latest.append(message)
+        elif unplaced and _is_same_step(unplaced[-1], message):
+            latest.append(unplaced.pop())
+        else:
+            break
+    older = [each for each in pinned if each not in latest]
+    return (*older, *unplaced, *reversed(latest))
 
 
 def _is_same_step(kept: Message, original: Message) -> bool:

@@ -182,7 +182,8 @@ class Session:
     async def _summed_up(self, ended: TurnEnded, entries: Sequence[Entry]) -> TurnEnded:
         ended = priced(ended, entries, self.board.service(Prices))
         record = self.board.service(ChangeRecord)
-        if record and any(isinstance(entry.data, Result) for entry in entries):
+        has_calls = any(isinstance(entry.data, Result) for entry in entries)
+        if record and has_calls and ended.files is None:
             return await with_files(ended, record.changed_files(self, entries), self.files.label)
         return ended
 

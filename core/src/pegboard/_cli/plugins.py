@@ -68,7 +68,7 @@ def _run(board: Board, arguments: Namespace) -> None:
         if name not in names:
             raise ConfigError(f"The {name} plugin is not installed.{suggest(name, names)}")
         if arguments.verb == "disable":
-            loaded(board).managed.require_unused(name)
+            loaded(board).managed.require_may_disable(name)
         save(board, ("plugins", name, "enabled"), arguments.verb == "enable", arguments.project)
     else:
         _list(board, arguments.json)

@@ -102,7 +102,7 @@ class Managed:
                 problem = f"{self.fetched.layer.place(key)}: {key} is wrong. {problem}"
             raise ConfigError(problem)
 
-    def require_unused(self, plugin: str) -> None:
+    def require_may_disable(self, plugin: str) -> None:
         """Switching off the plugin that fetches the policy would only seem to work."""
         if self.fetched and plugin == "fleet":
             raise ConfigError(f"Under {PATH}, the fleet plugin cannot be disabled.")

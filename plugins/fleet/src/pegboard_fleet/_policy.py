@@ -65,10 +65,10 @@ class Policy:
         return f"{changed} Until then the old one holds, also after /new."
 
     def fetch(self) -> bool:
-        """Waits for the server, unless this run has. True if there now is another policy."""
+        """Waits for the server, unless this run has. True if there now is a newer policy."""
         if not self._has_waited:
             self._wait_for_server()
-        return self._copy.read() not in (None, self._signed)
+        return (self._copy.read() or self._signed).serial > self._signed.serial
 
     def fetch_soon(self) -> None:
         if age(self._copy.attempt) > RETRY_SECONDS:

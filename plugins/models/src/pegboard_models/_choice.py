@@ -22,7 +22,7 @@ def keep_choice(session: Session) -> None:
 
 def record_choice(session: Session) -> None:
     unrecorded = session.state(_Unrecorded)
-    if unrecorded.is_first_turn and _flag(session.board, "model") and not session.parent:
+    if unrecorded.is_first_turn and _has_flag(session.board) and not session.parent:
         unrecorded.choice = _choice(session.board, session.model.name)
     unrecorded.is_first_turn = False
     if unrecorded.choice and unrecorded.choice != _last_choice(session.log.entries):
@@ -51,14 +51,15 @@ async def restore_choice(session: Session) -> None:
 
 def _choice(board: Board, name: str) -> Json:
     choice = {"format": 1, "name": name, "instead_of": _configured(board)}
-    providers = {each.partition("/")[0] for each in (name, board.config.model or name)}
-    if (address := _flag(board, "base_url")) and len(providers) == 1:
+    # A base URL is for the provider of the configured model, and for no other.
+    provider = (board.config.model or name).partition("/")[0]
+    if (address := board.config.base_url) and name.startswith(f"{provider}/"):
         choice["at"] = _without_secrets(address)
     return choice
 
 
 def _other_address(board: Board, choice: Json) -> str | None:
-    """The `--base-url` that the choice was made with, unless that is in force now."""
+    """The base URL that the choice was made with, unless that is in force now."""
     address: str | None = choice.get("at")
     return None if address == _without_secrets(board.config.base_url or "") else address
 
@@ -70,7 +71,7 @@ def _without_secrets(url: str) -> str:
 def _standing_choice(board: Board, entries: Sequence[Entry]) -> Json:
     """The last holds unless `--model` is given, or the config has named another since."""
     choice = _last_choice(entries)
-    holds = not _flag(board, "model") and choice.get("instead_of") == _configured(board)
+    holds = not _has_flag(board) and choice.get("instead_of") == _configured(board)
     return choice if holds else {}
 
 
@@ -79,9 +80,8 @@ def _last_choice(entries: Sequence[Entry]) -> Json:
     return next((data for data in records if isinstance(data, dict)), {})
 
 
-def _flag(board: Board, key: str) -> str | None:
-    source = f"--{key.replace('_', '-')}"
-    return next((layer.values[key] for layer in board.layers if layer.source == source), None)
+def _has_flag(board: Board) -> bool:
+    return any(layer.source == "--model" for layer in board.layers)
 
 
 def _configured(board: Board) -> str | None:

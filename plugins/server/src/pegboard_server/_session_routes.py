@@ -121,10 +121,8 @@ async def prompt_async(host: TheHost, hosted: Open, body: bodies.Prompt) -> None
 
 @router.post("/{sessionID}/abort")
 async def abort(host: TheHost, id: Id) -> bool:
-    if view := host.views.all.get(id):
+    async with host.watching(id) as view:
         await stop(view)
-    else:
-        await host.find(id)
     return True
 
 

@@ -89,6 +89,8 @@ class Views:
         elif not is_needed:
             if view.following:
                 view.following.cancel()
+            if view.broadcast:  # Or other clients would take it to be busy for ever.
+                view.broadcast.set_busy(False)
             view.following = view.joined = view.broadcast = None
             view.is_current.set()
         self.wake()

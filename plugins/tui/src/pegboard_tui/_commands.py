@@ -105,8 +105,11 @@ def _clear(repl: Repl, argument: str) -> None:
 
 async def _resume(session: Session, repl: Repl, catalog: Catalog, words: str) -> None:
     try:
-        is_id = len(words) >= MIN_ID  # A short word could be the start of an id by chance.
-        found = await call_blocking(catalog.describe_session, words) if is_id else None
+        # A short word could be the start of an id by chance, so a search for it comes first.
+        is_id = len(words) >= MIN_ID or not await call_blocking(
+            catalog.list_sessions, session.cwd, words
+        )
+        found = await call_blocking(catalog.describe_session, words) if words and is_id else None
     except ConfigError:
         found = None
     if found is None:
