@@ -8,6 +8,7 @@ import re
 import subprocess
 import sys
 import tempfile
+from importlib import import_module
 from importlib.metadata import entry_points
 from pathlib import Path
 
@@ -17,6 +18,10 @@ from pegboard._cli.options import Parser
 from pegboard._plugins import hookspecs
 
 PLUGINS = entry_points(group="pegboard")
+LIBRARIES = [
+    f"pegboard_{name}"
+    for name in ("guards", "http", "llm", "setup", "store", "text", "server.client")
+]
 # Pegboard makes these, so how they are made is not public.
 HANDED_OUT = ("CallContext", "Capture", "Files", "Limits", "Log", "Process", "Processes", "Session")
 
@@ -28,10 +33,12 @@ def surface():
 
 def _python():
     found = {}
-    for package in (pegboard, pegboard.testing):
+    for package in (pegboard, pegboard.testing, *map(import_module, LIBRARIES)):
         for name in package.__all__:
             found |= _described(f"{package.__name__}.{name}", getattr(package, name))
-    for name, spec in vars(hookspecs).items():
+    declaring = (getattr(point.load(), "pegboard_hooks", tuple) for point in PLUGINS)
+    declared = {spec.__name__: spec for hook in declaring for spec in hook()}
+    for name, spec in (vars(hookspecs) | declared).items():
         if name.startswith("pegboard_"):
             found[f"hook {name}"] = {"has": list(inspect.signature(spec).parameters)}
     return found

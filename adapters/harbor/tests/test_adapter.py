@@ -127,7 +127,7 @@ def test_trials_run_at_once_and_report_reward_tokens_cost_and_trajectory(network
     assert spent["cost_usd"] == pytest.approx((1100 * 2 + 500 * 1 + 60 * 10) / 1e6)
     assert spent["metadata"]["status"] == "done"
     trajectory = trajectory_of(results["rename"])
-    assert trajectory["agent"]["version"].startswith("0.1.0+src")
+    assert trajectory["agent"]["version"].startswith("0.2.0+src")
     assert trajectory["final_metrics"]["total_cost_usd"] == spent["cost_usd"]
     prompt, request, *_ = trajectory["steps"]
     assert (prompt["source"], request["source"]) == ("system", "user")
