@@ -218,3 +218,4 @@ def test_a_command_that_is_cut_short_by_a_crash_is_finished_by_the_next_session(
         process.kill()
     assert "was killed" in cli("sandbox", "--", "true").stderr
     assert twins.user("git status -sb") == "## topic\nD  a.txt\n?? done"
+    assert not (cli.workspace / ".git/index.lock").exists()

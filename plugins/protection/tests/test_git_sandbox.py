@@ -1,5 +1,6 @@
 """What an approved git command can and cannot leave behind in a repository."""
 
+import subprocess
 import threading
 from dataclasses import replace
 
@@ -135,6 +136,7 @@ def test_the_user_sees_no_steering_while_a_command_runs_and_loses_nothing_to_it(
     def user():
         eventually((rig.workspace / "waiting").exists)
         seen.append(steering(rig.workspace))
+        (rig.workspace / ".git/index.lock").unlink()
         git(rig.workspace, "add", "mine")
         git(rig.workspace, "switch", "-qc", "mine")
         rig.write("go", "")
@@ -149,12 +151,16 @@ def test_the_user_sees_no_steering_while_a_command_runs_and_loses_nothing_to_it(
     assert git(rig.workspace, "status", "-sb") == "## mine\nA  mine\nA  waiting\n?? go\n"
 
 
-def test_two_commits_that_cross_are_named_and_what_one_took_back_is_staged(rig):
+def test_the_users_commit_waits_for_the_line_or_else_the_two_that_cross_are_named(rig):
     repository(rig.workspace)
+    refusals = []
 
     def user():
         eventually((rig.workspace / "waiting").exists)
         rig.write("mine", "")
+        add = ["git", "add", "mine"]
+        refusals.append(subprocess.run(add, cwd=rig.workspace, capture_output=True, check=False))
+        (rig.workspace / ".git/index.lock").unlink()
         git(rig.workspace, "add", "mine")
         git(rig.workspace, "commit", "-qm", "mine")
         rig.write("go", "")
@@ -164,9 +170,11 @@ def test_two_commits_that_cross_are_named_and_what_one_took_back_is_staged(rig):
     wait = "touch waiting && until [ -e go ]; do sleep 0.05; done"
     told = sh(rig, f"touch agents && git add agents && git commit -qm agents && {wait}").text
     thread.join()
+    assert b"index.lock" in refusals[0].stderr
     assert "Another program committed while this command ran." in told
     assert git(rig.workspace, "status", "-suno") == "A  agents\n"
     assert "Another program" not in sh(rig, "git commit -qm again").text
+    assert not (rig.workspace / ".git/index.lock").exists()
 
 
 def test_a_push_to_a_folder_outside_is_explained(rig):

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from pegboard import Session
-from pegboard_protection._git import index, vetting
+from pegboard_protection._git import index, index_lock, vetting
 from pegboard_protection._git.config import carry_config
 from pegboard_protection._git.draft import Draft, rewrite
 from pegboard_protection._git.repositories import Repository, is_real, read
@@ -27,6 +27,8 @@ CROSSED = (
 def finish(session: Session, draft: Draft) -> None:
     carrier, news = _Carrier(session, draft), session.state(State).news
     with carrier.noting_failure(Path()):
+        for folder in draft.record.trees:
+            index_lock.release(Path(folder), draft.home)
         carrier.carry()
     if carrier.has_failed:
         carrier.problems.insert(0, f"The command's copy of {draft.real} is kept in {draft.after}.")

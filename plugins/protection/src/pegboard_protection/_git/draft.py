@@ -17,7 +17,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from pegboard import Session, StandIn
-from pegboard_protection._git import index
+from pegboard_protection._git import index, index_lock
 from pegboard_protection._git.repositories import git_folders, pointer, read, subfolders
 from pegboard_protection._git.view import View
 
@@ -106,6 +106,10 @@ def new_draft(
         except BaseException:
             shutil.rmtree(draft.home, ignore_errors=True)
             raise
+        trees = draft.record.trees
+        around = [folder for folder, tree in trees.items() if session.cwd.is_relative_to(tree)]
+        if around:  # Only the innermost: the user may well be at work in another worktree.
+            index_lock.take(Path(max(around, key=lambda folder: len(trees[folder]))), draft.home)
         yield draft
 
 
@@ -164,7 +168,8 @@ def _copy(source: Path, target: Path, shared: Collection[Path]) -> None:
 def _is_brief_lock(entry: os.DirEntry[str]) -> bool:
     """An editor's `git status` takes one all the time, and a copy of it would never be let go."""
     age = time.time() - entry.stat(follow_symlinks=False).st_mtime
-    return entry.name.endswith(".lock") and age < BRIEF_LOCK_SECONDS
+    is_new_lock = entry.name.endswith(".lock") and age < BRIEF_LOCK_SECONDS
+    return is_new_lock and not index_lock.is_pegboards(Path(entry.path))
 
 
 def _adapt(draft: Draft, view: View) -> None:
