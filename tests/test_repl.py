@@ -166,3 +166,10 @@ def test_a_sub_agent_that_is_stopped_leaves_word_of_what_it_did(repl, server):
     terminal.enter("and now?")
     terminal.wait_for("Seen.")
     assert "[build] write a" in server.results[-1]
+
+
+def test_what_is_said_on_resuming_follows_the_replay(repl, cli, server, second_server):
+    second_server.script.append("Said there.")
+    cli("exec", "--model", "openai-compatible/far", "--base-url", second_server.url, "Go")
+    terminal = repl("--continue")
+    terminal.wait_for("tokens\n\nTo go on with this session's model")

@@ -310,7 +310,7 @@ def test_a_plan_is_revised_approved_built_and_outlives_compaction(cli, server, r
     terminal.wait_until_idle()
     say(terminal, "/compact", "ompacted")
     say(terminal, "What was the plan?", "Recalled.")
-    assert "approved this plan. Carry it out.\\n\\nMake b." in json.dumps(server.requests[-1])
+    assert "unless they have since said otherwise.\\n\\nMake b." in json.dumps(server.requests[-1])
 
 
 def test_a_plan_that_is_not_approved_is_kept_for_a_resume(cli, server):

@@ -178,3 +178,14 @@ def test_a_command_longer_than_one_argument_may_be_runs_as_it_is(cli, server, op
     cli("exec", *options, "Go.")
     assert server.results == ["0 arguments\n[Exit status 3]"]
     assert (cli.workspace / "big.txt").read_text() == text
+
+
+def test_the_model_is_reminded_of_a_job_whose_start_was_rewound(rig):
+    session = rig.start("bash", sandbox="danger-full-access")
+    rig.run("Hello", "Hi.")
+    before = session.log.entries[-1].id
+    rig.run("Serve", call("bash", command="sleep 600", background=True), "Started.")
+    session.log.rewind(before)
+    rig.run("And now?", "Fine.")
+    rig.run("And now?", "Fine.")
+    assert str(session.messages).count("Job 1 (sleep 600) is still running.") == 1

@@ -204,3 +204,16 @@ def test_the_model_is_told_of_each_change_of_branch_also_on_resuming(rig):
     session = start(resume=session.id)
     rig.run("four", "Hi.")
     assert re.findall(r"branch is now: (\w+)", str(notes(session))) == ["feature", "main", "other"]
+
+
+def test_a_change_whose_note_was_rewound_is_named_again(rig):
+    session = rig.start("instructions")
+    rig.run("one", "Hi.")
+    rig.write("AGENTS.md", "Use tabs.")
+    rig.run("two", "Hi.")
+    before_three = session.log.entries[-1].id
+    rig.write("AGENTS.md", "Use spaces.")
+    rig.run("three", "Hi.")
+    session.log.rewind(before_three)
+    rig.run("three again", "Hi.")
+    assert len(notes(session)) == 2

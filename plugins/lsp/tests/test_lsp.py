@@ -327,3 +327,11 @@ def test_a_server_that_only_checks_files_names_one_that_can_do_more(cli, run):
     refused, _, _ = run(rename, shell(f"ln -s {ty} .venv/bin/ty"), rename)
     assert "ruff: it cannot do this. Use grep, or get a server that can: pip install ty" in refused
     assert (cli.workspace / "a.py").read_text() == "def g(): ...\n"
+
+
+def test_a_new_error_that_looks_like_an_old_one_is_named_at_its_own_line(cli, run):
+    need(cli, "ty")
+    cli.write("a.py", "x = 1\ny = 2\nmissing\n")
+    _, told = run(read("a.py"), edit("a.py", "x = 1\n", "missing\nx = 1\n"))
+    assert told.startswith("[ty finds new errors:]\na.py:1:")
+    assert "a.py:4:" not in told

@@ -27,12 +27,22 @@ class Window:
         self.terminal = terminal
         self.seen = 0
         """The `seq` of the last entry that was shown."""
+        self.held: list[Notice] | None = None
+        """While it is set, notices wait here: a long replay would push them off the screen."""
         self._conversation: Conversation | None = None
         self._streamed: list[str] = []
         self._cut_off = ""
         """A reply whose process was killed. It is printed, and the next process will log it."""
 
+    def show_held(self) -> None:
+        held, self.held = self.held or [], None
+        for notice in held:
+            self.show(notice)
+
     def show(self, event: Event) -> None:
+        if isinstance(event, Notice) and self.held is not None:
+            self.held.append(event)
+            return
         if isinstance(event, Entry):
             self.seen = event.seq
             if isinstance(said := event.data, Message):

@@ -85,6 +85,7 @@ async def _converse(
 
     async def ask_unless_joinable(question: Question) -> Answer | None:
         """Another window may get the session first, between our asking for it and opening it."""
+        window.show_held()
         is_moot = question is FORK and await is_kept_elsewhere()
         return None if is_moot else await terminal.ask(question)
 
@@ -102,9 +103,11 @@ async def _converse(
             seen = window.seen
             asker = ask_unless_joinable if ask else None
             opening = open_session(board, resume=resume, ask=asker, listener=window.show)
+            window.held = [] if resume else None
             try:
                 session = await stack.enter_async_context(opening)
             except PegboardError as error:
+                window.show_held()
                 if isinstance(error, SessionBusy) and await is_kept_elsewhere():
                     continue
                 if last and board is not last_board:
@@ -121,6 +124,7 @@ async def _converse(
                 say(RELOADED)
             last_board = board
             window.replay(session.log.entries, seen)
+            window.show_held()
             window.say_if_cut_off(session.log.path())
             model = last.model.name if last and last.config.model == board.config.model else None
             conversation = Conversation(session, terminal.transcript, model)

@@ -156,6 +156,7 @@ def pegboard_prompt_layers(session: Session) -> list[PromptLayer]:
 @contextmanager
 def pegboard_session(session: Session) -> Iterator[None]:
     jobs = session.state(Jobs)
+    session.subscribe(jobs.hear)
     if session.log.entries:
         from pegboard_bash._reopening import last_job, what_is_lost
 
@@ -180,7 +181,7 @@ def pegboard_before_request(session: Session) -> str | None:
 
 @hookimpl
 def pegboard_before_stop(session: Session) -> str | None:
-    return session.state(Jobs).news()
+    return session.state(Jobs).endings()
 
 
 @hookimpl

@@ -5,7 +5,21 @@ import time
 from collections.abc import Iterator
 from typing import Annotated, Any
 
-from pegboard import Call, CallContext, Effects, Notice, Process, Result, ToolError, View, tool
+from pegboard import (
+    Call,
+    CallContext,
+    Compaction,
+    Effects,
+    Entry,
+    Event,
+    Notice,
+    Process,
+    Result,
+    Rewind,
+    ToolError,
+    View,
+    tool,
+)
 from pegboard_bash._terminal import PLAIN_PROGRAMS, Sign, Terminal, as_displayed
 
 MAX_JOBS = 32
@@ -94,7 +108,7 @@ class Jobs:
     def __init__(self) -> None:
         self._jobs: dict[int, Job] = {}
         self.last_number = 0
-        self.is_closing = False
+        self.is_closing = self._may_be_forgotten = False
         self.lost = ""
         """What the model has yet to be told of the time before this session was opened."""
         self.foreground: Job | None = None
@@ -170,7 +184,18 @@ class Jobs:
             text = f"Job {job.number} ({command}) has ended: {job.ending}. See /jobs {job.number}."
             session.emit(Notice(text))
 
+    def hear(self, event: Event) -> None:
+        """The call that started a job may have gone from the model's context."""
+        if isinstance(event, Entry) and isinstance(event.data, Compaction | Rewind):
+            self._may_be_forgotten = True
+
     def news(self) -> str | None:
+        running = [job for job in self if self._may_be_forgotten and not job.ended.done()]
+        self._may_be_forgotten = False
+        lines = [f"Job {job.number} ({job.command[:60]}) is still running." for job in running]
+        return "\n".join(filter(None, [*lines, self.endings()])) or None
+
+    def endings(self) -> str | None:
         """The jobs that have ended without the model's knowing."""
         lines, self.lost = [self.lost] if self.lost else [], ""
         for number, job in self._jobs.items():

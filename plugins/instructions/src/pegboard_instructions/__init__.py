@@ -42,7 +42,8 @@ def pegboard_session(session: Session) -> None:
 def pegboard_prompt_layers(session: Session) -> list[PromptLayer]:
     settings, environment = session.board.settings(Settings), _environment(session)
     files = list(instruction_layers(session))
-    session.state(Known).in_prompt = {layer.name: layer.text for layer in files}
+    known = session.state(Known)
+    known.in_prompt, known.told = {layer.name: layer.text for layer in files}, {}
     return [
         PromptLayer("base", prompt("system.md"), order=0)
         if settings.base_prompt is None

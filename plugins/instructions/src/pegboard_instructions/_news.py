@@ -20,8 +20,8 @@ class Known:
     def __init__(self) -> None:
         self.in_prompt: dict[str, str] | None = None
         """The text of each file of instructions, once this run has made the prompt."""
-        self.told: dict[str, str] = {}
-        """The text that each had when a note last named it."""
+        self.told: dict[str, tuple[str, str]] = {}
+        """By each note's entry: the file that it named, and that file's text then."""
         self.branch: str | None = None
         """None until it has been looked up in the log, which a rewind may have changed."""
 
@@ -32,17 +32,15 @@ def tell_of_instructions(session: Session) -> None:
     if known.in_prompt is None:
         return
     now = {layer.name: layer.text for layer in instruction_layers(session)}
-    pins = {record.pin for record in _records(session) if isinstance(record, Note)}
-    # A rewind may have taken a note back.
-    told = {label: text for label, text in known.told.items() if FILE_PIN + label in pins}
-    before = known.in_prompt | told
+    standing = (entry.id for entry in session.log.path())  # A rewind takes notes back.
+    before = known.in_prompt | dict(known.told[id] for id in standing if id in known.told)
     for label in before | now:
         if (text := now.get(label, "")) == before.get(label, ""):
             continue
-        known.told[label] = text
         can_read = session.limits.can_read(session.files.resolve(label))
         note = (READ_IT if can_read else "") if text else HOLDS_NO_LONGER
-        session.log.append(Note(note.format(label), FILE_PIN + label))
+        entry = session.log.append(Note(note.format(label), FILE_PIN + label))
+        known.told[entry.id] = label, text
         told_too = ", and the model is told" if note else ""
         session.emit(Notice(f"{label} has changed{told_too}. /reload updates the system prompt."))
 

@@ -187,14 +187,22 @@ def _introduced(before: _Known, after: _Known) -> list[Problem]:
     old = Counter(placed(problem, old_lines) for problem in before.errors or ())
     surplus = Counter(problem.message for problem in after.errors or ())
     surplus.subtract(problem.message for problem in before.errors or ())
+    # Of two that look alike, the old one is that in the file's unchanged start or end.
+    head, tail = _shared(old_lines, new_lines), _shared(old_lines[::-1], new_lines[::-1])
     new = []
-    for problem in after.errors or ():
+    for problem in sorted(after.errors or (), key=lambda e: head < e.line <= len(new_lines) - tail):
         if old[key := placed(problem, new_lines)] > 0:
             old[key] -= 1
         elif surplus[problem.message] > 0:
             surplus[problem.message] -= 1
             new.append(problem)
-    return new
+    return sorted(new)
+
+
+def _shared(old: list[str], new: list[str]) -> int:
+    """How many lines at the start are the same."""
+    differing = (n for n, (one, other) in enumerate(zip(old, new, strict=False)) if one != other)
+    return next(differing, min(len(old), len(new)))
 
 
 def listing(session: Session, errors: Sequence[tuple[Path, Problem]]) -> str:

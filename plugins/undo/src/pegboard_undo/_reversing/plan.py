@@ -138,7 +138,7 @@ def _problem(wanted: Difference, store: Store, workspace: Workspace) -> str:
     if needs_a_copy(wanted) and is_running_log(wanted.source, wanted.new, store):
         return "a running program is still writing it"  # It would go on, into a file with no name.
     if wanted.runs:
-        return "it was also changed from outside, between the agent's changes"
+        return "it was also changed from outside, and the changes cannot be kept apart"
     if wanted.old.startswith("open "):
         return "a command is still writing it"
     if wanted.old and not _is_as_left(wanted, workspace):
