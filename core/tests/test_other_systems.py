@@ -40,7 +40,9 @@ class Wrapper(Sandbox):
 
 
 def shell_finding(rig, capsys, *plugins):
-    rig.wait(DOCTOR.run(rig.start(*plugins).board, type("Arguments", (), {"json": True})))
+    rig.wait(
+        DOCTOR.run(rig.start(*plugins).board, type("Arguments", (), {"json": True, "policy": None}))
+    )
     (row,) = (row for row in json.loads(capsys.readouterr().out) if row["section"] == "Commands")
     return row["ok"], row["detail"]
 

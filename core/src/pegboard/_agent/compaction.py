@@ -20,7 +20,9 @@ async def compact(
     warn: Warn,
     review: Review | None = None,
 ) -> Compaction | None:
-    pinned, original = history.pinned, history.messages
+    pinned = history.pinned
+    # A replaced note goes now. A compactor could keep it and drop the news of its end.
+    original = [each for each in history.messages if each in pinned or not history.was_pinned(each)]
     messages: Sequence[Message] = [each for each in original if each not in pinned]
     size = estimate_tokens(messages)
     target = size // 2 if target is None else max(target - estimate_tokens(pinned), 0)

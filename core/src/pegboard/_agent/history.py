@@ -25,6 +25,7 @@ class History:
         self.prefix: Prefix | None = None
         self._messages: list[Message] = []
         self._pins: dict[str, Note] = {}
+        self._ever_pinned: set[str] = set()
         # Nothing may come between calls and their results, so notes wait while calls are open.
         self._open: dict[str, Result | None] = {}
         self._waiting: list[Message] = []
@@ -49,6 +50,10 @@ class History:
     def pinned(self) -> list[Message]:
         return [note.message for note in self._pins.values() if note.text]
 
+    def was_pinned(self, message: Message) -> bool:
+        """True also of a note that a later one with its pin has replaced."""
+        return message.origin == "note" and message.text in self._ever_pinned
+
     @property
     def prefix_size(self) -> int:
         return _tokens(f"{self.prefix.system}{self.prefix.tools}") if self.prefix else 0
@@ -66,6 +71,7 @@ class History:
             case Note() as note:
                 if note.pin:
                     self._pins[note.pin] = note
+                    self._ever_pinned.add(note.message.text)
                 if note.text:
                     (self._waiting if self._open else self._messages).append(note.message)
             case Charge(purpose="turn", usage=usage, finished=True) if usage.input:
