@@ -151,8 +151,10 @@ class Agent:
 
     def question(self):
         """The screen, once it shows a question."""
-        self.terminal.wait_for("no, with a message to the model")
-        return self.terminal.text
+        last_choice = "no, with a message to the model"
+        self.terminal.wait_for(last_choice)
+        # A second look may fall in the middle of a redraw.
+        return eventually(lambda: last_choice in (text := self.terminal.text) and text)
 
     def answer(self, key):
         question, answers = self.question(), self.terminal.text.count("You said:")
