@@ -43,7 +43,7 @@ class Fetched(Protocol):
         """Gives a warning or nothing. Raises `PegboardError` if it is too old to go on with."""
 
     def fetch(self) -> bool:
-        """Waits for the server. True if there now is another policy than this one."""
+        """Waits for the server. True if there now is a newer policy than this one."""
 
     def fetch_soon(self) -> None:
         """In the background, and at most once a minute."""

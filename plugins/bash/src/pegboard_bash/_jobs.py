@@ -57,6 +57,10 @@ class Job:
         return "Stopped at its timeout" if status is None else Process.describe(status)
 
     @property
+    def name(self) -> str:
+        return f"Job {self.number} ({self.command[:60]})"
+
+    @property
     def greeting(self) -> str:
         number = self.number
         typing = f"job_input(job={number}, text), " if self.terminal else ""
@@ -192,19 +196,16 @@ class Jobs:
     def news(self) -> str | None:
         running = [job for job in self if self._may_be_forgotten and not job.ended.done()]
         self._may_be_forgotten = False
-        lines = [f"Job {job.number} ({job.command[:60]}) is still running." for job in running]
+        lines = [f"{job.name} is still running." for job in running]
         return "\n".join(filter(None, [*lines, self.endings()])) or None
 
     def endings(self) -> str | None:
         """The jobs that have ended without the model's knowing."""
         lines, self.lost = [self.lost] if self.lost else [], ""
-        for number, job in self._jobs.items():
+        for job in self:
             if job.ended.done() and not job.end_told:
                 job.end_told = True
-                lines.append(
-                    f"Job {number} ({job.command[:60]}) has ended: "
-                    f"{job.ending}. job_output has what it printed."
-                )
+                lines.append(f"{job.name} has ended: {job.ending}. job_output has what it printed.")
         return "\n".join(lines) or None
 
     def find(self, number: int) -> Job:

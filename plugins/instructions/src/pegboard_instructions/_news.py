@@ -1,7 +1,6 @@
 """Telling the model of what has changed since the system prompt, which stays as it was."""
 
 import re
-from collections.abc import Iterator
 
 from pegboard import Note, Notice, Prefix, Session
 from pegboard_instructions._files import instruction_layers
@@ -48,22 +47,19 @@ def tell_of_instructions(session: Session) -> None:
 def tell_of_branch(session: Session) -> None:
     known, now = session.state(Known), branch_of(session.board.project)
     if known.branch is None:
-        told = list(_branches_told(session))
-        known.branch = told[-1] if told else now
+        known.branch = _last_branch_told(session) or now
     if now and now != known.branch:
         session.log.append(Note(BRANCH_NOTE + now, BRANCH_PIN))
         known.branch = now
 
 
-def _branches_told(session: Session) -> Iterator[str]:
-    in_prompt = None
-    for record in _records(session):
+def _last_branch_told(session: Session) -> str | None:
+    """By the latest note, or else by the first system prompt."""
+    records = [entry.data for entry in session.log.path()]
+    for record in reversed(records):
         if isinstance(record, Note) and record.pin == BRANCH_PIN:
-            yield record.text.removeprefix(BRANCH_NOTE)
-        elif isinstance(record, Prefix) and in_prompt is None:
-            in_prompt = "".join(each.text for each in record.layers if each.name == "project")
-            yield from re.findall(r"(?m)^Branch: (.*)", in_prompt)
-
-
-def _records(session: Session) -> Iterator[object]:
-    return (entry.data for entry in session.log.path())
+            return record.text.removeprefix(BRANCH_NOTE)
+    layers = next((each.layers for each in records if isinstance(each, Prefix)), ())
+    overview = "".join(each.text for each in layers if each.name == "project")
+    found = re.search(r"(?m)^Branch: (.*)", overview)
+    return found[1] if found else None

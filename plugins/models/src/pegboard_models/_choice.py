@@ -25,7 +25,7 @@ def record_choice(session: Session) -> None:
     if unrecorded.is_first_turn and _has_flag(session.board) and not session.parent:
         unrecorded.choice = _choice(session.board, session.model.name)
     unrecorded.is_first_turn = False
-    if unrecorded.choice and unrecorded.choice != _last_choice(session.log.entries):
+    if unrecorded.choice and unrecorded.choice != last_record(session.log.entries, CHOSEN):
         session.log.append_json(CHOSEN, unrecorded.choice)
     unrecorded.choice = None
 
@@ -70,13 +70,13 @@ def _without_secrets(url: str) -> str:
 
 def _standing_choice(board: Board, entries: Sequence[Entry]) -> Json:
     """The last holds unless `--model` is given, or the config has named another since."""
-    choice = _last_choice(entries)
+    choice = last_record(entries, CHOSEN)
     holds = not _has_flag(board) and choice.get("instead_of") == _configured(board)
     return choice if holds else {}
 
 
-def _last_choice(entries: Sequence[Entry]) -> Json:
-    records = (entry.data for entry in reversed(entries) if entry.type == CHOSEN)
+def last_record(entries: Sequence[Entry], kind: str) -> Json:
+    records = (entry.data for entry in reversed(entries) if entry.type == kind)
     return next((data for data in records if isinstance(data, dict)), {})
 
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import get_args
 
 from pegboard import Effort, Json, PegboardError, Session, suggest
+from pegboard_models._choice import last_record
 
 CHOSEN = "models.effort"
 EFFORTS = get_args(Effort)
@@ -52,8 +53,7 @@ def record_effort(session: Session) -> None:
 
 def restore_effort(session: Session) -> None:
     """Unless the config has named another since."""
-    records = (entry.data for entry in reversed(session.log.entries) if entry.type == CHOSEN)
-    choice = next((data for data in records if isinstance(data, dict)), None)
+    choice = last_record(session.log.entries, CHOSEN)
     if choice and choice.get("instead_of") == session.config.effort:
         session.state(_Effort).choice = choice
         apply_effort(session)

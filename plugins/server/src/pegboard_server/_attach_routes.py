@@ -1,4 +1,4 @@
-"""What `pegboard attach` asks for. Unlike the public routes, these reach into other windows."""
+"""What `pegboard attach` asks for. It speaks in a session whichever window has that open."""
 
 import asyncio
 

@@ -247,9 +247,8 @@ class Journal:
     def _is_going_on(self, path: str, thread: int) -> bool:
         opened = self.opened[path]
         is_starting = time.time() - opened.time < STARTING_SECONDS and _is_alive(thread)
-        return (is_starting and states.look(path) == opened.seen) or states.is_open_for_writing(
-            path
-        )
+        is_pending = is_starting and states.look(path) == opened.seen
+        return is_pending or states.is_open_for_writing(path)
 
     def _state_after(self, path: str) -> str:
         status, opened = states.status_of(path), self.opened[path]
