@@ -18,6 +18,7 @@ from pegboard import (
     tool,
 )
 from pegboard.testing import call
+from pegboard_text import WindowParts
 
 
 @tool(effects=Effects())
@@ -181,3 +182,13 @@ def test_the_summarizer_sees_the_output_that_pruning_would_drop(rig):
     assert "word word" in seen[0]
     assert "cut here to save context" in seen[0]
     assert "Old output was dropped" not in seen[0]
+
+
+def test_a_pinned_note_is_counted_once_after_a_compaction(rig):
+    session = start(rig, 100_000)
+    rig.run("Plan it", "Planned.")
+    session.log.append(Note("Warm the pot. " * 500, "skill tea"))
+    rig.run("Do it", *talk(30), "Done.")
+    rig.command("/compact")
+    parts = WindowParts(session.log.path()).tokens
+    assert parts["skill tea"] > 1000 > parts["notes, summaries and pinned text"]

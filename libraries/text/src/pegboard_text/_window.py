@@ -38,8 +38,10 @@ class WindowParts:
                 self._add_note(note)
             case Compaction(messages=messages):
                 self._messages.clear()
+                pinned = [note.message for note in self._pins.values()]  # Counted by name, below.
                 for message in messages:
-                    self._add_message(message)
+                    if message not in pinned:
+                        self._add_message(message)
                 for note in self._pins.values():
                     self._add_note(note)
 
