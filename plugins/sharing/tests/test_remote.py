@@ -71,6 +71,7 @@ def test_the_work_and_its_undo_are_there_and_no_key_of_ours_is_sent(computers, w
     assert "Make a file." not in json.dumps(model.requests[-1])
     terminal.enter("/exit")
     assert terminal.wait_for_exit() == 0
+    assert "it closes, with any background jobs" in terminal.text
     eventually(lambda: not is_open(there))
     assert list(here.workspace.iterdir()) == []
     assert json.loads(here("sessions", "list", "--json").stdout) == []

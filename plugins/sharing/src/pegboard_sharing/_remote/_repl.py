@@ -105,11 +105,14 @@ class _Window:
             await self._dismiss()
 
     def say_goodbye(self) -> None:
-        if self._follower.done() and self._follower.result().busy:
-            where = shlex.quote(str(self._place))
-            command = f"pegboard --remote {where} --resume {self._session}"
-            with suppress(OSError):  # The terminal has gone.
-                self.tell(Notice(f"The turn goes on. To join it again: {command}"))
+        if not self._follower.done():
+            return
+        command = f"pegboard --remote {shlex.quote(str(self._place))} --resume {self._session}"
+        text = "Unless another window has the session, it closes, with any background jobs."
+        if self._follower.result().busy:
+            text = f"The turn goes on. To join it again: {command}"
+        with suppress(OSError):  # The terminal has gone.
+            self.tell(Notice(text))
 
     async def _resume(self, session_id: str) -> None:
         if not session_id.strip():
